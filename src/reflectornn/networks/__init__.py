@@ -1,0 +1,1 @@
+"""The recurrent network: inference on trained weights, and training."""

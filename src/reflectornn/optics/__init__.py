@@ -1,0 +1,1 @@
+"""Materials, oscillators, stacks and their reflectance."""

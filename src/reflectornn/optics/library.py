@@ -1,0 +1,109 @@
+"""Materials by name, from the refractiveindex.info database (CC0) that ships with `refractiveindex`."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.errors import InputError, suggest
+from reflectornn.optics.materials import Material, constant_material
+
+# Room temperature, a wide range, and the in-plane (ordinary) index of the bulk for layered crystals.
+DEFAULTS = {
+    "Si": "Si:Franta-20C",
+    "SiO2": "SiO2:Malitson",
+    "Si3N4": "Si3N4:Luke",
+    "Al2O3": "Al2O3:Boidin",
+    "sapphire": "Al2O3:Malitson-o",
+    "quartz": "SiO2:Ghosh-o",
+    "TiO2": "TiO2:Sarkar",
+    "HfO2": "HfO2:Al-Kuhaili",
+    "glass": "soda-lime:Rubin-clear",
+    "BK7": "SCHOTT-optical:N-BK7",
+    "ITO": "In2O3-SnO2:Minenkov-glass",
+    "hBN": "BN:Grudinin-o",
+    "graphite": "C:Djurisic-o",
+    "graphene": "C:Weber",
+    "diamond": "C:Phillip",
+    "PDMS": "polydimethylsiloxane:Gupta",
+    "PMMA": "poly_methyl_methacrylate:Zhang-Tomson",
+    "water": "H2O:Hale",
+    "oil": "Cargille:BK7_matching_liquid",
+    "Au": "Au:Olmon-ev",
+    "Ag": "Ag:Yang",
+    "Al": "Al:Rakic",
+    "Cu": "Cu:Johnson",
+    "Cr": "Cr:Johnson",
+    "Ti": "Ti:Johnson",
+    "Pt": "Pt:Tselin",
+    "Ge": "Ge:Nunley",
+    "GaAs": "GaAs:Papatryfonos",
+    "MoS2": "MoS2:Ermolaev-o",
+    "WS2": "WS2:Munkhbat-o",
+    "WSe2": "WSe2:Munkhbat-o",
+    "MoSe2": "MoSe2:Munkhbat-o",
+    "MoTe2": "MoTe2:Munkhbat-o",
+}
+SYNONYMS = {
+    "silicon": "Si",
+    "fused silica": "SiO2",
+    "silica": "SiO2",
+    "fused quartz": "SiO2",
+    "alumina": "Al2O3",
+    "BN": "hBN",
+    "H2O": "water",
+    "gold": "Au",
+    "silver": "Ag",
+    "aluminium": "Al",
+    "aluminum": "Al",
+    "copper": "Cu",
+}
+
+
+class LibraryMaterial(Material):
+    """One page of the database, evaluated by its own table or formula."""
+
+    def __init__(self, match: Any) -> None:
+        self.name = f"{match.book}:{match.page}"
+        try:
+            with np.errstate(all="ignore"):
+                self._page = match.material()
+            low, high = self._page.get_wl_range()
+        except Exception as error:  # the package raises bare Exception for a page without n
+            raise InputError(f"The library's {self.name} cannot be used: {error}.") from None
+        self.range = (float(low), float(high))
+
+    def _evaluate(self, wavelength: Array) -> Array:
+        index = np.sqrt(self._page.get_epsilon(wavelength) + 0j)
+        return index.real + 1j * np.maximum(index.imag, 0) + np.zeros(wavelength.shape)
+
+
+@cache
+def library_material(name: str) -> Material:
+    """A common name such as "fused silica", or any page of the database as "book:page"."""
+    if _plain(name) in ("air", "vacuum"):
+        return constant_material(1.0)
+    common = {**DEFAULTS, **{word: DEFAULTS[target] for word, target in SYNONYMS.items()}}
+    address = next((page for word, page in common.items() if _plain(word) == _plain(name)), name)
+    book, _, page = address.partition(":")
+
+    import refractiveindex  # half a second, which runs without a library name need not pay
+
+    catalogue = refractiveindex.search()
+    # Exact case first: Co is cobalt and CO is a gas.
+    pages = [match for match in catalogue if match.book == book] or [
+        match for match in catalogue if _plain(match.book) == _plain(book)
+    ]
+    if not pages:
+        known = [*(match.book for match in catalogue), *common]
+        raise InputError(f"There is no material or file named {name!r}.{suggest(book, known)}")
+    chosen = [match for match in pages if not page or _plain(match.page) == _plain(page)]
+    if len(chosen) != 1:
+        offers = ", ".join(f"{match.book}:{match.page}" for match in pages[:40])
+        raise InputError(f"{name!r} does not single out one table of the library. Choose from {offers}.")
+    return LibraryMaterial(chosen[0])
+
+
+def _plain(name: str) -> str:
+    return "".join(letter for letter in name.lower() if letter not in " -_")

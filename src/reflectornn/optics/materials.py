@@ -1,0 +1,72 @@
+"""Optical constants against wavelength."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reflectornn.arrays import Array, as_numbers
+from reflectornn.errors import InputError
+
+# Ellipsometry leaves k a little below zero where a film is clear. Beyond this it is a wrong sign.
+K_ROUNDING = 0.02
+
+
+class Material:
+    """A table of n + ik against wavelength in nm, interpolated linearly and never extrapolated."""
+
+    def __init__(self, wavelength: ArrayLike, nk: ArrayLike, name: str = "table") -> None:
+        axis, index = as_numbers(wavelength, "wavelength"), as_numbers(nk, "nk", complex)
+        if axis.ndim != 1 or index.shape not in ((), axis.shape):
+            raise InputError(
+                f"A material needs one n + ik for each wavelength, but {name} has wavelengths of "
+                f"shape {axis.shape} and nk of shape {index.shape}."
+            )
+        index = np.broadcast_to(index, axis.shape)
+        known = np.isfinite(axis) & np.isfinite(index)
+        if not known.any() or axis[known].min() <= 0:
+            raise InputError(f"The material {name} needs finite n, k at positive wavelengths.")
+        order = np.argsort(axis[known], kind="stable")
+        self._wavelength, self._nk = axis[known][order], physical_index(index[known][order], name)
+        self.name = name
+        self.range = (float(self._wavelength[0]), float(self._wavelength[-1]))
+
+    def nk(self, wavelength: ArrayLike) -> Array:
+        """n + ik at wavelengths in nm."""
+        axis = as_numbers(wavelength, "wavelength")
+        low, high = self.range
+        # The slack forgives an axis that was rounded when it was saved.
+        if not np.all((axis >= low * (1 - 1e-5)) & (axis <= high * (1 + 1e-5))):
+            raise InputError(
+                f"The material {self.name} covers {low:g}-{high:g} nm, but {axis.min():g}-"
+                f"{axis.max():g} nm is needed. Crop the spectra, or use a table that covers them."
+            )
+        return self._evaluate(np.clip(axis, low, high))
+
+    def _evaluate(self, wavelength: Array) -> Array:
+        return np.interp(wavelength, self._wavelength, self._nk)
+
+    def __repr__(self) -> str:
+        return f"Material({self.name}, {self.range[0]:g}-{self.range[1]:g} nm)"
+
+
+MaterialLike = Material | str | Path | complex
+
+
+def constant_material(index: complex) -> Material:
+    """A material with the same n + ik at every wavelength."""
+    name = f"{index.real:g}" if index.imag == 0 else f"{index:g}"
+    return Material([1e-3, 1e9], index, name)
+
+
+def physical_index(index: Array, name: str) -> Array:
+    """`index` with k >= 0, or an error if it is not the n + ik of a passive medium."""
+    if np.any(index.real < 0) or np.any(index == 0):
+        raise InputError(f"{name} has n <= 0. Give n + ik, not the permittivity eps1 + i eps2.")
+    lowest, highest = index.imag.min(initial=0), index.imag.max(initial=0)
+    if lowest < -min(K_ROUNDING, max(highest, 1e-6)):
+        raise InputError(
+            f"{name} has k down to {lowest:.3g}. The convention is n + ik with k >= 0: "
+            "if yours is n - ik, change the sign of k."
+        )
+    return index.real + 1j * np.maximum(index.imag, 0)

@@ -1,0 +1,87 @@
+"""Reflection from coherent layers: the transfer matrix, written as a recursion on the admittance.
+
+The recursion only ever multiplies by a decaying exponential, so opaque layers cannot overflow it.
+Permittivities and thicknesses have shape (..., wavelength) or broadcast to it. Admittances and
+amplitudes have two more axes for the rays: (..., polarisation, angle, wavelength).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.optics.oscillators import Value, refractive_index
+
+Slab = tuple[Value | complex, Value]  # permittivity, thickness in nm
+
+
+@dataclass(frozen=True)
+class Cone:
+    """The rays that an evenly filled objective sends to the sample, unpolarised."""
+
+    wavelength: Array
+    ambient: Array  # permittivity of the medium that the light comes through
+    sideways: Array  # (n sin(angle))^2, of shape (..., 1, angle, 1)
+    weights: Array  # of shape (..., 1, angle, 1), summing to 1
+    polarised: bool  # whether s and p differ
+
+    @classmethod
+    def of(cls, wavelength: Array, na: Value = 0.0, angles: int = 3, ambient: Value = 1.0) -> "Cone":
+        """Gauss-Legendre rays in cos(angle), in which reflectance is smooth even near grazing."""
+        medium, aperture = _per_ray(ambient), _per_ray(na)
+        if not aperture.any():
+            return cls(wavelength, medium, np.zeros((1, 1, 1)), np.ones((1, 1, 1)), polarised=False)
+        nodes, weights = _gauss_legendre(angles)
+        least = medium.min()
+        rim = np.sqrt(1 - aperture**2 / least)
+        cosine = rim + (1 - rim) * nodes
+        weights = weights * cosine / (weights * cosine).sum(-2, keepdims=True)
+        return cls(wavelength, medium, least * (1 - cosine**2), weights, polarised=True)
+
+    def admittance(self, eps: Value | complex) -> tuple[Array, Array]:
+        """The normal wave number, in units of the vacuum's, and the admittance of a medium."""
+        return self._admittance(_per_ray(eps))
+
+    def through(self, slabs: Sequence[Slab], below: Array) -> Array:
+        """The admittance at the top of `slabs` (top first), given that under them."""
+        for eps, nm in reversed(slabs):
+            normal, own = self.admittance(eps)
+            trip = np.exp(normal * (4j * np.pi * _per_ray(nm) / self.wavelength))
+            total, echo = own + below, (own - below) * trip
+            below = own * (total - echo) / (total + echo)
+        return below
+
+    def onto(self, slabs: Sequence[Slab], substrate: Value | complex) -> Array:
+        """The admittance at the top of `slabs` on a thick substrate."""
+        return self.through(slabs, self.admittance(substrate)[1])
+
+    def amplitude(self, admittance: Array) -> Array:
+        """Each ray's reflection coefficient, from the admittance at the top of the sample."""
+        outside = self._admittance(self.ambient)[1]
+        return (outside - admittance) / (outside + admittance)
+
+    def mean(self, values: Array) -> Array:
+        """The average over the rays."""
+        if not self.polarised:
+            return values[..., 0, 0, :]
+        return (values * self.weights).sum((-3, -2)) / 2
+
+    def reflectance(self, admittance: Array) -> Array:
+        amplitude = self.amplitude(admittance)
+        return self.mean(amplitude.real**2 + amplitude.imag**2)
+
+    def _admittance(self, eps: Array) -> tuple[Array, Array]:
+        normal = refractive_index(eps - self.sideways)
+        return normal, np.concatenate([normal, eps / normal], -3) if self.polarised else normal
+
+
+def _per_ray(values: Value | complex) -> Array:
+    return np.atleast_1d(values)[..., None, None, :]
+
+
+@cache
+def _gauss_legendre(count: int) -> tuple[Array, Array]:
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (nodes[:, None] + 1) / 2, weights[:, None]

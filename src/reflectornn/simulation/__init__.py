@@ -1,0 +1,1 @@
+"""Random films, stacks and instruments, with their true optical constants."""

@@ -1,0 +1,77 @@
+"""The ranges from which random samples are drawn."""
+
+from dataclasses import dataclass, replace
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Ranges are uniform unless marked log. A share is a probability. The defaults are the paper's."""
+
+    # The film's Tauc-Lorentz oscillators
+    oscillators: tuple[int, int] = (2, 6)
+    centre_ev: Range = (1.6, 4.0)
+    width_ev: Range = (0.05, 1.0)  # log
+    gap_over_centre: Range = (0.4, 0.9)
+    peak_eps2: Range = (1.0, 25.0)  # log
+    eps_inf: Range = (1.0, 8.0)
+    film_nm: Range = (2.0, 100.0)
+    thin_share: float = 0.0  # films whose thickness is drawn on a log scale instead
+    drude_share: float = 0.0
+    plasma_ev: Range = (0.5, 6.0)
+    damping_ev: Range = (0.05, 1.0)  # log
+
+    # The largest relative change of each parameter by the fourth step
+    energy_change: float = 0.08
+    amplitude_change: float = 0.4
+    width_change: float = 0.5
+    change_scale: Range = (1.0, 1.0)  # log
+    together_share: float = 0.0  # films whose lines all move alike, as under heat
+    new_line_share: float = 0.0
+    uneven_share: float = 0.0  # series with uneven steps, some of which turn back
+
+    # What lies under the film
+    layers: tuple[int, int] = (0, 3)
+    layer_index: Range = (1.35, 2.5)
+    layer_nm: Range = (10.0, 500.0)
+    dbr_share: float = 0.2
+    dbr_centre_nm: Range = (600.0, 600.0)
+    silicon_share: float = 0.5
+    metal_share: float = 0.0
+    clear_substrate_index: Range = (1.44, 1.56)
+    imperfect_share: float = 0.0  # samples with a rough top or a defect layer under the film
+
+    # The instrument
+    gain: Range = (0.95, 1.05)
+    noisy_share: float = 0.0
+    noise: Range = (2e-4, 6e-3)  # log
+    na: Range = (0.0, 0.0)
+
+
+PAPER = Recipe()
+
+WIDE = Recipe(
+    oscillators=(1, 7),
+    centre_ev=(1.3, 4.8),
+    width_ev=(0.02, 1.8),
+    gap_over_centre=(0.1, 0.93),
+    peak_eps2=(0.7, 35.0),
+    eps_inf=(1.0, 10.0),
+    film_nm=(0.5, 120.0),
+    thin_share=0.3,
+    drude_share=0.12,
+    change_scale=(0.08, 1.3),
+    together_share=0.5,
+    new_line_share=0.15,
+    uneven_share=0.6,
+    dbr_share=0.15,
+    dbr_centre_nm=(470.0, 730.0),
+    silicon_share=0.6,
+    metal_share=0.08,
+    clear_substrate_index=(1.38, 1.9),
+    imperfect_share=0.2,
+    noisy_share=0.85,
+)
+
+FOCUSED = replace(WIDE, na=(0.1, 0.7))

@@ -1,0 +1,72 @@
+"""The data generator: a random film on a random stack, as an instrument would see it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.optics.oscillators import HC, refractive_index
+from reflectornn.optics.transfer import Cone, Slab
+from reflectornn.simulation.films import draw_films, draw_thickness, log_uniform
+from reflectornn.simulation.recipes import PAPER, Recipe
+from reflectornn.simulation.stacks import draw_layer_counts, draw_layers, draw_substrates
+
+WAVELENGTH = np.arange(400.0, 800.0)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Simulated runs. The first axis of each field is the sample, and state 0 is the baseline."""
+
+    nk: Array  # (sample, state, wavelength)
+    reflectance: Array  # (sample, state, wavelength)
+    bare: Array  # (sample, wavelength)
+    mirror: Array  # (sample, wavelength): the bare stack's complex reflection
+    thickness: Array  # of the film, in nm
+    layers: Array  # how many lie under the film
+
+
+def draw_samples(
+    seed: int | np.random.Generator,
+    count: int,
+    recipe: Recipe = PAPER,
+    states: int = 5,
+    wavelength: Array = WAVELENGTH,
+) -> Samples:
+    """`count` fresh samples. The same seed gives the same samples."""
+    rng = np.random.default_rng(seed)
+    eps = draw_films(rng, recipe, count, states, HC / wavelength)
+    thickness, layers = draw_thickness(rng, recipe, count), draw_layer_counts(rng, recipe, count)
+    reflectance = np.empty((count, states + 1, len(wavelength)))  # the bare stack's comes last
+    mirror = np.empty((count, len(wavelength)), complex)
+    for layer_count in np.unique(layers):
+        group = layers == layer_count
+        size = int(group.sum())
+        cone = Cone.of(wavelength, rng.uniform(*recipe.na, (size, 1)), angles=2)
+        below = cone.onto(
+            draw_layers(rng, recipe, size, layer_count, wavelength),
+            draw_substrates(rng, recipe, size, wavelength),
+        )
+        film = _film_slabs(rng, recipe, eps[group].swapaxes(0, 1), thickness[group, None])
+        reflectance[group, :-1] = cone.reflectance(cone.through(film, below)).swapaxes(0, 1)
+        reflectance[group, -1] = cone.reflectance(below)
+        mirror[group] = cone.mean(cone.amplitude(below))
+
+    reflectance *= rng.uniform(*recipe.gain, (count, states + 1, 1))
+    noisy = np.flatnonzero(rng.random(count) < recipe.noisy_share)
+    noise = log_uniform(rng, recipe.noise, (len(noisy), 1, 1))
+    reflectance[noisy] += noise * rng.standard_normal((len(noisy), *reflectance.shape[1:]))
+    return Samples(refractive_index(eps), reflectance[:, :-1], reflectance[:, -1], mirror, thickness, layers)
+
+
+def _film_slabs(rng: np.random.Generator, recipe: Recipe, eps: Array, nm: Array) -> list[Slab]:
+    """The film, with any rough top (part film, part air) and any defect layer under it."""
+    if not recipe.imperfect_share:
+        return [(eps, nm)]
+    extra = (rng.random(nm.shape) < recipe.imperfect_share) * rng.uniform(0, 1, nm.shape)
+    on_top = rng.random(nm.shape) < 0.5
+    roughness = on_top * extra * np.minimum(3, nm / 5)
+    defect = rng.uniform(1.2, 2.2, nm.shape) ** 2, ~on_top * extra * 3
+    bruggeman = (eps + 1) / 2
+    rough = (bruggeman + np.sqrt(bruggeman**2 + 8 * eps)) / 4
+    return [(rough, roughness), (eps, nm), defect]
