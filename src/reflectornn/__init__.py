@@ -1,0 +1,62 @@
+"""A film's optical constants, with error bands, from reflectance spectra taken while it changes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from reflectornn.api.optics import material, reflectance
+    from reflectornn.api.retrieve import Tracker, retrieve
+    from reflectornn.errors import InputError
+    from reflectornn.measurement.material_files import read_material
+    from reflectornn.measurement.spectra import read_spectra
+    from reflectornn.optics.materials import Material
+    from reflectornn.optics.stack import Film, Layer, Stack
+    from reflectornn.output.folder import load, save
+    from reflectornn.output.overview import plot
+    from reflectornn.retrieval.result import Result, State
+
+__all__ = [
+    "Film",
+    "InputError",
+    "Layer",
+    "Material",
+    "Result",
+    "Stack",
+    "State",
+    "Tracker",
+    "load",
+    "material",
+    "plot",
+    "read_material",
+    "read_spectra",
+    "reflectance",
+    "retrieve",
+    "save",
+]
+
+# Each name is imported on first use, so that the command starts without SciPy or Matplotlib.
+_HOMES = {
+    "api.optics": ("material", "reflectance"),
+    "api.retrieve": ("Tracker", "retrieve"),
+    "errors": ("InputError",),
+    "measurement.material_files": ("read_material",),
+    "measurement.spectra": ("read_spectra",),
+    "optics.materials": ("Material",),
+    "optics.stack": ("Film", "Layer", "Stack"),
+    "output.folder": ("load", "save"),
+    "output.overview": ("plot",),
+    "retrieval.result": ("Result", "State"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

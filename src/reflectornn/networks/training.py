@@ -1,14 +1,14 @@
 """Trains the network on fresh simulated samples, and resumes from its last checkpoint."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import lightning
 import torch
-from lightning.pytorch.callbacks import ModelCheckpoint, RichProgressBar
+from lightning.pytorch.callbacks import Callback, RichProgressBar
 from lightning.pytorch.loggers import CSVLogger
 from torch import Tensor
 
@@ -18,7 +18,7 @@ from reflectornn.networks.model import Block, Encoder, Step
 
 WIDTH, ENCODER_BLOCKS, STEP_BLOCKS = 96, 6, 3
 MUON_RATE, ADAM_RATE = 3e-3, 2e-3
-CHECKPOINT_EVERY = timedelta(seconds=30)
+CHECKPOINT_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -36,19 +36,30 @@ class Learner(lightning.LightningModule):
         self.encoder, self.step = Encoder(WIDTH, ENCODER_BLOCKS), Step(WIDTH, STEP_BLOCKS)
         self.steps_done = 0
 
-    def forward(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """The loss, and each sample's relative error 1 - RAS."""
+    def errors(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The error of n and k, the log of its predicted size, and the errors of mirror and root thickness."""
         nk, spectra, seen = batch["nk"], batch["reflectance"], batch["seen"]
         context, mirror, root_nm = self.encoder(nk[:, 0], spectra[:, 0], batch["bare"], seen)
-        change, log_error, _ = self.step(spectra[:, 1:], spectra[:, 0], seen, context, torch.zeros_like(context))
+        change, log_error, _ = self.step(
+            spectra[:, 1:], spectra[:, 0], seen, context, torch.zeros_like(context)
+        )
+        return (
+            nk[:, :1] + change - nk[:, 1:],
+            log_error,
+            mirror - batch["mirror"],
+            root_nm - batch["thickness"].sqrt(),
+        )
+
+    def forward(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """The loss, and each sample's relative error 1 - RAS."""
+        (error, log_error, mirror_error, thickness_error), seen = self.errors(batch), batch["seen"]
 
         def mean(values: Tensor) -> Tensor:
             return (values.flatten(1, -2).mean(1) * seen).sum(1) / seen.sum(1)
 
-        error = nk[:, :1] + change - nk[:, 1:]
-        relative = (mean(error**2) + 1e-8).sqrt() / mean(nk[:, 1:])
+        relative = (mean(error**2) + 1e-8).sqrt() / mean(batch["nk"][:, 1:])
         surprise = mean(error.detach().abs() * torch.exp(-log_error) + log_error)  # Laplace likelihood
-        calibration = mean((mirror - batch["mirror"]).abs()) + 0.1 * (root_nm - batch["thickness"].sqrt()).abs()
+        calibration = mean(mirror_error.abs()) + 0.1 * thickness_error.abs()
         # The root keeps the few hopeless samples from drowning the many that can be made precise.
         loss = 0.3 * (relative + 0.01).sqrt() + 0.15 * calibration + 0.01 * surprise
         return loss.mean(), relative.detach()
@@ -104,15 +115,30 @@ class Batches:
             yield {name: torch.from_numpy(values) for name, values in batch.items()}
 
 
+class Saver(Callback):
+    """Saves by the clock, which Lightning's ModelCheckpoint does not do under manual optimisation."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.due = path, 0.0
+
+    def on_train_batch_end(self, trainer: lightning.Trainer, *_: Any, **__: Any) -> None:
+        if time.monotonic() >= self.due:
+            self.save(trainer)
+
+    def save(self, trainer: lightning.Trainer) -> None:
+        partial = self.path.with_suffix(".partial")
+        trainer.save_checkpoint(partial, weights_only=False)  # with the optimisers' state
+        partial.replace(self.path)
+        self.due = time.monotonic() + CHECKPOINT_SECONDS
+
+
 def fit(folder: Path, schedule: Schedule, *, bf16: bool, compiled: bool) -> Learner:
     """Train to the end of the schedule, from the checkpoint in `folder` if there is one."""
     torch.manual_seed(schedule.seed)
     learner = Learner(schedule)
     if compiled:
         learner.compile(dynamic=False)
-    saver = ModelCheckpoint(
-        folder, "checkpoint", train_time_interval=CHECKPOINT_EVERY, enable_version_counter=False
-    )
+    saver = Saver(folder / "checkpoint.ckpt")
     trainer = lightning.Trainer(
         devices=1,
         max_epochs=1,
@@ -121,8 +147,9 @@ def fit(folder: Path, schedule: Schedule, *, bf16: bool, compiled: bool) -> Lear
         logger=CSVLogger(folder, "curves"),
         log_every_n_steps=min(20, schedule.steps),
         enable_model_summary=False,
+        enable_checkpointing=False,
     )
-    checkpoint = folder / "checkpoint.ckpt"
-    trainer.fit(learner, Batches(learner), ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
-    trainer.save_checkpoint(checkpoint)
+    resume_from = saver.path if saver.path.exists() else None
+    trainer.fit(learner, Batches(learner), ckpt_path=resume_from, weights_only=True)
+    saver.save(trainer)
     return learner

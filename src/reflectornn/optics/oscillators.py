@@ -25,12 +25,15 @@ def tauc_lorentz(energy: Array, amplitude: Value, centre: Value, width: Value, g
     beat_squared = np.asarray(centre**2 - width**2 / 4)
     least = 1e-10 * centre**2
     beat = np.sqrt(np.where(abs(beat_squared) < least, least, beat_squared) + 0j)
-    first, second = beat + 0.5j * width, beat - 0.5j * width
-    constant = quadratic = 0.0
-    for pole, partner in ((first, second), (-first, second), (second, first), (-second, first)):
-        residue = (pole - gap) ** 2 * np.log(gap - pole) / (2 * pole * (pole**2 - partner**2))
-        constant = constant - (residue * partner**2).real
-        quadratic = quadratic + residue.real
+    first, _ = np.broadcast_arrays(beat + 0.5j * width, gap)
+    # beat - iC/2, without the cancellation that a heavily damped line would bring
+    second = np.where(beat.imag > 0, centre**2 / first, first.conj())
+    poles, partners = (
+        np.array([first, -first, second, -second]),
+        np.array([second, second, first, first]) ** 2,
+    )
+    residues = (poles - gap) ** 2 * np.log(gap - poles) / (2 * poles * (poles**2 - partners))
+    constant, quadratic = -(residues * partners).real.sum(0), residues.real.sum(0)
 
     squared, above, total = energy**2, energy - gap, energy + gap
     edge = total**2 * np.log(total) - above**2 * np.log(abs(above) + 1e-30)

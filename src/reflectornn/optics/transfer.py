@@ -8,6 +8,7 @@ amplitudes have two more axes for the rays: (..., polarisation, angle, wavelengt
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,24 @@ from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import Value, refractive_index
 
 Slab = tuple[Value | complex, Value]  # permittivity, thickness in nm
+
+
+class Response(NamedTuple):
+    """A small complex change x alters the reflectance by the real part of x times its derivative."""
+
+    reflectance: Array
+    by_eps: list[Array]  # of each slab
+    by_nm: list[Array]
+    by_below: Array  # by the admittance under the slabs, for each ray
+
+
+class _Crossing(NamedTuple):
+    top: Array  # admittance
+    under: Array  # admittance
+    normal: Array
+    own: Array  # admittance
+    trip: Array  # what a round trip through the slab does to a wave
+    echo: Array
 
 
 @dataclass(frozen=True)
@@ -47,10 +66,7 @@ class Cone:
     def through(self, slabs: Sequence[Slab], below: Array) -> Array:
         """The admittance at the top of `slabs` (top first), given that under them."""
         for eps, nm in reversed(slabs):
-            normal, own = self.admittance(eps)
-            trip = np.exp(normal * (4j * np.pi * _per_ray(nm) / self.wavelength))
-            total, echo = own + below, (own - below) * trip
-            below = own * (total - echo) / (total + echo)
+            below = self._cross(eps, nm, below).top
         return below
 
     def onto(self, slabs: Sequence[Slab], substrate: Value | complex) -> Array:
@@ -71,6 +87,30 @@ class Cone:
     def reflectance(self, admittance: Array) -> Array:
         amplitude = self.amplitude(admittance)
         return self.mean(amplitude.real**2 + amplitude.imag**2)
+
+    def response(self, slabs: Sequence[Slab], below: Array) -> Response:
+        """The reflectance and its derivatives, by the chain rule down the stack."""
+        crossings: list[_Crossing] = []
+        for eps, nm in reversed(slabs):
+            crossings.insert(0, self._cross(eps, nm, below))
+            below = crossings[0].top
+        amplitude = self.amplitude(below)
+        pull = -amplitude.conj() * (1 + amplitude) ** 2 / self._admittance(self.ambient)[1]
+        by_eps, by_nm = [], []
+        for (_, nm), (top, under, normal, own, trip, echo) in zip(slabs, crossings, strict=True):
+            scaled = pull * own / (own + under + echo) ** 2
+            by_path = scaled * (own + under) * echo * (-8j * np.pi / self.wavelength)
+            by_own = pull * top / own - 4 * scaled * under * trip
+            by_eps.append(self.mean((by_own * (2 - own / normal) + by_path * _per_ray(nm)) / (2 * normal)))
+            by_nm.append(self.mean((by_path * normal).real))
+            pull = 4 * scaled * own * trip
+        return Response(self.mean(amplitude.real**2 + amplitude.imag**2), by_eps, by_nm, pull)
+
+    def _cross(self, eps: Value | complex, nm: Value, under: Array) -> _Crossing:
+        normal, own = self.admittance(eps)
+        trip = np.exp(normal * (4j * np.pi * _per_ray(nm) / self.wavelength))
+        total, echo = own + under, (own - under) * trip
+        return _Crossing(own * (total - echo) / (total + echo), under, normal, own, trip, echo)
 
     def _admittance(self, eps: Array) -> tuple[Array, Array]:
         normal = refractive_index(eps - self.sideways)

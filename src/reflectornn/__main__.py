@@ -1,0 +1,3 @@
+from reflectornn.cli import main
+
+main()

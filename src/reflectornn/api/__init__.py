@@ -1,0 +1,1 @@
+"""The public verbs. They turn names, paths, text and raw arrays into the objects below them."""

@@ -1,0 +1,108 @@
+"""Materials and stacks from the user's words, and the forward model."""
+
+import re
+from numbers import Number
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reflectornn.arrays import Array, as_numbers
+from reflectornn.errors import InputError
+from reflectornn.measurement.material_files import read_material
+from reflectornn.optics.library import library_material
+from reflectornn.optics.materials import Material, MaterialLike, constant_material, physical_index
+from reflectornn.optics.stack import Film, Layer, SampledStack, Stack
+
+EXAMPLE = "'hBN 10 / film 0.65 / SiO2 285 / Si'"
+# A slash with no space beside it, inside what leads to a file's ending, belongs to a path.
+_SEPARATOR = re.compile(r"\s/\s|/(?![^\s]*\.[A-Za-z]{2,4}(?:\s|/|$))")
+_LAYER = re.compile(r"(.*\S)\s+([-+]?(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(?:nm)?", re.IGNORECASE)
+
+
+def material(source: MaterialLike) -> Material:
+    """A material from a library name ("MoS2", "Si:Aspnes"), a file's path or a number n + ik."""
+    if isinstance(source, Material):
+        return source
+    if isinstance(source, Number):
+        return constant_material(complex(source))
+    if not isinstance(source, str | Path):
+        raise InputError(
+            f"A material is a library name, a path, a number or Material(wavelength, nk), not {type(source).__name__}."
+        )
+    text = str(source).strip()
+    if isinstance(source, Path) or re.search(r"[/\\]|\.[A-Za-z]{2,4}$", text):
+        return read_material(text)
+    try:
+        index = complex(re.sub(r"(?<=\d)i$", "j", text.replace(",", ".").replace(" ", "")))
+    except ValueError:
+        return library_material(text)
+    return constant_material(index)
+
+
+def parse_stack(text: str) -> Stack:
+    *upper, substrate = (part.strip() for part in _SEPARATOR.split(text))
+    immersion: MaterialLike = 1.0
+    if upper and (medium := re.fullmatch(r"immersion\s+(.+)", upper[0], re.IGNORECASE)):
+        immersion, upper = medium[1], upper[1:]
+    layers: list[Layer | Film] = []
+    for part in upper:
+        if not (found := _LAYER.fullmatch(part)):
+            raise InputError(
+                f"In the stack, {part!r} needs a material and then its thickness in nm, as in {EXAMPLE}."
+            )
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", found[2]):
+            raise InputError(
+                f"In the stack, the comma in {part!r} may mark decimals or thousands. Leave it out, or use a point."
+            )
+        nm = float(found[2].replace(",", "."))
+        layers.append(Film(nm) if found[1].lower() == "film" else Layer(found[1], nm))
+    if not substrate or _LAYER.fullmatch(substrate):
+        raise InputError(
+            f"A stack ends with its substrate, which has no thickness, as in {EXAMPLE}; this one ends with {substrate!r}."
+        )
+    return Stack(layers, substrate, immersion)
+
+
+def sample_stack(stack: Stack | str, wavelength: Array) -> SampledStack:
+    if not isinstance(stack, Stack | str):
+        raise InputError(f"stack must be a Stack, or text such as {EXAMPLE}.")
+    return SampledStack.of(parse_stack(stack) if isinstance(stack, str) else stack, wavelength, material)
+
+
+def as_wavelength(wavelength: ArrayLike) -> Array:
+    axis = as_numbers(wavelength, "wavelength")
+    if axis.ndim != 1 or not axis.size:
+        raise InputError(f"wavelength must be a 1-D array, but it has shape {axis.shape}.")
+    if not np.all(np.isfinite(axis) & (axis > 0)):
+        raise InputError("Every wavelength must be a positive number.")
+    if axis.max() < 50:
+        raise InputError(
+            f"Wavelengths are in nm, but these are {axis.min():g}-{axis.max():g}. Convert them from um or eV."
+        )
+    return axis
+
+
+def reflectance(
+    wavelength: ArrayLike, stack: Stack | str, film: ArrayLike | MaterialLike | None = None, na: float = 0
+) -> Array:
+    """The unpolarised reflectance of a stack, through an objective of numerical aperture `na`.
+
+    `film` is a material, or n + ik of shape (..., wavelength), and the result has the same shape.
+    None leaves the film out.
+    """
+    axis = as_wavelength(np.atleast_1d(wavelength))
+    sampled = sample_stack(stack, axis)
+    if film is None:
+        return sampled.reflectance(None, na)
+    if sampled.film_at is None:
+        raise InputError(f"A film was given, but the stack has no place for it. Add one, as in {EXAMPLE}.")
+    if isinstance(film, Material | str | Path):
+        index = material(film).nk(axis)
+    else:
+        index = physical_index(np.atleast_1d(as_numbers(film, "film", complex)), "The film")
+        if index.shape[-1] not in (1, len(axis)) or not np.isfinite(index).all():
+            raise InputError(
+                f"film must hold a finite n + ik for each of the {len(axis)} wavelengths along its last axis; it has shape {index.shape}."
+            )
+    return sampled.reflectance(index**2 + np.zeros(len(axis)), na)

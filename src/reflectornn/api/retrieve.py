@@ -1,0 +1,166 @@
+"""`retrieve` for a finished series, and `Tracker` for one that is still being measured."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reflectornn.api.inputs import Baseline, Run, state_number
+from reflectornn.arrays import Array, as_numbers
+from reflectornn.errors import InputError
+from reflectornn.optics.stack import Stack
+from reflectornn.retrieval.film_search import clearest_state
+from reflectornn.retrieval.following import follow
+from reflectornn.retrieval.result import Result, State
+from reflectornn.retrieval.series import numerics, run_series
+from reflectornn.retrieval.setup import Frame
+from reflectornn.retrieval.start import Estimate, Start
+
+
+def retrieve(
+    wavelength: ArrayLike,
+    spectra: ArrayLike,
+    *,
+    bare: ArrayLike | None = None,
+    baseline: Baseline | None = None,
+    stack: Stack | str | None = None,
+    na: float | None = None,
+    quantity: str = "reflectance",
+    baseline_state: int = 0,
+    stimulus: ArrayLike | None = None,
+    stimulus_unit: str = "",
+    method: str = "hybrid",
+    model: str | Path | None = None,
+) -> Result:
+    """The film's n and k, with error bands, in each state of a series.
+
+    Args:
+        wavelength: In nm, in any order.
+        spectra: Of shape (state, wavelength), in the order measured. NaN marks a bad pixel.
+        bare: The spectrum without the film: one, or one for each state.
+        baseline: The film's n + ik in one state: a library name, a path, a number or a Material.
+        stack: The layers. Without it, `bare` and `baseline` are both needed; with it, neither.
+        na: The objective's numerical aperture. With a stack and no `na`, it is fitted.
+        quantity: "reflectance" (a fraction), "ratio" R/R0, "contrast" (R-R0)/R0 or "counts".
+        baseline_state: The row of `spectra` to which `baseline` belongs.
+        stimulus: A number for each state, such as its temperature, to label the result.
+        stimulus_unit: Its unit.
+        method: "hybrid", "physics" or "network".
+        model: A file from `reflectornn train`, in place of the shipped network.
+    """
+    run = Run(wavelength, bare is not None, baseline, stack, na, quantity, method, model)
+    rows = run.rows(spectra, "spectra")
+    count, bare_rows = len(rows), run.bare_rows(bare, len(rows))
+    first = state_number(baseline_state, count)
+    labels = np.arange(count, dtype=float) if stimulus is None else as_numbers(stimulus, "stimulus")
+    if labels.shape != (count,):
+        raise InputError(
+            f"stimulus must hold one number for each of the {count} states, but it has shape {labels.shape}."
+        )
+
+    def bare_at(place: int) -> Array | None:
+        return None if bare_rows is None else bare_rows[place % len(bare_rows)]
+
+    def frame_at(place: int) -> Frame:
+        return run.frame(rows[place], bare_at(place), fit_bare=bare_rows is not None and len(bare_rows) > 1)
+
+    with numerics():
+        if baseline is None:
+            first = clearest_state(run.frame(row, bare_at(at), False).spectrum for at, row in enumerate(rows))
+        run.check_level(rows[first], bare_at(first))
+        start = Start(run.setup, run.first_frame(rows[first], bare_at(first)))
+        found = {
+            place: _state(run, start, estimate, bare_at(place), labels[place])
+            for place, estimate in run_series(start, frame_at, first, count)
+        }
+    states = [found[place] for place in range(count)]
+    return Result(
+        wavelength=run.wavelength,
+        stimulus=labels,
+        **{
+            name: np.array([getattr(x, name) for x in states])
+            for name in ("n", "k", "n_std", "k_std", "fit", "trusted")
+        },
+        reasons=[state.reasons for state in states],
+        thickness=states[first].thickness,
+        thickness_std=states[first].thickness_std,
+        method=start.method,
+        spectra=rows,
+        bare=bare_rows,
+        baseline=run.setup.baseline,
+        settings={**run.settings(), "baseline_state": first, "network_unused_because": start.refusal or None},
+        stimulus_unit=str(stimulus_unit),
+    )
+
+
+class Tracker:
+    """The same retrieval as `retrieve`, with the same keywords, a spectrum at a time.
+
+    `latest` is the newest state, at first that of `baseline_spectrum`. If `bare` has several rows,
+    row `baseline_state` belongs to it. `stimulus` labels the states in the order that they come.
+    """
+
+    def __init__(
+        self,
+        wavelength: ArrayLike,
+        baseline_spectrum: ArrayLike,
+        *,
+        bare: ArrayLike | None = None,
+        baseline: Baseline | None = None,
+        stack: Stack | str | None = None,
+        na: float | None = None,
+        quantity: str = "reflectance",
+        baseline_state: int = 0,
+        stimulus: ArrayLike | None = None,
+        method: str = "hybrid",
+        model: str | Path | None = None,
+    ) -> None:
+        self._run = run = Run(wavelength, bare is not None, baseline, stack, na, quantity, method, model)
+        values, rows = _only(run.rows(baseline_spectrum, "baseline_spectrum")), run.bare_rows(bare)
+        self._bare = (
+            None if rows is None else rows[state_number(baseline_state, len(rows)) if len(rows) > 1 else 0]
+        )
+        self._labels, self._count = as_numbers([] if stimulus is None else stimulus, "stimulus").ravel(), 0
+        with numerics():
+            run.check_level(values, self._bare)
+            self._start = Start(run.setup, run.first_frame(values, self._bare))
+            self._follower = follow(self._start)
+            self.latest = self._report(self._follower.latest, self._bare)
+
+    def update(self, spectrum: ArrayLike, bare: ArrayLike | None = None) -> State:
+        """The state for the next spectrum. `bare` is the bare spectrum in that state, if it was measured."""
+        values, rows = _only(self._run.rows(spectrum, "spectrum")), self._run.bare_rows(bare)
+        reference = self._bare if rows is None else _only(rows)
+        with numerics():
+            estimate = self._follower.update(self._run.frame(values, reference, fit_bare=rows is not None))
+            self.latest = self._report(estimate, reference)
+        return self.latest
+
+    def _report(self, estimate: Estimate, bare: Array | None) -> State:
+        label = self._labels[self._count] if self._count < len(self._labels) else self._count
+        self._count += 1
+        return _state(self._run, self._start, estimate, bare, label)
+
+
+def _only(rows: Array) -> Array:
+    if len(rows) != 1:
+        raise InputError(f"A Tracker takes one spectrum at a time, not {len(rows)}.")
+    return rows[0]
+
+
+def _state(run: Run, start: Start, estimate: Estimate, bare: Array | None, label: float) -> State:
+    doubts = start.doubts + estimate.doubts
+    return State(
+        wavelength=run.wavelength.copy(),
+        n=np.maximum(estimate.index.real, 0),
+        k=np.maximum(estimate.index.imag, 0),
+        n_std=estimate.deviation.real.copy(),
+        k_std=estimate.deviation.imag.copy(),
+        fit=run.conversion.to_measured(estimate.modelled, bare),
+        trusted=not doubts,
+        reasons=" ".join(doubts),
+        thickness=estimate.thickness,
+        thickness_std=estimate.thickness_std,
+        method=start.method,
+        stimulus=float(label),
+    )

@@ -1,0 +1,38 @@
+"""The `reflectornn` command. Each command imports what it needs when it runs, so that help is quick."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from reflectornn.cli.demo import demo
+from reflectornn.cli.retrieve import retrieve
+from reflectornn.cli.train import train
+from reflectornn.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (retrieve, demo, train):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("reflectornn"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """A film's optical constants n and k, with error bands, from reflectance spectra."""
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a Windows pipe is not UTF-8
+    try:
+        app()
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Spectra and materials from files, and the quantities that instruments record."""

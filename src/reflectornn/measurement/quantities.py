@@ -1,0 +1,67 @@
+"""What an instrument may have recorded, and how each quantity relates to R and R / R0."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.errors import InputError, suggest
+
+QUANTITIES = ("reflectance", "ratio", "contrast", "counts")
+LOWEST, HIGHEST = -0.05, 1.3  # gain and noise cannot take much of a reflectance past these
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """Turns a quantity into what the model predicts: R / R0 if `relative`, and otherwise R."""
+
+    quantity: str
+    relative: bool
+
+    def to_model(self, values: Array, bare: Array | None) -> Array:
+        return (values + self._offset) * self._factor(bare)
+
+    def to_measured(self, modelled: Array, bare: Array | None) -> Array:
+        return modelled / self._factor(bare) - self._offset
+
+    @property
+    def _offset(self) -> float:
+        return float(self.quantity == "contrast")
+
+    def _factor(self, bare: Array | None) -> Array | float:
+        if self.quantity == "reflectance" or (self.relative and self.quantity != "counts"):
+            return 1.0
+        assert bare is not None
+        lit = np.where(bare > 0, bare, np.nan)
+        return 1 / lit if self.quantity == "counts" else lit
+
+
+def check_reflectance(values: Array, what: str, quantity: str = "reflectance") -> None:
+    """Refuses values that cannot be a reflectance, even allowing for gain and noise."""
+    known = values[np.isfinite(values)]
+    low, high = np.quantile(known, [0.1, 0.9]) if known.size else (0, 0)
+    if quantity != "reflectance" and (low < LOWEST or high > HIGHEST):
+        raise InputError(
+            f"As {quantity}, {what} would mean a reflectance of {low if low < LOWEST else high:.3g}. "
+            "Check the quantity, and that it is a fraction and not percent."
+        )
+    if high > HIGHEST:
+        raise InputError(
+            f"A reflectance is a fraction from 0 to 1, but the values of {what} reach {high:.4g}. If they are "
+            "in percent, divide by 100 or read the file with the quantity 'percent'; if they are counts or "
+            "a ratio, give that quantity."
+        )
+    if low < LOWEST:
+        raise InputError(
+            f"A reflectance cannot be negative, but the values of {what} reach {low:.3g}. Is the quantity 'contrast'?"
+        )
+
+
+def choose(word: object, choices: Sequence[str], what: str) -> str:
+    """One of `choices`, in any letter case."""
+    if (plain := str(word).strip().lower()) not in choices:
+        raise InputError(
+            f"{what} must be one of {', '.join(choices)}, not {word!r}.{suggest(plain, choices)}"
+        )
+    return plain

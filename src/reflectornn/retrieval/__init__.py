@@ -1,0 +1,1 @@
+"""From spectra to n and k: calibration, tracking and the methods."""

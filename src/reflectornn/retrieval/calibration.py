@@ -1,0 +1,117 @@
+"""Calibration: what the first state's spectra say of the stack, the instrument and the film."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.networks.inference import Proposer
+from reflectornn.optics.oscillators import HC
+from reflectornn.retrieval.changes import kinds_of_change
+from reflectornn.retrieval.film import FilmModel
+from reflectornn.retrieval.film_search import search_films
+from reflectornn.retrieval.hidden import HiddenStack
+from reflectornn.retrieval.line_fitting import fit_table, line_prior
+from reflectornn.retrieval.model import COLOUR_TERMS, FLAW_TERMS, GAIN_SPREAD, Measurement, Model
+from reflectornn.retrieval.setup import Frame, Setup
+from reflectornn.retrieval.solver import Fit, Kind, Prior, infer
+from reflectornn.retrieval.stack_fit import StackProblem, fit_hidden, fit_stated
+from reflectornn.retrieval.stated import StatedStack
+
+LEVEL_SPREAD, COLOUR_SPREAD, FLAW_SPREAD = 0.012, 1e-3, 1e-3
+# Logs of a variance over that of a typical step:
+GOOD_BASELINE, BORROWED_BASELINE = -6.0, 3.0  # the error of a baseline
+BESIDE_LINES = 1.0  # the free-form part of a film that has no baseline
+RIVAL_MARGIN = 12.0  # in surprise: a solution this near the best cannot be ruled out
+
+
+@dataclass(frozen=True)
+class Calibration:
+    measurement: Measurement
+    fit: Fit
+    rival_index: Array | float = 0.0  # how far rival films lie from this one
+    rival_slope: Array | float = 0.0  # by what share rival stacks would read a change differently
+
+    @property
+    def model(self) -> Model:
+        return self.measurement.model
+
+
+def calibrate(setup: Setup, frame: Frame, proposer: Proposer | None) -> Calibration:
+    if setup.baseline is None:
+        return _without_baseline(setup, frame)
+    eps, energy = setup.baseline**2, HC / setup.wavelength
+    surroundings: StatedStack | HiddenStack
+    if setup.stack is None:
+        surroundings = HiddenStack(setup.wavelength)
+        stacks = fit_hidden(surroundings, frame, setup.baseline, proposer)
+    else:
+        surroundings = StatedStack(setup.stack, setup.na, eps)
+        stacks = [fit_stated(StackProblem(surroundings, frame, eps, setup.relative))]
+    model = Model(surroundings, FilmModel.of(energy, fit_table(energy, eps), eps), setup.relative)
+    measurement = Measurement(model, *frame)
+    fit = _fit_all(measurement, _prior(model, GOOD_BASELINE), stacks[0], 12)
+    best, *rivals = (
+        surroundings.see(stack.unknowns[:-2], eps).by_eps
+        for stack in stacks
+        if stack.surprise < stacks[0].surprise + RIVAL_MARGIN
+    )
+    apart = [np.linalg.norm(rival - best) / (np.linalg.norm(best) + 1e-30) for rival in rivals]
+    return Calibration(measurement, fit, rival_slope=min(max(apart, default=0.0), 1.0))
+
+
+def _without_baseline(setup: Setup, frame: Frame) -> Calibration:
+    assert setup.stack is not None
+    surroundings, energy = StatedStack(setup.stack, setup.na, None), HC / setup.wavelength
+    stack = None if frame.bare is None else fit_stated(StackProblem(surroundings, frame, None))
+    unknowns = surroundings.mean if stack is None else stack.unknowns[:-2]
+    respond = surroundings.film_response(unknowns)
+    bare = np.maximum(surroundings.see(unknowns, None).spectrum, 1e-6) if setup.relative else 1.0
+
+    def respond_as_measured(eps: Array) -> tuple[Array, Array]:
+        reflectance, slope = respond(eps)
+        return reflectance / bare, slope / bare
+
+    solutions = []
+    for parameters in search_films(energy, frame.spectrum, respond_as_measured):
+        model = Model(surroundings, FilmModel.of(energy, parameters, None), setup.relative)
+        prior, of_lines = _prior(model, BESIDE_LINES), np.arange(len(parameters)) + model.sample.start
+        prior.mean[of_lines], spread = line_prior(len(parameters) // 4, energy)
+        prior.covariance[of_lines, of_lines] = spread**2
+        measurement = Measurement(model, *frame)
+        solutions.append(Calibration(measurement, _fit_all(measurement, prior, stack, 25)))
+    best = min(solutions, key=lambda solution: solution.fit.surprise)
+    index = best.model.index(best.fit.unknowns)
+    apart = [
+        abs(rival.model.index(rival.fit.unknowns) - index)
+        for rival in solutions
+        if rival.fit.surprise < best.fit.surprise + RIVAL_MARGIN
+    ]
+    return Calibration(best.measurement, best.fit, rival_index=np.max(apart, 0))
+
+
+def _prior(model: Model, film_error: float) -> Prior:
+    """What is believed before any spectrum is seen."""
+    surroundings, film, lamp = model.surroundings, model.film, model.colour.start
+    mean, covariance = np.zeros(model.size), np.zeros((model.size, model.size))
+    mean[model.stack], mean[model.sample] = surroundings.mean, film.start
+    covariance[model.stack, model.stack] = surroundings.covariance
+    covariance[model.gains, model.gains] = GAIN_SPREAD**2 * np.eye(2)
+    covariance[lamp, lamp] = LEVEL_SPREAD**2
+    errors = kinds_of_change(film, film.start, model.sample.start)
+    kinds = [
+        *surroundings.kinds(),
+        Kind("colour", slice(lamp + 1, model.colour.stop), COLOUR_SPREAD**2 * np.eye(COLOUR_TERMS - 1)),
+        Kind("flaw", model.flaw, FLAW_SPREAD**2 * np.eye(FLAW_TERMS)),
+        *(kind._replace(spread=1.5) for kind in errors),
+    ]
+    return Prior(mean, covariance, kinds, {kind.name: film_error for kind in errors})
+
+
+def _fit_all(measurement: Measurement, prior: Prior, stack: Fit | None, iterations: int) -> Fit:
+    model = measurement.model
+    start, weights = prior.mean.copy(), prior.centre.copy()
+    start[model.sample] = model.film.start
+    if stack is not None:
+        start[: model.gains.stop], weights[: len(stack.log_weights)] = stack.unknowns, stack.log_weights
+    return infer(measurement, prior, start, iterations, weights)

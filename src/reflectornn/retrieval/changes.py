@@ -1,0 +1,95 @@
+"""The prior on a change of the film: the kinds of change, each at the size of a typical step."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from reflectornn.arrays import Array
+from reflectornn.retrieval import lines
+from reflectornn.retrieval.film import EXTRA_TERMS, FilmModel
+from reflectornn.retrieval.solver import Kind
+
+SHIFT, STRENGTH_CHANGE, WIDTH_CHANGE = 0.008, 0.05, 0.07  # relative
+FREE = 0.3
+
+
+def kinds_of_change(
+    film: FilmModel, unknowns: Array, first: int, last_step: Array | None = None
+) -> list[Kind]:
+    """Kinds for a film whose unknowns begin at place `first` among all unknowns."""
+    count = len(film.first_lines)
+    of_lines, splines = slice(first, first + count), slice(first + count, first + len(unknowns) - EXTRA_TERMS)
+    eps = film.permittivity(unknowns)
+    typical, extra = abs(eps).mean(), splines.stop
+    recent = None if last_step is None else last_step[count:-EXTRA_TERMS]
+    shapes = [
+        *((name, of_lines, shape) for name, shape in _line_changes(unknowns[:count]).items()),
+        *((name, splines, shape) for name, shape in _free_changes(film, eps, recent).items()),
+        ("background", slice(extra, extra + 1), np.eye(1) * (FREE * 0.007 * typical) ** 2),
+        ("carriers", slice(extra + 1, extra + 3), np.eye(2) * (FREE * 0.004 * typical) ** 2),
+    ]
+    return [Kind(name, place, shape, family=True) for name, place, shape in shapes]
+
+
+def _line_changes(parameters: Array) -> dict[str, Array]:
+    """Lines shift, broaden and bleach, each on its own or all together, and their edges move."""
+    rows = lines.split(parameters)
+    if not len(rows):
+        return {}
+    ratio = np.minimum(lines.gap_over_centre(rows), 0.92)
+    zero, one, lever = 0 * ratio, 0 * ratio + 1, 1 / (1 - ratio)
+    relative_width = np.exp(np.clip(rows[:, lines.WIDTH] - rows[:, lines.CENTRE], -12, 12))
+    shift = np.minimum(SHIFT, 0.5 * relative_width)  # a sharp line is followed in small steps
+    moves = {
+        "shift": shift * np.array([one, one, zero, zero]),
+        "bleach": STRENGTH_CHANGE * np.array([one, zero, zero, zero]),
+        "broaden": WIDTH_CHANGE * np.array([zero, zero, one, zero]),
+        "edge": shift * np.array([-2 * ratio * lever, zero, zero, lever]),
+        "centre": shift * np.array([1 + 2 * ratio * lever, one, zero, -lever]),
+    }
+    own_line = np.kron(np.eye(len(rows)), np.ones((4, 4)))
+    changes = {}
+    for name, move in moves.items():
+        together = np.outer(move.T, move.T)
+        changes[name] = np.pad(together * own_line, (1, 0))
+        if name in ("shift", "bleach", "broaden"):
+            changes[f"{name} together"] = np.pad(together, (1, 0))
+    return changes
+
+
+def _free_changes(film: FilmModel, eps: Array, recent: Array | None) -> dict[str, Array]:
+    """Changes of eps2 that the lines cannot make: a size at each spline, and a length over which it varies."""
+    energy, eps, centres = film.energy[::-1], eps[::-1], film.centres
+    span = energy[-1] - energy[0]
+    under, over = np.maximum(energy[0] - centres, 0), np.maximum(centres - energy[-1], 0)
+    fade = np.exp(-(under + over) / (0.1 * span))
+    slope = np.interp(centres, energy, np.gradient(gaussian_filter1d(eps, 1), energy)) * fade * 0.02 * span
+    absorption = np.interp(centres, energy, eps.imag.clip(0))
+    level = eps.imag.clip(0).mean() + 0.05 * abs(eps).mean()
+    sizes = {
+        "slide": (slope.imag, 0.3),
+        "reshape": (0.3 * abs(slope), 0.045),
+        "scale": (0.12 * absorption, 0.3),
+        "ripple": (0.036 * absorption, 0.07),
+        "broad": (0.02 * level + 0 * fade, 0.2),
+        "narrow": (0.004 * level * fade, 0.02),
+        "above": (
+            0.12 * (level + 0.15 * abs(eps).mean()) * (1 - np.exp(-over / (0.13 * energy[-1]))),
+            0.3 * energy[-1] / span / 2,
+        ),
+    }
+    if recent is not None:
+        sizes["again"] = (np.sqrt(gaussian_filter1d(recent**2, 1.5)), 0.02)
+    return {
+        name: FREE**2 * np.outer(size, size) * _correlation(centres.tobytes(), length * span)
+        for name, (size, length) in sizes.items()
+    }
+
+
+@lru_cache(maxsize=32)
+def _correlation(centres: bytes, length: float) -> Array:
+    """The Matern 3/2 correlation."""
+    positions = np.frombuffer(centres)
+    distance = np.sqrt(3) * abs(positions[:, None] - positions) / length
+    return (1 + distance) * np.exp(-np.minimum(distance, 60))

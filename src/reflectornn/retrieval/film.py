@@ -1,0 +1,62 @@
+"""The film's permittivity: lines, and a free-form term that obeys Kramers-Kronig."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.interpolate import BSpline
+
+from reflectornn.arrays import Array
+from reflectornn.optics.kramers_kronig import kramers_kronig
+from reflectornn.optics.oscillators import drude
+from reflectornn.retrieval import lines
+
+PIXELS_PER_KNOT, FEWEST_KNOTS, MOST_KNOTS = 6, 24, 200
+KNOT_GROWTH = 1.8  # outside the window, each knot lies this much farther than the last
+EXTRA_TERMS = 3  # after the splines: a constant and two Drude terms
+
+
+@dataclass(frozen=True)
+class FilmModel:
+    """The unknowns are the parameters of the lines, then the free-form coefficients."""
+
+    energy: Array
+    first_lines: Array
+    offset: Array  # what of the baseline the lines miss
+    basis: Array  # (energy, coefficient)
+    centres: Array  # of the splines, in eV
+
+    @classmethod
+    def of(cls, energy: Array, first_lines: Array, baseline: Array | None) -> "FilmModel":
+        offset = (
+            np.zeros(len(energy)) if baseline is None else baseline - lines.permittivity(first_lines, energy)
+        )
+        return cls(energy, first_lines, offset, *_free_form_basis(energy.tobytes()))
+
+    @property
+    def start(self) -> Array:
+        return np.r_[self.first_lines, np.zeros(self.basis.shape[1])]
+
+    def permittivity(self, unknowns: Array) -> Array:
+        count = len(self.first_lines)
+        return self.offset + lines.permittivity(unknowns[:count], self.energy) + self.basis @ unknowns[count:]
+
+    def derivatives(self, unknowns: Array) -> Array:
+        return np.hstack([lines.derivatives(unknowns[: len(self.first_lines)], self.energy), self.basis])
+
+
+@lru_cache(maxsize=4)
+def _free_form_basis(grid: bytes) -> tuple[Array, Array]:
+    """Cubic B-splines for eps2, each with the eps1 that causality gives it."""
+    energy = np.frombuffer(grid)
+    count = int(np.clip(len(energy) // PIXELS_PER_KNOT, FEWEST_KNOTS, MOST_KNOTS))
+    low, high = energy.min(), energy.max()
+    # Halfway between even in energy and even in pixels, so that neither a gap nor a crowd starves it.
+    inside = (np.quantile(energy, np.linspace(0, 1, count + 1)) + np.linspace(low, high, count + 1)) / 2
+    beyond = np.cumsum((high - low) / count * KNOT_GROWTH ** np.arange(1, 30))
+    knots = np.r_[(low - beyond)[beyond < 0.97 * low][::-1], inside, high + beyond[beyond < 4 * high]]
+    splines = BSpline(np.pad(knots, 3, mode="edge"), np.eye(len(knots) + 2)[:, 3:-3], 3)
+    nodes = np.unique(np.linspace(knots[:-1], knots[1:], 9))
+    causal = kramers_kronig(nodes, splines(nodes), energy) + 1j * splines(energy)
+    carriers = drude(energy[:, None], low, low * np.array([0.03, 0.25]))
+    return np.c_[causal, np.ones(len(energy)), carriers], knots[2:-2]

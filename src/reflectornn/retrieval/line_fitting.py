@@ -1,0 +1,137 @@
+"""Finds the lines that explain a table of n, k or a spectrum, by adding one at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.optimize import leastsq
+
+from reflectornn.arrays import Array
+from reflectornn.retrieval import lines
+
+MOST_LINES = 8
+TABLE_POINTS = 90
+TABLE_PRECISION = 2e-4  # closer than this, the free-form term does better than another line
+
+# From eps to the residual in units of its noise, and to the complex slope of the model in the
+# same units. Both have the shape (channel, energy).
+Observe = Callable[[Array], tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class LineFit:
+    parameters: Array
+    cost: float  # chi-squared, with the prior
+
+    def priced(self, price: float) -> float:
+        """The cost with `price` added for each line."""
+        return self.cost + price * len(lines.split(self.parameters))
+
+
+@dataclass(frozen=True)
+class LineSearch:
+    energy: Array
+    observe: Observe
+    candidates: Array  # (candidate, 4)
+    shapes: Array  # (candidate, energy)
+    nuisance: Callable[[Array], Array] = lambda rows: rows  # removes what a gain could explain
+
+    def grow(self, fit: LineFit, price: float, least_gain: float, most: int = MOST_LINES) -> LineFit:
+        """Add lines while each lowers the cost by `price`, and by the share `least_gain`."""
+        while len(lines.split(fit.parameters)) < most and fit.cost > price:
+            larger = self.refine(self.with_best_line(fit.parameters), 14)
+            if fit.cost - larger.cost < max(price, least_gain * fit.cost):
+                break
+            fit = larger
+        return fit
+
+    def with_best_line(self, parameters: Array) -> Array:
+        """Adds the candidate that best explains what retuning the present lines' strengths cannot."""
+        residual, slope = self.observe(lines.permittivity(parameters, self.energy))
+        present = lines.derivatives(parameters, self.energy)[:, np.r_[0, 1 : len(parameters) : 4]]
+        present, offered = self._rows(slope, present), self._rows(slope, self.shapes.T)
+        target = self.nuisance(residual.ravel())
+        retune = np.linalg.solve(present.T @ present + np.eye(present.shape[1]), present.T)
+        overlap = retune @ offered
+        fresh = offered - present @ overlap
+        pull, size = target @ fresh, np.einsum("ij,ij->j", fresh, offered) + 1e-9
+        best = np.argmax(pull / np.sqrt(size))
+        amount = max(pull[best] / size[best], 1e-6)
+        change = retune @ target - amount * overlap[:, best]
+        # Go only so far that no present line loses most of its strength.
+        share = min(1.0, 0.7 / max(-change.min(), 1e-9))
+        retuned = parameters.copy()
+        retuned[np.r_[0, 1 : len(parameters) : 4]] += np.log1p(share * change)
+        return np.r_[retuned, self.candidates[best] + [np.log(share * amount), 0, 0, 0]]
+
+    def refine(self, parameters: Array, evaluations: int) -> LineFit:
+        mean, spread = line_prior(len(lines.split(parameters)), self.energy)
+
+        def residual(point: Array) -> Array:
+            misfit = self.observe(lines.permittivity(point, self.energy))[0].ravel()
+            return np.concatenate([-self.nuisance(misfit), (point - mean) / spread])
+
+        def jacobian(point: Array) -> Array:
+            by_parameter = lines.derivatives(point, self.energy)
+            slope = self.observe(by_parameter[:, 0] + by_parameter[:, 1::4].sum(1))[1]
+            return np.concatenate([self._rows(slope, by_parameter), np.diag(1 / spread)])
+
+        best, _, about, *_ = leastsq(
+            residual, parameters, Dfun=jacobian, maxfev=evaluations, ftol=2e-3, full_output=True
+        )
+        return LineFit(best, float(about["fvec"] @ about["fvec"]))
+
+    def _rows(self, slope: Array, columns: Array) -> Array:
+        return self.nuisance((slope[..., None] * columns).real.reshape(-1, columns.shape[1]))
+
+
+def line_prior(count: int, energy: Array) -> tuple[Array, Array]:
+    """The mean and spread of the parameters of films in general, which holds what the data leave free."""
+    middle = np.sqrt(energy.min() * energy.max())
+    mean, spread = [np.log(0.5 * middle**2), np.log(middle), np.log(0.1 * middle), 0.0], [2.5, 1.2, 1.8, 2.0]
+    return np.array([np.log(4), *mean * count]), np.array([0.8, *spread * count])
+
+
+def candidate_lines(energy: Array, peaks: Array) -> Array:
+    """Lines of unit strength: broad ones everywhere, Drude terms, and sharp ones at `peaks`."""
+    low, high = energy.min(), energy.max()
+    span, finest = high - low, 2 * np.median(abs(np.diff(energy)))
+    rows = []
+    for width, edge in product(span * np.array([0.05, 0.12, 0.3, 0.7]), (-0.7, 1.2)):
+        centres = np.arange(max(low - width, low / 2), high + 2 * width, width / 2)
+        rows += [(centre, width, edge) for centre in centres]
+    rows += product(high * np.array([1.1, 1.25, 1.6, 2.5]), [0.05 * high, 0.25 * high], (-0.7, 1.0))
+    rows += product([0.02 * low], [0.05 * low, 0.4 * low], [-3.0])
+    rows += product(peaks, np.geomspace(finest, max(finest, 0.03 * span), 3), [0.0])
+    centre, width, edge = np.transpose(rows)
+    return np.c_[np.zeros(len(rows)), np.log(centre), np.log(width), edge]
+
+
+def crests(curve: Array, count: int) -> Array:
+    """The indices of the `count` highest local maxima."""
+    found = np.flatnonzero((curve[1:-1] > curve[:-2]) & (curve[1:-1] >= curve[2:])) + 1
+    return found[np.argsort(-curve[found])[:count]]
+
+
+def telling_points(curve: Array, count: int) -> Array:
+    """About `count` indices, half spread evenly and half where `curve` bends."""
+    bend = np.sqrt(abs(np.gradient(np.gradient(curve)))) + 1e-12
+    path = np.cumsum(1 + bend / bend.mean())
+    return np.unique(np.searchsorted(path, np.linspace(path[0], path[-1], count)).clip(max=len(curve) - 1))
+
+
+def fit_table(energy: Array, eps: Array) -> Array:
+    """The parameters of lines that reproduce a baseline's permittivity."""
+    candidates = candidate_lines(energy, energy[crests(-np.gradient(np.gradient(eps.imag)), 6)])
+    points = telling_points(eps, TABLE_POINTS)
+    energy, eps = energy[points], eps[points]
+    index_error = TABLE_PRECISION * np.sqrt(abs(eps)).mean()
+    slope = np.array([[1], [-1j]]) / (2 * np.sqrt(abs(eps) + 0.5) * index_error)
+
+    def observe(model: Array) -> tuple[Array, Array]:
+        return (slope * (eps - model)).real, slope
+
+    search = LineSearch(energy, observe, candidates, lines.line_shapes(candidates, energy))
+    flat = search.refine(np.log([max(eps.real.mean(), 1.0)]), 5)
+    return search.refine(search.grow(flat, price=len(points), least_gain=0.15).parameters, 30).parameters

@@ -1,0 +1,147 @@
+"""The whole measurement as a function of one vector of unknowns."""
+
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.optics.oscillators import refractive_index
+from reflectornn.retrieval.film import FilmModel
+from reflectornn.retrieval.solver import Trial
+from reflectornn.retrieval.spectrum import Spectrum
+from reflectornn.retrieval.surroundings import Seen, Surroundings
+
+COLOUR_TERMS, FLAW_TERMS = 3, 12
+GAIN_SPREAD = 0.025
+NEGATIVE_K = 0.004  # how far below zero k may stray before the fit objects
+
+
+def see(surroundings: Surroundings, unknowns: Array, film: Array, relative: bool) -> Seen:
+    """R, or R / R0 if the spectra are `relative`."""
+    seen = surroundings.see(unknowns, film)
+    if not relative:
+        return seen
+    bare, _, by_unknown = surroundings.see(unknowns, None)
+    bare = np.maximum(bare, 1e-6)
+    ratio = seen.spectrum / bare
+    return Seen(ratio, seen.by_eps / bare, (seen.by_unknown - ratio[:, None] * by_unknown) / bare[:, None])
+
+
+class Model:
+    """Its slices say where each part lies among the unknowns.
+
+    stack: the surroundings. gains: the log gains of the spectrum and of the bare spectrum.
+    colour: the lamp's level, tilt and bow, which both share. flaw: a smooth error of the optical model,
+    the same in every state. sample: the film.
+    """
+
+    def __init__(self, surroundings: Surroundings, film: FilmModel, relative: bool) -> None:
+        self.surroundings, self.film, self.relative = surroundings, film, relative
+        ends = accumulate([0, len(surroundings.mean), 2, COLOUR_TERMS, FLAW_TERMS, len(film.start)])
+        self.stack, self.gains, self.colour, self.flaw, self.sample = (
+            slice(*pair) for pair in pairwise(ends)
+        )
+        self.size = self.sample.stop
+        across = ((film.energy - film.energy.min()) / np.ptp(film.energy))[:, None]
+        self.colours = np.cos(np.pi * across * np.arange(COLOUR_TERMS))
+        self.flaws = np.cos(np.pi * across * np.arange(1, FLAW_TERMS + 1))
+
+    def index(self, unknowns: Array) -> Array:
+        return refractive_index(self.film.permittivity(unknowns[self.sample]))
+
+    def gain(self, unknowns: Array) -> Array:
+        """Of the spectrum and of the bare spectrum."""
+        return np.exp((unknowns[self.gains] + unknowns[self.colour.start]).clip(-9, 9))
+
+    def thickness(self, unknowns: Array) -> float:
+        return float(np.exp(min(unknowns[0], 15)))
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One state's spectrum, and perhaps its bare spectrum, as a problem for the solver.
+
+    The rows are the spectrum, then eps2 >= 0 at each pixel, then the bare spectrum.
+    """
+
+    model: Model
+    spectrum: Spectrum
+    bare: Spectrum | None
+
+    def __call__(self, unknowns: Array) -> Trial:
+        return self.trial(unknowns, self.model.film.permittivity(unknowns[self.model.sample]))
+
+    def modelled(self, unknowns: Array, eps: Array) -> list[Array]:
+        """The spectrum, and the bare spectrum if there is one, with a film of permittivity `eps`."""
+        own, _, *of_bare = self.trial(unknowns, eps).residual.reshape(-1, len(eps))
+        return [self.spectrum.values - own, *([] if self.bare is None else [self.bare.values - of_bare[0]])]
+
+    def trial(self, unknowns: Array, eps: Array) -> Trial:
+        model, pixels = self.model, len(self.spectrum.values)
+        seen = see(model.surroundings, unknowns[model.stack], eps, model.relative)
+        gain, bare_gain = np.exp(
+            (unknowns[model.gains, None] + model.colours @ unknowns[model.colour]).clip(-9, 9)
+        )
+        level = np.sqrt(abs(self.spectrum.values) * abs(self.spectrum.values).mean())
+        fitted = gain * seen.spectrum
+        to_k = 0.5 / np.sqrt(abs(eps) + 0.1)
+        residuals = [
+            self.spectrum.values - fitted - level * (model.flaws @ unknowns[model.flaw]),
+            -np.minimum(eps.imag, 0) * to_k,
+        ]
+        if self.bare is not None:
+            bare = model.surroundings.see(unknowns[model.stack], None)
+            residuals.append(self.bare.values - bare_gain * bare.spectrum)
+
+        def jacobian() -> tuple[Array, Array]:
+            by_film = model.film.derivatives(unknowns[model.sample])
+            negative = np.flatnonzero(eps.imag < 0)
+            rows = np.r_[:pixels, pixels + negative, 2 * pixels : len(residuals) * pixels]
+            matrix = np.zeros((len(rows), model.size))
+            upper, middle, lower = np.split(matrix, [pixels, pixels + len(negative)])
+            upper[:, model.stack] = gain[:, None] * seen.by_unknown
+            upper[:, model.gains.start] = fitted
+            upper[:, model.colour] = fitted[:, None] * model.colours
+            upper[:, model.flaw] = level[:, None] * model.flaws
+            upper[:, model.sample] = ((gain * seen.by_eps)[:, None] * by_film).real
+            middle[:, model.sample] = to_k[negative, None] * by_film[negative].imag
+            if self.bare is not None:
+                lower[:, model.stack] = bare_gain[:, None] * bare.by_unknown
+                lower[:, model.gains.start + 1] = bare_gain * bare.spectrum
+                lower[:, model.colour] = (bare_gain * bare.spectrum)[:, None] * model.colours
+            return rows, matrix
+
+        return Trial(np.concatenate(residuals), jacobian)
+
+    def noise(self, residual: Array) -> Array:
+        own, negative, *of_bare = residual.reshape(-1, len(self.spectrum.values))
+        parts = [self.spectrum.spread(own), np.full(len(own), np.hypot(NEGATIVE_K, 3 * negative.std()))]
+        if self.bare is not None:
+            parts.append(self.bare.spread(of_bare[0]))
+        return np.concatenate(parts)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """The network's n + ik as if it had been measured, to turn it into a start for the unknowns."""
+
+    model: Model
+    index: Array
+    deviation: float
+
+    def __call__(self, unknowns: Array) -> Trial:
+        model, every = self.model, slice(None, None, 3)
+        to_index = 0.5 / self.index[every]
+        miss = (self.index**2 - model.film.permittivity(unknowns[model.sample]))[every] * to_index
+
+        def jacobian() -> tuple[slice, Array]:
+            by_film = to_index[:, None] * model.film.derivatives(unknowns[model.sample])[every]
+            return slice(None), np.pad(
+                np.vstack([by_film.real, by_film.imag]), ((0, 0), (model.sample.start, 0))
+            )
+
+        return Trial(np.r_[miss.real, miss.imag], jacobian)
+
+    def noise(self, residual: Array) -> Array:
+        return np.full(len(residual), np.hypot(self.deviation, residual.std()))

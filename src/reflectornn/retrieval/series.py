@@ -1,0 +1,55 @@
+"""A finished series: the tracker's own steps outward from the start, then a pass back."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from reflectornn.retrieval import tracking
+from reflectornn.retrieval.following import follow
+from reflectornn.retrieval.setup import Frame
+from reflectornn.retrieval.start import Estimate, Start, Step
+
+HINDSIGHT = 24  # states revised together: memory stays flat however long the run
+
+
+def run_series(
+    start: Start, frame_at: Callable[[int], Frame], first: int, count: int
+) -> Iterator[tuple[int, Estimate]]:
+    """Each state's place and estimate. A place comes again when hindsight has improved it."""
+    yield first, follow(start).latest
+    for places in (range(first - 1, -1, -1), range(first + 1, count)):
+        follower, pending = follow(start), [(first, start.step)]
+        for place in places:
+            yield place, follower.update(frame_at(place))
+            if follower.step is not pending[-1][1]:
+                pending.append((place, follower.step))
+            if len(pending) > HINDSIGHT or place == places[-1]:
+                yield from _revise(start, pending)
+                pending = pending[-1:]
+
+
+def _revise(start: Start, steps: list[tuple[int, Step]]) -> Iterator[tuple[int, Estimate]]:
+    later = steps[-1][1]
+    belief = later.belief
+    for place, step in reversed(steps[:-1]):
+        assert later.transition is not None
+        belief, later = tracking.smooth(start.model, later.transition, belief), step
+        estimate = start.estimate(step, belief)
+        if not estimate.doubts and np.isfinite(estimate.deviation).all():
+            yield place, estimate
+
+
+@contextmanager
+def numerics() -> Iterator[None]:
+    """One BLAS thread, which is fastest at these sizes; and quiet overflow, which a fit may try and reject."""
+    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+        yield
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()

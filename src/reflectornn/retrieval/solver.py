@@ -1,0 +1,182 @@
+"""Bayesian least squares: Gauss-Newton under a Gaussian prior whose parts the evidence weighs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from reflectornn.arrays import Array
+
+JITTER = 1e-9  # of each variance, so that a prior of low rank still has a Cholesky factor
+SHARED_SPREAD = 3.0  # how far, in log variance, the weights of one family may move together
+
+
+class Kind(NamedTuple):
+    """One way in which some unknowns may differ from their expected values.
+
+    Its covariance is multiplied by a weight, which is log-normal before the data are seen.
+    """
+
+    name: str
+    place: slice
+    covariance: Array
+    spread: float = 2.5  # of the log weight
+    family: bool = False  # whether it tends to grow and shrink with the others so marked
+    least: float = -14.0  # log weight
+
+
+@dataclass
+class Prior:
+    mean: Array
+    covariance: Array  # the part that is not weighed
+    kinds: Sequence[Kind] = ()
+    expected: dict[str, float] = field(default_factory=dict)  # log weights; 0 where absent
+
+    @cached_property
+    def centre(self) -> Array:
+        return np.array([self.expected.get(kind.name, 0.0) for kind in self.kinds])
+
+    @cached_property
+    def stiffness(self) -> Array:
+        family = SHARED_SPREAD * np.array([kind.family for kind in self.kinds])
+        return np.linalg.inv(np.diag([kind.spread**2 for kind in self.kinds]) + np.outer(family, family))
+
+    def named(self, log_weights: Array) -> dict[str, float]:
+        return {kind.name: float(weight) for kind, weight in zip(self.kinds, log_weights, strict=True)}
+
+    def root(self, log_weights: Array) -> Array:
+        """The lower Cholesky factor of the whole covariance."""
+        return cholesky(self.fixed(log_weights).covariance)
+
+    def fixed(self, log_weights: Array) -> "Prior":
+        """The same prior with its weights settled."""
+        total = self.covariance.copy()
+        for kind, weight in zip(self.kinds, np.exp(log_weights), strict=True):
+            total[kind.place, kind.place] += weight * kind.covariance
+        return Prior(self.mean, total)
+
+
+class Trial(NamedTuple):
+    """A model at one point."""
+
+    residual: Array  # data minus model
+    jacobian: Callable[[], tuple[Array | slice, Array]]  # the rows that can move, and their derivatives
+
+
+class Problem(Protocol):
+    def __call__(self, unknowns: Array) -> Trial: ...
+
+    def noise(self, residual: Array) -> Array:
+        """Each row's standard deviation, counting what the model fails to fit."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    unknowns: Array
+    log_weights: Array
+    surprise: float  # -2 log evidence: of two fits to the same data, the lower is the likelier
+    prior_root: Array
+    curvature_root: Array  # of the posterior precision, in coordinates that whiten the prior
+
+    def __lt__(self, other: "Fit") -> bool:
+        return self.surprise < other.surprise
+
+    @cached_property
+    def root(self) -> Array:
+        """A square root of the posterior covariance."""
+        return blas.dtrsm(1.0, self.curvature_root, self.prior_root, side=1, lower=1, trans_a=1)
+
+
+def infer(
+    problem: Problem, prior: Prior, start: Array, iterations: int, log_weights: Array | None = None
+) -> Fit:
+    """The likeliest unknowns and weights near `start`.
+
+    The noise follows the residual down, which anneals the fit: far from the answer, the data
+    pull only on the broad features.
+    """
+    unknowns, trial = start, problem(start)
+    weights = prior.centre if log_weights is None else log_weights
+    root, noise, settled = prior.root(weights), problem.noise(trial.residual), False
+    for left in reversed(range(iterations)):
+        rows, jacobian = trial.jacobian()
+        design = blas.dtrmm(1.0, root, (jacobian / noise[rows, None]).T, lower=1, trans_a=1, overwrite_b=1)
+        curvature = blas.dsyrk(1.0, design, lower=1)
+        curvature.flat[:: len(start) + 1] += 1
+        curvature_root = cholesky(curvature, jitter=1e-14)
+        white = lapack.dtrtrs(root, unknowns - prior.mean, lower=1)[0]
+
+        def newton(trial: Trial, white: Array) -> Array:
+            pull = design @ (trial.residual / noise)[rows] - white  # noqa: B023
+            return lapack.dpotrs(curvature_root, pull, lower=1)[0]  # noqa: B023
+
+        step, cost = newton(trial, white), _cost(trial, noise, white)
+        aim, before = white + step, cost
+        for length in (1.0, 0.35, 0.1, 0.02):
+            moved = white + length * step
+            attempt = problem(prior.mean + root @ moved)
+            if not _cost(attempt, noise, moved) < cost and np.isfinite(attempt.residual).all():
+                # Precise data leave a narrow, curved valley: step back down to its floor.
+                moved = moved + newton(attempt, moved) - (1 - length) * step
+                attempt = problem(prior.mean + root @ moved)
+            if (lower := _cost(attempt, noise, moved)) < cost:
+                white, trial, cost, unknowns = moved, attempt, lower, prior.mean + root @ moved
+                break
+        next_noise = problem.noise(trial.residual)
+        steady = before - cost < 2 and np.mean(np.log(noise / next_noise)) < 0.08
+        if not left or (steady and (settled or not prior.kinds)):
+            break
+        noise = next_noise
+        if prior.kinds:
+            weights, gain = _reweigh(prior, weights, root, curvature_root, aim)
+            root, settled = prior.root(weights), gain < 1.0
+
+    surprise = cost + 2 * np.log(np.diag(curvature_root)).sum() + 2 * np.log(noise[noise < np.inf]).sum()
+    if prior.kinds:
+        surprise += (weights - prior.centre) @ prior.stiffness @ (weights - prior.centre)
+    return Fit(unknowns, weights, float(np.nan_to_num(surprise, nan=np.inf)), root, curvature_root)
+
+
+def cholesky(matrix: Array, jitter: float = JITTER) -> Array:
+    """The lower factor of a covariance that rounding may have left barely indefinite."""
+    diagonal = abs(np.diag(matrix)) + 1e-20
+    while jitter < 1:
+        padded = matrix.copy(order="F")
+        np.fill_diagonal(padded, diagonal * (1 + jitter))
+        root, failed = lapack.dpotrf(padded, lower=1, overwrite_a=1)
+        if not failed:
+            return root
+        jitter *= 100
+    return np.diag(np.sqrt(diagonal))
+
+
+def _cost(trial: Trial, noise: Array, white: Array) -> float:
+    scaled = trial.residual / noise
+    return float(scaled @ scaled + white @ white)
+
+
+def _reweigh(
+    prior: Prior, weights: Array, root: Array, curvature_root: Array, white: Array
+) -> tuple[Array, float]:
+    """MacKay's evidence update of the log weights, and roughly how much it lowers the surprise."""
+    whiten = lapack.dtrtri(root, lower=1)[0]
+    pull = white @ whiten
+    unexplained = blas.dtrsm(1.0, curvature_root, whiten, lower=1)
+    precision = whiten.T @ whiten - unexplained.T @ unexplained
+    asked, allowed = np.exp(weights) * np.transpose(
+        [
+            (pull[place] @ covariance @ pull[place], np.einsum("ij,ij", precision[place, place], covariance))
+            for _, place, covariance, *_ in prior.kinds
+        ]
+    ).clip(0)
+    change, stiffness = np.zeros(len(weights)), 2 * prior.stiffness
+    for _ in range(5):
+        demand = asked * np.exp(-change)
+        slope = allowed - demand + stiffness @ (weights + change - prior.centre)
+        change -= np.linalg.solve(np.diag(demand + 0.1 * allowed) + stiffness, slope).clip(-1.2, 1.2)
+    updated = np.clip(weights + change, [kind.least for kind in prior.kinds], 14)
+    slope = allowed - asked + stiffness @ (weights - prior.centre)
+    return updated, float(abs(slope @ (updated - weights)))

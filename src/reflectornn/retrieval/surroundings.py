@@ -1,0 +1,34 @@
+"""What a retrieval needs to know of all that surrounds the film, whether stated or hidden."""
+
+from typing import NamedTuple, Protocol
+
+from reflectornn.arrays import Array
+from reflectornn.retrieval.solver import Kind
+
+
+class Seen(NamedTuple):
+    """A modelled spectrum and its derivatives."""
+
+    spectrum: Array
+    by_eps: Array  # complex: a change x of the film's eps adds the real part of x times this
+    by_unknown: Array  # (wavelength, unknown)
+
+
+class Surroundings(Protocol):
+    """The first unknown is always the log of the film's thickness in nm."""
+
+    wavelength: Array
+    mean: Array
+    covariance: Array
+
+    def kinds(self) -> list[Kind]:
+        """How the unknowns may differ from their mean, beyond `covariance`."""
+
+    def drift(self) -> Kind:
+        """How they may change between states, if the bare spectrum shows that they do."""
+
+    def see(self, unknowns: Array, film: Array | None) -> Seen:
+        """The reflectance with a film of this permittivity, or without the film."""
+
+    def doubts(self, unknowns: Array) -> list[str]:
+        """Reasons not to believe fitted unknowns."""

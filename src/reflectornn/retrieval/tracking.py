@@ -1,0 +1,113 @@
+"""The algebra of an iterated Kalman filter that follows the film, and of its backward pass.
+
+The film is expected to repeat its last step, at some pace, and to depart from that by the kinds
+of change. Carrying the last step in the belief makes errors that repeat add up as they really do.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.linalg import blas, cho_solve
+
+from reflectornn.arrays import Array
+from reflectornn.retrieval.changes import kinds_of_change
+from reflectornn.retrieval.model import COLOUR_TERMS, GAIN_SPREAD, Model
+from reflectornn.retrieval.solver import Fit, Kind, Prior, cholesky
+
+COLOUR_DRIFT = 3e-4
+PACE, PACE_SPREAD = 0.95, 0.3
+MEMORY = 0.7  # how much of one kind's lead over the others carries over to the next step
+SECOND_STEP = -2.0  # log variance of the change of a step, over that of the first step
+
+
+@dataclass(frozen=True)
+class Belief:
+    """A Gaussian over the unknowns, followed by the film's last step."""
+
+    mean: Array
+    covariance: Array
+    log_weights: dict[str, float] = field(default_factory=dict)
+    pace: float = PACE  # at which the next step is expected to repeat the last
+    moving: bool = False
+
+    @classmethod
+    def at_rest(cls, model: Model, unknowns: Array, covariance: Array) -> "Belief":
+        step = (0, model.size - model.sample.start)
+        return cls(np.pad(unknowns, step), np.pad(covariance, step))
+
+
+@dataclass(frozen=True)
+class Transition:
+    """One step of the filter: all that the backward pass needs."""
+
+    before: Belief
+    pace: float
+    prior_root: Array
+
+
+def predict(model: Model, belief: Belief, with_bare: bool, pace: float) -> Prior:
+    size, gain = model.size, model.gains.start
+    step = belief.mean[size:]
+    kinds = kinds_of_change(
+        model.film, belief.mean[model.sample], model.sample.start, step if belief.moving else None
+    )
+    if belief.moving:
+        kinds.append(Kind("pace", model.sample, PACE_SPREAD**2 * np.outer(step, step), spread=2.0))
+    kinds.append(Kind("gain", slice(gain, gain + 1), GAIN_SPREAD**2 * np.eye(1), spread=1.0, least=-6))
+    kinds.append(Kind("colour", model.colour, COLOUR_DRIFT**2 * np.eye(COLOUR_TERMS)))
+    if with_bare:
+        kinds.append(model.surroundings.drift())
+    covariance = _advance(model, _advance(model, belief.covariance, pace).T, pace)[:size, :size]
+    covariance[gain + 1, gain + 1] = GAIN_SPREAD**2
+    return Prior(_advance(model, belief.mean, pace)[:size], covariance, kinds, dict(belief.log_weights))
+
+
+def fitted_pace(model: Model, belief: Belief, prior: Prior, fit: Fit, pace: float) -> float:
+    """How much of the last step the fitted one repeats."""
+    weight = np.exp(prior.named(fit.log_weights).get("pace", -np.inf))
+    pull = cho_solve((fit.prior_root, True), fit.unknowns - prior.mean)[model.sample]
+    return pace + float(weight * PACE_SPREAD**2 * belief.mean[model.size :] @ pull)
+
+
+def update(model: Model, belief: Belief, prior: Prior, fit: Fit, pace: float) -> Belief:
+    size, sample = model.size, model.sample
+    # How the film before the step covaries with the unknowns after it, whitened by their prior.
+    cross = blas.dtrsm(
+        1.0, fit.prior_root, _advance(model, belief.covariance[:, sample], pace)[:size], lower=1
+    )
+    white = blas.dtrsv(fit.prior_root, fit.unknowns - prior.mean, lower=1)
+    step = fit.unknowns[sample] - (belief.mean[sample] + white @ cross)
+    root = np.vstack([fit.root, fit.root[sample] - blas.dtrsm(1.0, fit.curvature_root, cross, lower=1).T])
+    covariance = root @ root.T
+    covariance[size:, size:] += belief.covariance[sample, sample] - cross.T @ cross
+
+    weights = prior.named(fit.log_weights)
+    family = [kind.name for kind in prior.kinds if kind.family]
+    common = np.mean([weights[name] for name in family])
+    for name in family:
+        weights[name] = common + MEMORY * (weights[name] - common) + (0 if belief.moving else SECOND_STEP)
+    weights["gain"] = min(weights["gain"], 1.0)  # one jump of the lamp is no reason to expect more
+    next_pace = (belief.pace + float(np.clip(pace, 0, PACE))) / 2
+    return Belief(np.r_[fit.unknowns, step], covariance, weights, next_pace, moving=True)
+
+
+def smooth(model: Model, transition: Transition, after: Belief) -> Belief:
+    """The belief before a step, given all that is known after it (Rauch, Tung and Striebel)."""
+    before, size, sample = transition.before, model.size, model.sample
+    cross = _advance(model, before.covariance, transition.pace)
+    predicted = _advance(model, cross.T, transition.pace)
+    surprise = transition.prior_root @ transition.prior_root.T - predicted[:size, :size]
+    both = np.r_[:size, sample]  # a departure of the film is a departure of its step too
+    predicted += surprise[np.ix_(both, both)]
+    gain = cho_solve((cholesky(predicted, 1e-8), True), cross, check_finite=False).T
+    mean = before.mean + gain @ (after.mean - _advance(model, before.mean, transition.pace))
+    return Belief(mean, before.covariance + gain @ (after.covariance - predicted) @ gain.T)
+
+
+def _advance(model: Model, values: Array, pace: float) -> Array:
+    """Applies the expected transition along the first axis."""
+    moved = values.copy()
+    moved[model.size :] *= pace
+    moved[model.sample] += moved[model.size :]
+    moved[model.gains] = 0
+    return moved

@@ -1,0 +1,97 @@
+"""Reasons to doubt a state, each in words that a user can act on."""
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.retrieval.calibration import Calibration
+from reflectornn.retrieval.setup import Frame, Setup
+from reflectornn.retrieval.spectrum import Spectrum
+
+LARGEST_MISFIT = 0.015  # of the signal, beyond the noise
+GAINS = (0.8, 1.25)
+DIMMEST = 0.15  # of the last good spectrum
+LARGEST_FLAW = 0.03
+LARGEST_BASELINE_ERROR = 0.2
+LARGEST_BAND = 0.5
+FEWEST_KNOWN = 0.5  # share of the pixels
+
+
+def rms(values: Array | float) -> float:
+    return float(np.sqrt(np.mean(np.abs(values) ** 2)))
+
+
+def frame_doubts(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> list[str]:
+    """Faults that show without a fit. `bare_shape` is what the spectrum would be without the film."""
+    if spectrum.known.mean() < FEWEST_KNOWN:
+        return ["Most of this spectrum's pixels are missing."]
+    brightness = spectrum.values.mean() / last_good.values.mean()
+    if not DIMMEST < brightness < 1 / DIMMEST:
+        return [
+            f"This spectrum is {brightness:.2g} times as bright as the last good one. Was the beam blocked, or the exposure changed?"
+        ]
+    now, before = (_unlike(one, bare_shape) for one in (spectrum, last_good))
+    if now < 0.1 * before and before > 3 * np.median(last_good.noise) and now < 0.01 * spectrum.values.mean():
+        return ["This spectrum is the bare substrate's. Did the beam slip off the film?"]
+    return []
+
+
+def fit_doubts(
+    spectrum: Spectrum, modelled: Array, what: str = "this spectrum", allowance: float = 0.0
+) -> list[str]:
+    misfit, signal = spectrum.misfit(spectrum.values - modelled), rms(spectrum.values)
+    if misfit <= max(LARGEST_MISFIT * signal, np.median(spectrum.noise), allowance):
+        return []
+    return [
+        f"The model misses {what} by {misfit / signal:.1%} beyond its noise. Check the stack, the focus and the reference."
+    ]
+
+
+def gain_doubts(gain: float, what: str) -> list[str]:
+    if GAINS[0] < gain < GAINS[1]:
+        return []
+    return [
+        f"The level of {what} is {gain:.2g} times the model's. Check its reference, its exposure and the quantity."
+    ]
+
+
+def index_doubts(index: Array, deviation: Array) -> list[str]:
+    doubts = []
+    if index.real.min() < -0.05 or -index.imag.min() > 0.03 * abs(index).mean() + 3 * deviation.imag.mean():
+        doubts.append(
+            "The fit needs negative absorption, so something other than the film has changed, or the stack is wrong."
+        )
+    if rms(deviation) > LARGEST_BAND * rms(index):
+        doubts.append(
+            "The spectra hardly constrain n and k. A thicker film, another substrate or a baseline would help."
+        )
+    return doubts
+
+
+def calibration_doubts(setup: Setup, frame: Frame, calibration: Calibration) -> list[str]:
+    """Doubts that every state inherits."""
+    model, unknowns = calibration.model, calibration.fit.unknowns
+    index = model.index(unknowns)
+    doubts = model.surroundings.doubts(unknowns[model.stack])
+    names = ("the starting spectrum", "the bare spectrum")
+    modelled = calibration.measurement.modelled(unknowns, index**2)
+    for name, measured, fitted, gain in zip(names, frame, modelled, model.gain(unknowns), strict=False):
+        assert measured is not None
+        doubts += fit_doubts(measured, fitted, name) + gain_doubts(gain, name)
+    flaw = rms(model.flaws @ unknowns[model.flaw] + model.colours[:, 1:] @ unknowns[model.colour][1:])
+    if flaw > LARGEST_FLAW:
+        doubts.append(
+            f"The starting spectra depart from any such sample by {flaw:.0%}. Check the stack and the baseline, and that the sample and bare files are not swapped."
+        )
+    if (
+        setup.baseline is not None
+        and (error := rms(index - setup.baseline) / rms(setup.baseline)) > LARGEST_BASELINE_ERROR
+    ):
+        doubts.append(
+            f"The baseline would have to be {error:.0%} off to explain its spectrum. Is it this film's?"
+        )
+    return doubts
+
+
+def _unlike(spectrum: Spectrum, shape: Array) -> float:
+    """How far a spectrum lies, beyond its noise, from a multiple of `shape`."""
+    return spectrum.misfit(spectrum.values - shape * (shape @ spectrum.values) / (shape @ shape + 1e-30))

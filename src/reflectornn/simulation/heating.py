@@ -1,0 +1,30 @@
+"""A modelled heating run of a measured semiconductor: its lines shift to the red and broaden."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from reflectornn.arrays import Array
+from reflectornn.optics.kramers_kronig import kramers_kronig
+from reflectornn.optics.materials import Material
+from reflectornn.optics.oscillators import HC, refractive_index
+
+COUPLING_EV, PHONON_KELVIN = 0.030, 250.0  # the paper's Bose-Einstein fit for the A exciton of MoS2
+BLUR_EV = 0.025  # at 100 K above the first temperature
+STEP_EV = 0.002
+
+
+def heat(material: Material, celsius: Array, wavelength: Array) -> Array:
+    """n + ik at each temperature. The material's table belongs to the first, which is the coldest."""
+    nodes = np.arange(HC / min(material.range[1], 3000), HC / max(material.range[0], 200), STEP_EV)
+    absorption, energy = (material.nk(HC / nodes) ** 2).imag, HC / wavelength
+    phonons = 1 / np.expm1(PHONON_KELVIN / (celsius + 273.15))
+    changes = []
+    for shift, rise in zip(2 * COUPLING_EV * (phonons - phonons[0]), celsius - celsius[0], strict=True):
+        blurred = gaussian_filter1d(
+            absorption, BLUR_EV * np.sqrt(rise / 100) / STEP_EV + 1e-6, mode="nearest"
+        )
+        changes.append(np.interp(nodes + shift, nodes, blurred) - absorption)
+    real = kramers_kronig(nodes, np.transpose(changes), energy).T
+    imaginary = np.array([np.interp(energy, nodes, change) for change in changes])
+    eps = material.nk(wavelength) ** 2 + real + 1j * imaginary
+    return refractive_index(eps.real + 1j * eps.imag.clip(0))

@@ -1,0 +1,1 @@
+"""Bytes to labelled numbers. No physics."""
