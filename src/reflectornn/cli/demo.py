@@ -6,9 +6,10 @@ from typing import Annotated
 
 from typer import Option
 
+import reflectornn as rr
 from reflectornn.cli.retrieve import retrieve_files, save_and_report
-from reflectornn.errors import InputError
 
+STACK, NA = "film 25 / SiO2 287 / Si", 0.3
 INPUTS = ("series.csv", "bare.csv", "baseline.csv")
 
 
@@ -21,29 +22,33 @@ def demo(
 
     from reflectornn.metrics import pcc, ras
     from reflectornn.output.folder import FILES, check_free
-    from reflectornn.simulation.demo import simulate_heating
+    from reflectornn.simulation.heating import PAPER_CELSIUS, heat
+    from reflectornn.simulation.instrument import measure
+    from reflectornn.simulation.samples import WAVELENGTH
 
     fresh = (Path("demo" if number == 1 else f"demo-{number}") for number in count(1))
     folder = output or next(path for path in fresh if not path.exists())
     check_free(folder, overwrite, (*INPUTS, *FILES))
     print("Simulated, not measured: 25 nm of MoS2 on 287 nm of SiO2 on Si, heated from 20 to 140 C.")
-    run = simulate_heating()
+    truth = heat(rr.material("MoS2"), PAPER_CELSIUS, WAVELENGTH)
+    clean = np.vstack([rr.reflectance(WAVELENGTH, STACK, film, NA) for film in (truth, None)])
+    *spectra, without_film = measure(clean, np.random.default_rng(0))
     series, bare, baseline = (folder / name for name in INPUTS)
     tables = {
-        series: {f"{celsius:g} C": row for celsius, row in zip(run.celsius, run.reflectance, strict=True)},
-        bare: {"reflectance": run.bare},
-        baseline: {"n": run.nk[0].real, "k": run.nk[0].imag},
+        series: {f"{celsius:g} C": row for celsius, row in zip(PAPER_CELSIUS, spectra, strict=True)},
+        bare: {"reflectance": without_film},
+        baseline: {"n": truth[0].real, "k": truth[0].imag},
     }
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for path, columns in tables.items():
             rows, header = (
-                np.transpose([run.wavelength, *columns.values()]),
+                np.transpose([WAVELENGTH, *columns.values()]),
                 ",".join(["wavelength_nm", *columns]),
             )
             np.savetxt(path, rows, "%.6g", ",", header=header, comments="")
     except OSError as error:
-        raise InputError(f"The demo cannot be written to {folder}: {error.strerror}.") from None
+        raise rr.InputError(f"The demo cannot be written to {folder}: {error.strerror}.") from None
     print(f"Wrote {', '.join(INPUTS)} to {folder}. Lay out your own files alike, and run:\n")
     print("  reflectornn retrieve series.csv --bare bare.csv --baseline baseline.csv -o results\n")
 
@@ -51,8 +56,8 @@ def demo(
     result.settings["note"] = "Simulated data"
     save_and_report(result, folder, overwrite)
     print("\nAgainst the simulated truth, at 50-140 C:")
-    for name, found, truth in (("n", result.n, run.nk.real), ("k", result.k, run.nk.imag)):
+    for name, found, true in (("n", result.n, truth.real), ("k", result.k, truth.imag)):
         print(
-            f"  {name}: RAS {ras(found[1:], truth[1:]):.4f}, PCC {pcc(found[1:], truth[1:]):.4f} "
-            f"(the baseline unchanged would score RAS {ras(truth[0], truth[1:]):.4f})"
+            f"  {name}: RAS {ras(found[1:], true[1:]):.4f}, PCC {pcc(found[1:], true[1:]):.4f} "
+            f"(the baseline unchanged would score RAS {ras(true[0], true[1:]):.4f})"
         )

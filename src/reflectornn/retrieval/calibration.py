@@ -1,5 +1,6 @@
 """Calibration: what the first state's spectra say of the stack, the instrument and the film."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,11 @@ LEVEL_SPREAD, COLOUR_SPREAD, FLAW_SPREAD = 0.012, 1e-3, 1e-3
 # Logs of a variance over that of a typical step:
 GOOD_BASELINE, BORROWED_BASELINE = -6.0, 3.0  # the error of a baseline
 BESIDE_LINES = 1.0  # the free-form part of a film that has no baseline
+BASELINE_IN_DOUBT = 0.006
+FLAW_WEIGHT_SPREAD=1.5
+ERR_SPREAD=1.0
+EVIDENCE_SLACK = 20.0  # sets of lines that give the same film differ in surprise by about this
+SKEW, LARGEST_SKEW = 0.8, 2.5
 RIVAL_MARGIN = 12.0  # in surprise: a solution this near the best cannot be ruled out
 
 
@@ -43,14 +49,16 @@ def calibrate(setup: Setup, frame: Frame, proposer: Proposer | None) -> Calibrat
     eps, energy = setup.baseline**2, HC / setup.wavelength
     surroundings: StatedStack | HiddenStack
     if setup.stack is None:
-        surroundings = HiddenStack(setup.wavelength)
-        stacks = fit_hidden(surroundings, frame, setup.baseline, proposer)
+        surroundings, stacks = fit_hidden(setup.wavelength, frame, setup.baseline, proposer)
     else:
         surroundings = StatedStack(setup.stack, setup.na, eps)
         stacks = [fit_stated(StackProblem(surroundings, frame, eps, setup.relative))]
     model = Model(surroundings, FilmModel.of(energy, fit_table(energy, eps), eps), setup.relative)
     measurement = Measurement(model, *frame)
-    fit = _fit_all(measurement, _prior(model, GOOD_BASELINE), stacks[0], 12)
+    prior = _prior(model, GOOD_BASELINE)
+    fit = _fit_all(measurement, prior, stacks[0], 12)
+    if _departure(model, fit, prior) > BASELINE_IN_DOUBT:
+        fit = _unbiased(measurement, min(fit, _fit_all(measurement, _prior(model, BORROWED_BASELINE), stacks[0], 20)))
     best, *rivals = (
         surroundings.see(stack.unknowns[:-2], eps).by_eps
         for stack in stacks
@@ -65,15 +73,19 @@ def _without_baseline(setup: Setup, frame: Frame) -> Calibration:
     surroundings, energy = StatedStack(setup.stack, setup.na, None), HC / setup.wavelength
     stack = None if frame.bare is None else fit_stated(StackProblem(surroundings, frame, None))
     unknowns = surroundings.mean if stack is None else stack.unknowns[:-2]
-    respond = surroundings.film_response(unknowns)
-    bare = np.maximum(surroundings.see(unknowns, None).spectrum, 1e-6) if setup.relative else 1.0
+    bare = np.maximum(surroundings.see(unknowns, None).spectrum, 1e-6) if setup.relative else np.ones(len(energy))
 
-    def respond_as_measured(eps: Array) -> tuple[Array, Array]:
-        reflectance, slope = respond(eps)
-        return reflectance / bare, slope / bare
+    def responder(pixels: Array) -> Callable[[Array], tuple[Array, Array]]:
+        respond = surroundings.film_response(unknowns, pixels)
+
+        def as_measured(eps: Array) -> tuple[Array, Array]:
+            reflectance, slope = respond(eps)
+            return reflectance / bare[pixels], slope / bare[pixels]
+
+        return as_measured
 
     solutions = []
-    for parameters in search_films(energy, frame.spectrum, respond_as_measured):
+    for parameters in search_films(energy, frame.spectrum, responder):
         model = Model(surroundings, FilmModel.of(energy, parameters, None), setup.relative)
         prior, of_lines = _prior(model, BESIDE_LINES), np.arange(len(parameters)) + model.sample.start
         prior.mean[of_lines], spread = line_prior(len(parameters) // 4, energy)
@@ -82,12 +94,9 @@ def _without_baseline(setup: Setup, frame: Frame) -> Calibration:
         solutions.append(Calibration(measurement, _fit_all(measurement, prior, stack, 25)))
     best = min(solutions, key=lambda solution: solution.fit.surprise)
     index = best.model.index(best.fit.unknowns)
-    apart = [
-        abs(rival.model.index(rival.fit.unknowns) - index)
-        for rival in solutions
-        if rival.fit.surprise < best.fit.surprise + RIVAL_MARGIN
-    ]
-    return Calibration(best.measurement, best.fit, rival_index=np.max(apart, 0))
+    apart = [abs(rival.model.index(rival.fit.unknowns) - index) ** 2 for rival in solutions]
+    odds = np.exp([(best.fit.surprise - rival.fit.surprise) / EVIDENCE_SLACK for rival in solutions])
+    return Calibration(best.measurement, best.fit, rival_index=np.sqrt(np.average(apart, 0, odds)))
 
 
 def _prior(model: Model, film_error: float) -> Prior:
@@ -101,11 +110,28 @@ def _prior(model: Model, film_error: float) -> Prior:
     errors = kinds_of_change(film, film.start, model.sample.start)
     kinds = [
         *surroundings.kinds(),
-        Kind("colour", slice(lamp + 1, model.colour.stop), COLOUR_SPREAD**2 * np.eye(COLOUR_TERMS - 1)),
-        Kind("flaw", model.flaw, FLAW_SPREAD**2 * np.eye(FLAW_TERMS)),
-        *(kind._replace(spread=1.5) for kind in errors),
+        Kind("colour", slice(lamp + 1, model.colour.stop), COLOUR_SPREAD**2 * np.eye(COLOUR_TERMS - 1), spread=FLAW_WEIGHT_SPREAD),
+        Kind("flaw", model.flaw, FLAW_SPREAD**2 * np.eye(FLAW_TERMS), spread=FLAW_WEIGHT_SPREAD),
+        *(kind._replace(spread=ERR_SPREAD) for kind in errors),
     ]
     return Prior(mean, covariance, kinds, {kind.name: film_error for kind in errors})
+
+
+def _departure(model: Model, fit: Fit, prior: Prior) -> float:
+    """By what share the fit had to bend the baseline or the optics."""
+    given, flaw = model.index(prior.mean), model.flaws @ fit.unknowns[model.flaw]
+    return float(np.linalg.norm(model.index(fit.unknowns) - given) / np.linalg.norm(given) + flaw.std())
+
+
+def _unbiased(measurement: Measurement, fit: Fit) -> Fit:
+    """Moves a fit from the posterior's peak toward its mean.
+
+    The peak favours samples that are sensitive to the film, since in them a smaller correction of
+    the baseline explains the same spectrum. It makes the film too thick and too faint.
+    """
+    skew, prior = SKEW * measurement.skew(fit), fit.prior.fixed(fit.log_weights)
+    skew *= min(1, LARGEST_SKEW / (np.linalg.norm(skew @ fit.root) + 1e-30))
+    return infer(measurement, Prior(prior.mean - prior.covariance @ skew, prior.covariance), fit.unknowns, 5)
 
 
 def _fit_all(measurement: Measurement, prior: Prior, stack: Fit | None, iterations: int) -> Fit:

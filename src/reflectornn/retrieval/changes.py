@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.ndimage import gaussian_filter1d
 
 from reflectornn.arrays import Array
@@ -12,6 +13,12 @@ from reflectornn.retrieval.solver import Kind
 
 SHIFT, STRENGTH_CHANGE, WIDTH_CHANGE = 0.008, 0.05, 0.07  # relative
 FREE = 0.3
+OFF={}
+SPREAD=2.3
+# All lines fading at once looks much like a change of gain, and the sum rule makes it rare.
+TOGETHER = {"shift": 1.0, "broaden": 1.0, "bleach": 0.4}
+ABOVE = 2.0
+NEW_LINE_THRESHOLD = 4.5  # in deviations of the noise
 
 
 def kinds_of_change(
@@ -29,7 +36,33 @@ def kinds_of_change(
         ("background", slice(extra, extra + 1), np.eye(1) * (FREE * 0.007 * typical) ** 2),
         ("carriers", slice(extra + 1, extra + 3), np.eye(2) * (FREE * 0.004 * typical) ** 2),
     ]
-    return [Kind(name, place, shape, family=True) for name, place, shape in shapes]
+    return [Kind(name, place, shape*np.exp(OFF.get(name,0)), SPREAD, family=True) for name, place, shape in shapes]
+
+
+def smooth_changes(film: FilmModel) -> Array:
+    """A covariance of the free-form term, of no particular size, that assumes only smoothness."""
+    low, high = film.energy.min(), film.energy.max()
+    size = 1 + ABOVE * (1 - np.exp(-np.maximum(film.centres - high, 0) / (0.13 * high)))
+    absorption = np.outer(size, size) * _correlation(film.centres.tobytes(), 0.3 * (high - low))
+    return block_diag(absorption, np.diag([1.0, 0.1, 0.1]))
+
+
+def new_line(film: FilmModel, first: int, residual: Array, noise: Array, by_eps: Array) -> Kind | None:
+    """A line where the residual has a local feature that the other kinds did not take up, if it has one."""
+    scaled, best = residual / noise, (NEW_LINE_THRESHOLD, 0, 0.0)
+    for pixels in np.geomspace(2, max(2, len(residual) / 40), 4):
+        smooth = gaussian_filter1d(scaled, pixels, mode="constant") * np.sqrt(2 * np.sqrt(np.pi) * pixels)
+        best = max(best, (abs(smooth).max(), int(abs(smooth).argmax()), pixels))
+    _, at, pixels = best
+    if not pixels:
+        return None
+    height = abs(gaussian_filter1d(residual, pixels)[at]) / (abs(by_eps[at]) + 1e-12)
+    half_width = 1.5 * pixels * abs(np.gradient(film.energy)[at])
+    apart = (film.centres - film.energy[at]) / half_width
+    envelope = height / (1 + (apart / 2) ** 2)
+    shape = np.outer(envelope, envelope) * _correlation(film.centres.tobytes(), 2 * half_width)
+    start = first + len(film.first_lines)
+    return Kind("new line", slice(start, start + len(apart)), shape, spread=1.0)
 
 
 def _line_changes(parameters: Array) -> dict[str, Array]:
@@ -53,8 +86,8 @@ def _line_changes(parameters: Array) -> dict[str, Array]:
     for name, move in moves.items():
         together = np.outer(move.T, move.T)
         changes[name] = np.pad(together * own_line, (1, 0))
-        if name in ("shift", "bleach", "broaden"):
-            changes[f"{name} together"] = np.pad(together, (1, 0))
+        if name in TOGETHER:
+            changes[f"{name} together"] = np.pad(together * TOGETHER[name] ** 2, (1, 0))
     return changes
 
 
@@ -64,13 +97,16 @@ def _free_changes(film: FilmModel, eps: Array, recent: Array | None) -> dict[str
     span = energy[-1] - energy[0]
     under, over = np.maximum(energy[0] - centres, 0), np.maximum(centres - energy[-1], 0)
     fade = np.exp(-(under + over) / (0.1 * span))
-    slope = np.interp(centres, energy, np.gradient(gaussian_filter1d(eps, 1), energy)) * fade * 0.02 * span
+    gradient = np.gradient(gaussian_filter1d(eps, 1), energy) * 0.02 * span
+    second = np.gradient(gaussian_filter1d(gradient, 2), energy) * 0.01 * span
+    slope, curve = (np.interp(centres, energy, values) * fade for values in (gradient, second))
     absorption = np.interp(centres, energy, eps.imag.clip(0))
     level = eps.imag.clip(0).mean() + 0.05 * abs(eps).mean()
     sizes = {
         "slide": (slope.imag, 0.3),
         "reshape": (0.3 * abs(slope), 0.045),
-        "scale": (0.12 * absorption, 0.3),
+        "blur": (curve.imag, 0.5),
+        "scale": (0.07 * absorption, 0.3),
         "ripple": (0.036 * absorption, 0.07),
         "broad": (0.02 * level + 0 * fade, 0.2),
         "narrow": (0.004 * level * fade, 0.02),

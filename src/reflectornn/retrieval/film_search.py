@@ -7,66 +7,44 @@ from scipy.ndimage import gaussian_filter1d, median_filter
 
 from reflectornn.arrays import Array
 from reflectornn.retrieval import lines
-from reflectornn.retrieval.line_fitting import LineFit, LineSearch, candidate_lines, crests
+from reflectornn.retrieval.line_fitting import LineFit, LineSearch, candidate_lines, crests, telling_points
 from reflectornn.retrieval.model import GAIN_SPREAD
 from reflectornn.retrieval.spectrum import Spectrum
 
-TRIAL_INDICES = np.arange(1.2, 6.0, 0.03)
-STANDING_INDICES = (1.4, 1.9, 2.5, 3.2, 4.2)
-MODEL_ERROR = 3e-3  # of the signal, since the stack is not refined during the search
+POINTS = 140
+GUESSES, GUESSED_LINES = 3000, 3
+STARTS = 24
+MODEL_ERROR = 2e-3  # of the signal, since the stack is not refined during the search
 LINE_PRICE = 20.0
-SURVIVORS = (6, 4)  # how many go on after two lines, and after four
+ROUNDS = ((0, 14), (4, 8), (6, 5), (8, 4))  # the most lines to grow to, and how many films go on
+
+# Given some pixels, a function from the film's eps there to the spectrum and its derivative by eps.
+Responder = Callable[[Array], Callable[[Array], tuple[Array, Array]]]
 
 
-def search_films(
-    energy: Array, spectrum: Spectrum, respond: Callable[[Array], tuple[Array, Array]]
-) -> list[Array]:
-    """Parameters of lines, the likeliest first. `respond` gives the spectrum and its derivative by eps."""
-    weight = 1 / np.hypot(spectrum.noise, MODEL_ERROR * abs(spectrum.values).mean())
-    size = np.linalg.norm(spectrum.values * weight)
-    along, forgiven = spectrum.values * weight / (size + 1e-30), 1 - 1 / np.hypot(1, GAIN_SPREAD * size)
+def search_films(energy: Array, spectrum: Spectrum, responder: Responder) -> list[Array]:
+    """Parameters of lines, the likeliest first."""
+    smooth = gaussian_filter1d(spectrum.values, max(2.0, len(energy) / 300))
+    candidates = candidate_lines(energy, energy[crests(abs(np.gradient(np.gradient(smooth))), 10)])
+    starts = telling_points(smooth, POINTS)
+    points, values, noise = _binned(spectrum, starts)
+    energy, respond = energy[points], responder(points)
+    weight = 1 / np.hypot(noise, MODEL_ERROR * abs(values).mean())
+    size = np.linalg.norm(values * weight)
+    along, forgiven = values * weight / (size + 1e-30), 1 - 1 / np.hypot(1, GAIN_SPREAD * size)
 
     def observe(eps: Array) -> tuple[Array, Array]:
         modelled, slope = respond(eps)
-        return ((spectrum.values - modelled) * weight)[None], (slope * weight)[None]
+        return ((values - modelled) * weight)[None], (slope * weight)[None]
 
     def without_gain(rows: Array) -> Array:
         return rows - np.multiply.outer(forgiven * along, along @ rows)
 
-    bend = abs(gaussian_filter1d(spectrum.values, 2.0, order=2))
-    candidates = candidate_lines(energy, energy[crests(bend, 10)])
     search = LineSearch(energy, observe, candidates, lines.line_shapes(candidates, energy), without_gain)
-
-    # A thick film's fringes leave many local minima in n, so scan for them.
-    misfit = np.array(
-        [np.sum(without_gain(observe(np.full(len(energy), n**2 + 0j))[0][0]) ** 2) for n in TRIAL_INDICES]
-    )
-    indices = [*TRIAL_INDICES[crests(-misfit, 4)], *STANDING_INDICES]
-    middle, high = np.sqrt(energy.min() * energy.max()), energy.max()
-    starts = [np.log([index**2]) for index in indices]
-    starts += [
-        np.log([2, (index**2 - 2) * (1.3 * high) ** 2, 1.3 * high, 0.2 * high, 1])
-        for index in indices
-        if index > 1.8
-    ]
-    starts += [np.log([4, share * middle**2, middle, 0.5 * middle, 1]) for share in (1, 5)]
-    fits = [search.refine(start, 6) for start in starts]
-    for most, survivors in zip((2, 4), SURVIVORS, strict=True):
-        fits = sorted(
-            (search.grow(fit, LINE_PRICE, 0.0, most) for fit in fits), key=lambda fit: fit.priced(LINE_PRICE)
-        )
-        fits = _distinct(fits, energy)[:survivors]
-    fits = [search.refine(search.grow(fit, LINE_PRICE, 0.0).parameters, 40) for fit in fits]
-    return [fit.parameters for fit in _distinct(sorted(fits, key=lambda fit: fit.priced(LINE_PRICE)), energy)]
-
-
-def _distinct(fits: list[LineFit], energy: Array) -> list[LineFit]:
-    kept: list[tuple[LineFit, Array]] = []
-    for fit in fits:
-        eps = lines.permittivity(fit.parameters, energy)
-        if all(abs(eps - other).mean() > 0.03 * abs(eps).mean() for _, other in kept):
-            kept.append((fit, eps))
-    return [fit for fit, _ in kept]
+    fits = [search.refine(start, 8) for start in _best_guesses(search)]
+    for most, survivors in ROUNDS:
+        fits = _distinct([search.prune(search.grow(fit, LINE_PRICE, 0.0, most), LINE_PRICE) for fit in fits], energy)[:survivors]
+    return [fit.parameters for fit in _distinct([search.refine(fit.parameters, 40) for fit in fits], energy)]
 
 
 def clearest_state(spectra: Iterable[Spectrum]) -> int:
@@ -78,3 +56,39 @@ def clearest_state(spectra: Iterable[Spectrum]) -> int:
         scores.append(np.std(smooth - gaussian_filter1d(smooth, 8 * width)))
     # A frame that towers over both its neighbours is a glitch, not a start.
     return int(np.argmax(np.minimum(scores, 1.05 * median_filter(scores, 3, mode="mirror"))))
+
+
+def _binned(spectrum: Spectrum, starts: Array) -> tuple[Array, Array, Array]:
+    """The middle pixel, the mean and its noise for a bin of odd length at each of `starts`."""
+    lengths = (np.diff(starts, append=len(spectrum.values)) - 1) // 2 * 2 + 1
+    total = np.r_[0, np.cumsum(spectrum.values)]
+    points = starts + lengths // 2
+    return points, (total[starts + lengths] - total[starts]) / lengths, spectrum.noise[points] / np.sqrt(lengths)
+
+
+def _best_guesses(search: LineSearch) -> list[Array]:
+    """The best of many random films. Fringes leave the fit too many false minima for a few fixed starts."""
+    rng = np.random.default_rng(0)
+    broad = np.flatnonzero(np.exp(search.candidates[:, lines.WIDTH]) > 0.08 * np.ptp(search.energy))
+    picks = rng.choice(broad, (GUESSES, GUESSED_LINES))
+    strengths = np.exp(rng.uniform(np.log(0.3), np.log(25), picks.shape)) / abs(search.shapes).max(1)[picks]
+    background = np.exp(rng.uniform(np.log(1.5), np.log(22), GUESSES))
+    misfit = []
+    for batch in np.array_split(np.arange(GUESSES), 30):
+        eps = background[batch, None] + np.einsum("gl,gle->ge", strengths[batch], search.shapes[picks[batch]])
+        misfit.append((search.nuisance(search.observe(eps)[0][0].T) ** 2).sum(0))
+    # Take the best from each range of backgrounds, so that one wide false minimum cannot take every place.
+    ranges = np.array_split(np.argsort(background), STARTS // 3)
+    chosen = [at for members in ranges for at in members[np.argsort(np.concatenate(misfit)[members])[:3]]]
+    rows = search.candidates[picks] + np.log(strengths)[..., None] * np.eye(4)[lines.STRENGTH]
+    return [np.r_[np.log(background[at]), rows[at].ravel()] for at in chosen]
+
+
+def _distinct(fits: list[LineFit], energy: Array) -> list[LineFit]:
+    """The fits from best to worst, without those that repeat a better one."""
+    kept: list[tuple[LineFit, Array]] = []
+    for fit in sorted(fits, key=lambda fit: fit.priced(LINE_PRICE)):
+        eps = lines.permittivity(fit.parameters, energy)
+        if all(abs(eps - other).mean() > 0.03 * abs(eps).mean() for _, other in kept):
+            kept.append((fit, eps))
+    return [fit for fit, _ in kept]

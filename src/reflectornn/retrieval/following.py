@@ -11,13 +11,15 @@ from reflectornn.retrieval.calibration import RIVAL_MARGIN
 from reflectornn.retrieval.model import GAIN_SPREAD, Measurement, Proposal, see
 from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.solver import Fit, Prior, infer
-from reflectornn.retrieval.start import Estimate, Start, Step, in_quadrature
+from reflectornn.retrieval.start import Estimate, Start, Step
+from reflectornn.retrieval.bands import in_quadrature
+from reflectornn.retrieval.changes import new_line
 from reflectornn.retrieval.tracking import Transition
 from reflectornn.retrieval.trust import rms
 
 ITERATIONS = 20
 NETWORK_AGREES = 1.5  # in its own deviations
-LAMP_JUMP = 0.1
+LAMP_JUMP, LAMP_JUMP_SURPRISE = 0.1, 8.0
 PACE_CHANGED = 0.4
 
 
@@ -81,55 +83,64 @@ class NetworkFollower(Follower):
 
 
 class PhysicsFollower(Follower):
-    """Fits each spectrum from the expected state, and also from the network's if the two disagree."""
+    """Fits each spectrum from the expected state, then tries what else its result calls for."""
 
     def _solve(self, frame: Frame) -> tuple[Estimate, Step, Array | None]:
         model, belief, with_bare = self.model, self.step.belief, frame.bare is not None
         measurement, pace = Measurement(model, *frame), belief.pace
         prior = tracking.predict(model, belief, with_bare, pace)
-        fit = infer(measurement, prior, self._allow_for_lamp_jump(prior, frame), ITERATIONS)
-        rival: Array | float = 0.0
+        fits = [infer(measurement, prior, prior.mean, ITERATIONS)]
         memory = None
         if self.start.proposer is not None:
             proposed, deviation, memory = self.start.propose(frame.spectrum, self._memory)
-            proposed = proposed + self.start.index - self.start.setup.baseline
-            if rms(model.index(fit.unknowns) - proposed) > NETWORK_AGREES * rms(deviation):
-                fit, rival = self._second_opinion(
-                    measurement, prior, fit, Proposal(model, proposed, 2 * rms(deviation))
-                )
+            fits += self._from_network(measurement, fits[0], proposed, rms(deviation))
+        fits += self._after_lamp_jump(measurement, prior)
+        fit, *others = sorted(fits)
+        rivals = [other for other in others if other.surprise < fit.surprise + RIVAL_MARGIN]
+        rival = np.max([abs(model.index(x.unknowns) - model.index(fit.unknowns)) for x in (fit, *rivals)], 0)
+        fit = self._with_new_line(measurement, fit)
 
-        found = tracking.fitted_pace(model, belief, prior, fit, pace)
+        found = tracking.fitted_pace(model, belief, fit, pace)
         if abs(found - pace) > PACE_CHANGED:  # the last step's errors carry over at the pace found
             pace = float(np.clip(found, -3, 3))
-            prior = replace(tracking.predict(model, belief, with_bare, pace), expected=prior.expected)
+            mean, covariance = tracking.expect(model, belief, pace)
+            prior = replace(fit.prior, mean=mean, covariance=covariance)
             fit = infer(measurement, prior, fit.unknowns, 3, fit.log_weights)
-        after = tracking.update(model, belief, prior, fit, pace)
-        step = Step(measurement, after, Transition(belief, pace, fit.prior_root), rival)
+        step = Step(measurement, tracking.update(model, belief, fit, pace), Transition(belief, pace, fit.prior_root), rival)
         return self.start.estimate(step), step, memory
 
-    def _allow_for_lamp_jump(self, prior: Prior, frame: Frame) -> Array:
-        """The start for a fit. If the spectrum is just the last one rescaled, its gain is set free."""
-        start, gain, values = prior.mean.copy(), self.model.gains.start, frame.spectrum.values
+    def _from_network(self, measurement: Measurement, fit: Fit, proposed: Array, deviation: float) -> list[Fit]:
+        """A second fit from the network's answer, if that lies far from the first."""
+        proposed, prior = proposed + self.start.index - self.start.setup.baseline, fit.prior
+        if rms(self.model.index(fit.unknowns) - proposed) < NETWORK_AGREES * deviation:
+            return []
+        weights = np.maximum(fit.log_weights, prior.centre)
+        near = infer(Proposal(self.model, proposed, 2 * deviation), prior.fixed(weights), prior.mean, 5)
+        return [infer(measurement, prior, near.unknowns, ITERATIONS, weights)]
+
+    def _after_lamp_jump(self, measurement: Measurement, prior: Prior) -> list[Fit]:
+        """A fit with the gain set free, if the spectrum looks like the last one rescaled."""
+        gain, values = self.model.gains.start, measurement.spectrum.values
         before = self.latest.modelled / np.exp(self.step.belief.mean[gain])
         jump = (before @ values) / (before @ before)
-        if (
-            abs(jump - 1) > LAMP_JUMP
-            and jump > 0
-            and rms(values - jump * before) < 0.4 * rms(values - before)
-        ):
-            start[gain] = np.log(jump)
-            prior.expected["gain"] = 2 * np.log(abs(start[gain]) / GAIN_SPREAD)
-        return start
+        if not (jump > 0 and abs(jump - 1) > LAMP_JUMP and rms(values - jump * before) < 0.4 * rms(values - before)):
+            return []
+        start = prior.mean.copy()
+        start[gain] = np.log(jump)
+        expected = {**prior.expected, "gain": 2 * np.log(abs(start[gain]) / GAIN_SPREAD)}
+        fit = infer(measurement, replace(prior, expected=expected), start, ITERATIONS)
+        return [replace(fit, surprise=fit.surprise + LAMP_JUMP_SURPRISE)]
 
-    def _second_opinion(
-        self, measurement: Measurement, prior: Prior, fit: Fit, proposal: Proposal
-    ) -> tuple[Fit, Array | float]:
-        """The likelier of `fit` and a fit from the network's answer, and their distance if it is close."""
-        near = infer(proposal, prior.fixed(np.maximum(fit.log_weights, prior.centre)), prior.mean, 5)
-        best, other = sorted([fit, infer(measurement, prior, near.unknowns, ITERATIONS)])
-        if other.surprise > best.surprise + RIVAL_MARGIN:
-            return best, 0.0
-        return best, abs(self.model.index(best.unknowns) - self.model.index(other.unknowns))
+    def _with_new_line(self, measurement: Measurement, fit: Fit) -> Fit:
+        model, spectrum = self.model, measurement.spectrum
+        eps = model.film.permittivity(fit.unknowns[model.sample])
+        residual = spectrum.values - measurement.modelled(fit.unknowns, eps)[0]
+        by_eps = see(model.surroundings, fit.unknowns[model.stack], eps, model.relative).by_eps
+        kind = new_line(model.film, model.sample.start, residual, spectrum.spread(residual), by_eps)
+        if kind is None:
+            return fit
+        prior = replace(fit.prior, kinds=[*fit.prior.kinds, kind])
+        return min(fit, infer(measurement, prior, fit.unknowns, ITERATIONS, np.r_[fit.log_weights, 0]))
 
 
 def follow(start: Start) -> Follower:

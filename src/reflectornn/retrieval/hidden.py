@@ -11,51 +11,64 @@ from reflectornn.retrieval.surroundings import Seen
 
 # Optical depths in nm, for a window centred like 400-800 nm. They scale with the window.
 DEPTHS = np.arange(0, 9000, 20.0)
-DEPTH_GROUPS = (0, 150, 500, 1500, 4000, np.inf)
+DEPTH_GROUPS = (150, 500, 1500, 4000)
 TYPICAL_SURFACE = -0.3
 MOST_MODES = 160
 TYPICAL_NM, LOG_NM_SPREAD = 30.0, 1.3
+# The rays of an objective see each echo at slightly different depths: by this share, at an NA near 0.5.
+DEPTH_BLUR = 0.015
+MIRROR = slice(2, None)
 
 
 class HiddenStack:
-    """The unknowns are the log of the film's thickness, then the amplitudes of the mirror's modes."""
+    """The unknowns are the log of the film's thickness, the blur, and the amplitudes of the mirror's modes.
 
-    def __init__(self, wavelength: Array) -> None:
-        self.wavelength, self._cone = wavelength, Cone.of(wavelength)
+    The blur is the weight of two more rays, with echoes deeper and shallower by DEPTH_BLUR. It
+    triples the work, so it is held at zero unless `focused`.
+    """
+
+    def __init__(self, wavelength: Array, focused: bool = False) -> None:
+        self.wavelength, self._cone, self._focused = wavelength, Cone.of(wavelength), focused
         self.scale = float(np.sqrt(wavelength[0] * wavelength[-1] / (400 * 800)))
-        self.modes, self._groups = _echo_modes(wavelength.tobytes(), self.scale)
-        self.mean = np.r_[np.log(TYPICAL_NM * self.scale), np.zeros(self.modes.shape[1])]
-        self.covariance = np.diag(np.r_[LOG_NM_SPREAD**2, np.zeros(self.modes.shape[1])])
-        self._mirror = slice(1, len(self.mean))
+        rays, self._groups = _echo_modes(wavelength.tobytes(), self.scale)
+        self._rays, self.modes = rays[: 3 if focused else 1], rays[0]
+        still = np.zeros(self.modes.shape[1])
+        self.mean = np.r_[np.log(TYPICAL_NM * self.scale), 0.2 * focused, still]
+        self.covariance = np.diag(np.r_[LOG_NM_SPREAD, 0.5, still] ** 2)
+        self._mirror = slice(MIRROR.start, len(self.mean))
 
     def kinds(self) -> list[Kind]:
-        return [
-            Kind(f"echoes {at}", self._mirror, group, spread=3.0) for at, group in enumerate(self._groups)
-        ]
+        return [Kind(f"echoes {at}", self._mirror, group, spread=3.0) for at, group in enumerate(self._groups)]
 
     def drift(self) -> Kind:
         return Kind("drift", self._mirror, 1e-7 * np.eye(self.modes.shape[1]), spread=4.0)
 
+    def unknowns(self, nm: float, amplitudes: Array) -> Array:
+        return np.r_[np.log(nm), 0.0, amplitudes]
+
     def amplitudes(self, mirror: Array, precision: float) -> Array:
-        """The modes' amplitudes for mirrors of shape (..., wavelength), each known to `precision`."""
+        """The modes' amplitudes for a mirror that is known to `precision` at each pixel."""
         sizes = (abs(self.modes) ** 2).sum(0)
         return ((mirror - TYPICAL_SURFACE) @ self.modes.conj()).real / (sizes + precision**2)
 
-    def mirror(self, amplitudes: Array) -> Array:
-        return TYPICAL_SURFACE + amplitudes @ self.modes.T
+    def mirror(self, unknowns: Array) -> Array:
+        return TYPICAL_SURFACE + self.modes @ unknowns[self._mirror]
 
     def see(self, unknowns: Array, film: Array | None) -> Seen:
-        mirror, nm = self.mirror(unknowns[1:]), np.exp(min(unknowns[0], 12))
-        below = ((1 - mirror) / (1 + mirror))[None, None]
-        reflectance, by_eps, by_nm, by_below = self._cone.response(
-            [] if film is None else [(film, nm)], below
-        )
-        by_unknown = np.zeros((len(mirror), len(unknowns)))
-        by_unknown[:, 1:] = ((-2 * by_below[0, 0] / (1 + mirror) ** 2)[:, None] * self.modes).real
+        mirrors, nm = TYPICAL_SURFACE + self._rays @ unknowns[self._mirror], np.exp(min(unknowns[0], 12))
+        weights = np.array([1 - unknowns[1], unknowns[1] / 2, unknowns[1] / 2] if self._focused else [1.0])
+        by_unknown = np.zeros((len(self.wavelength), len(unknowns)))
         if film is None:
-            return Seen(reflectance, np.zeros(len(mirror)), by_unknown)
-        by_unknown[:, 0] = by_nm[0] * nm
-        return Seen(reflectance, by_eps[0], by_unknown)
+            reflectance, by_eps, by_mirror = abs(mirrors) ** 2, np.zeros(mirrors.shape), 2 * mirrors.conj()
+        else:
+            below = ((1 - mirrors) / (1 + mirrors))[:, None, None]
+            reflectance, (by_eps,), (by_nm,), by_below = self._cone.response([(film, nm)], below)
+            by_unknown[:, 0], by_mirror = weights @ by_nm * nm, -2 * by_below[:, 0, 0] / (1 + mirrors) ** 2
+        if self._focused:
+            by_unknown[:, 1] = [-1, 0.5, 0.5] @ reflectance
+        for slope, modes in zip(weights[:, None] * by_mirror, self._rays, strict=True):
+            by_unknown[:, self._mirror] += (slope[:, None] * modes).real
+        return Seen(weights @ reflectance, weights @ by_eps, by_unknown)
 
     def doubts(self, unknowns: Array) -> list[str]:
         return []
@@ -63,13 +76,17 @@ class HiddenStack:
 
 @lru_cache(maxsize=4)
 def _echo_modes(grid: bytes, scale: float) -> tuple[Array, list[Array]]:
-    """Orthogonal modes with amplitudes of unit variance, and each group of depths' share of it."""
+    """Each ray's modes, whose amplitudes have unit variance, and each group of depths' share of that."""
     wavelength = np.frombuffer(grid)
     size = 0.13 / (1 + (DEPTHS / 500) ** 1.6)
     size[0] = 0.25
-    echoes = size * np.exp(4j * np.pi * scale * DEPTHS / wavelength[:, None])
-    power, directions = np.linalg.eigh((echoes.conj().T @ echoes).real)
+
+    def echoes(stretch: float) -> Array:
+        return size * np.exp(4j * np.pi * stretch * scale * DEPTHS / wavelength[:, None])
+
+    straight = echoes(1)
+    power, directions = np.linalg.eigh((straight.conj().T @ straight).real)
     directions = directions[:, power > 2e-9 * len(wavelength)][:, -MOST_MODES:]
-    groups = np.digitize(DEPTHS, DEPTH_GROUPS[1:])
+    groups = np.digitize(DEPTHS, DEPTH_GROUPS)
     shares = [directions[groups == group].T @ directions[groups == group] for group in np.unique(groups)]
-    return echoes @ directions, shares
+    return np.array([ray @ directions for ray in (straight, echoes(1 + DEPTH_BLUR), echoes(1 - DEPTH_BLUR))]), shares

@@ -46,6 +46,22 @@ class LineSearch:
             fit = larger
         return fit
 
+    def prune(self, fit: LineFit, price: float) -> LineFit:
+        """Drop lines while the others, refitted, can do their work for less than `price`."""
+        while len(fit.parameters) > 1:
+            slope = self.observe(lines.permittivity(fit.parameters, self.energy))[1]
+            design = self._rows(slope, lines.derivatives(fit.parameters, self.energy))
+            spread = line_prior(len(fit.parameters) // 4, self.energy)[1]
+            covariance = np.linalg.inv(design.T @ design + np.diag(spread**-2.0))
+            weakest = 1 + 4 * int(np.argmax(np.diag(covariance)[1::4]))
+            if 1 / covariance[weakest, weakest] > price + 0.1 * fit.cost:
+                break
+            smaller = self.refine(np.delete(fit.parameters, slice(weakest, weakest + 4)), 14)
+            if smaller.cost > fit.cost + price:
+                break
+            fit = smaller
+        return fit
+
     def with_best_line(self, parameters: Array) -> Array:
         """Adds the candidate that best explains what retuning the present lines' strengths cannot."""
         residual, slope = self.observe(lines.permittivity(parameters, self.energy))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.retrieval.hidden import HiddenStack
+from reflectornn.retrieval.hidden import TYPICAL_SURFACE, HiddenStack
 
 TRIAL_NM = np.r_[0.5, 1, 2, 3.5, np.arange(5, 112, 3.0), np.arange(114, 320, 6.0)]
 ROUNDS = 14
@@ -26,7 +26,7 @@ def search_mirrors(stack: HiddenStack, index: Array, spectrum: Array, bare: Arra
     turn = np.arccos(np.clip(excess / (2 * size * abs(cross) + 1e-12), -1, 1))
     left, right = (size * np.exp(1j * (sign * turn - np.angle(cross))) for sign in (1, -1))
 
-    modes, surface = stack.modes[every], stack.mirror(np.zeros(stack.modes.shape[1]))[0]
+    modes, surface = stack.modes[every], TYPICAL_SURFACE
     flat = np.ascontiguousarray(modes.T).view(float)  # real and imaginary parts side by side
     to_amplitudes = np.linalg.solve(flat @ flat.T + 1e-4 * len(bare) * np.eye(len(flat)), flat).T
     mirror, middle, apart = (
@@ -42,4 +42,4 @@ def search_mirrors(stack: HiddenStack, index: Array, spectrum: Array, bare: Arra
     misfit = ((with_film - spectrum) ** 2 + (abs(causal) ** 2 - bare) ** 2).mean(-1)
     best = misfit.min(0)
     order = np.argsort(best)[:keep]
-    return [np.r_[np.log(nm[at]), amplitudes[misfit[:, at].argmin(), at]] for at in order]
+    return [stack.unknowns(nm[at], amplitudes[misfit[:, at].argmin(), at]) for at in order]

@@ -8,12 +8,12 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval.film import FilmModel
-from reflectornn.retrieval.solver import Trial
+from reflectornn.retrieval.solver import Fit, Trial
 from reflectornn.retrieval.spectrum import Spectrum
 from reflectornn.retrieval.surroundings import Seen, Surroundings
 
 COLOUR_TERMS, FLAW_TERMS = 3, 12
-GAIN_SPREAD = 0.025
+GAIN_SPREAD = 0.02
 NEGATIVE_K = 0.004  # how far below zero k may stray before the fit objects
 
 
@@ -76,6 +76,17 @@ class Measurement:
         """The spectrum, and the bare spectrum if there is one, with a film of permittivity `eps`."""
         own, _, *of_bare = self.trial(unknowns, eps).residual.reshape(-1, len(eps))
         return [self.spectrum.values - own, *([] if self.bare is None else [self.bare.values - of_bare[0]])]
+
+    def skew(self, fit: Fit) -> Array:
+        """Half the gradient of the log determinant of the posterior precision, through the film."""
+        model, pixels = self.model, len(self.spectrum.values)
+        eps = model.film.permittivity(fit.unknowns[model.sample])
+        trial = self.trial(fit.unknowns, eps)
+        weight, jacobian = self.noise(trial.residual)[:pixels] ** -2.0, trial.jacobian()[1][:pixels]
+        by_mode = model.film.derivatives(fit.unknowns[model.sample]) @ fit.root[model.sample]
+        leverage = weight * np.einsum("ij,ij->i", by_mode, jacobian @ fit.root)
+        nudge = 1e-5 * abs(eps).mean() / (abs(leverage).max() + 1e-30)
+        return (self.trial(fit.unknowns, eps + nudge * leverage).jacobian()[1][:pixels] - jacobian).sum(0) / nudge
 
     def trial(self, unknowns: Array, eps: Array) -> Trial:
         model, pixels = self.model, len(self.spectrum.values)

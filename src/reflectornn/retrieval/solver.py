@@ -75,6 +75,7 @@ class Problem(Protocol):
 
 @dataclass(frozen=True)
 class Fit:
+    prior: Prior
     unknowns: Array
     log_weights: Array
     surprise: float  # -2 log evidence: of two fits to the same data, the lower is the likelier
@@ -137,7 +138,7 @@ def infer(
     surprise = cost + 2 * np.log(np.diag(curvature_root)).sum() + 2 * np.log(noise[noise < np.inf]).sum()
     if prior.kinds:
         surprise += (weights - prior.centre) @ prior.stiffness @ (weights - prior.centre)
-    return Fit(unknowns, weights, float(np.nan_to_num(surprise, nan=np.inf)), root, curvature_root)
+    return Fit(prior, unknowns, weights, float(np.nan_to_num(surprise, nan=np.inf)), root, curvature_root)
 
 
 def cholesky(matrix: Array, jitter: float = JITTER) -> Array:
@@ -165,10 +166,12 @@ def _reweigh(
     whiten = lapack.dtrtri(root, lower=1)[0]
     pull = white @ whiten
     unexplained = blas.dtrsm(1.0, curvature_root, whiten, lower=1)
-    precision = whiten.T @ whiten - unexplained.T @ unexplained
+    # One triangle of the data's precision, with its diagonal halved: half of a trace with it.
+    precision = (lapack.dlauum(whiten, lower=1)[0] - lapack.dlauum(unexplained, lower=1)[0]).T
+    precision.flat[:: len(pull) + 1] /= 2
     asked, allowed = np.exp(weights) * np.transpose(
         [
-            (pull[place] @ covariance @ pull[place], np.einsum("ij,ij", precision[place, place], covariance))
+            (pull[place] @ covariance @ pull[place], 2 * np.einsum("ij,ij", precision[place, place], covariance))
             for _, place, covariance, *_ in prior.kinds
         ]
     ).clip(0)

@@ -1,6 +1,6 @@
 """Fits the stack alone, under a film that is taken as known. It is quick, so many starts can be tried."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -14,7 +14,8 @@ from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.solver import Fit, Prior, Trial, infer
 from reflectornn.retrieval.surroundings import Surroundings
 
-SEARCHED_STARTS, SEARCHED_BESIDE_NETWORK, FINALISTS = 7, 3, 2
+FIRST_STARTS, ALL_STARTS, FINALISTS = 3, 9, 2
+MISFIT_TO_SEARCH_ON = 0.25  # of the noise
 OUT_OF_THE_RUNNING = 150  # in surprise, after a rough fit
 
 
@@ -56,6 +57,11 @@ class StackProblem:
             [x.spread(part) for x, part in zip(used, np.split(residual, len(used)), strict=True)]
         )
 
+    def misfit(self, fit: Fit) -> float:
+        """What a fit leaves of the spectrum with the film, as a share of its noise."""
+        spectrum = self.frame.spectrum
+        return spectrum.misfit(self(fit.unknowns).residual[: len(spectrum.values)]) / float(np.median(spectrum.noise))
+
     def prior(self) -> Prior:
         surroundings = self.surroundings
         covariance = block_diag(surroundings.covariance, GAIN_SPREAD**2 * np.eye(2))
@@ -67,21 +73,34 @@ def fit_stated(problem: StackProblem) -> Fit:
     return infer(problem, prior, prior.mean, 10)
 
 
-def fit_hidden(stack: HiddenStack, frame: Frame, baseline: Array, proposer: Proposer | None) -> list[Fit]:
-    """The likeliest mirrors and thicknesses, the best first."""
+def fit_hidden(wavelength: Array, frame: Frame, baseline: Array, proposer: Proposer | None) -> tuple[HiddenStack, list[Fit]]:
+    """The likeliest mirrors and thicknesses, the best first. Few starts are tried if they fit well."""
     assert frame.bare is not None
-    problem = StackProblem(stack, frame, baseline**2)
-    prior = problem.prior()
-    keep = SEARCHED_STARTS if proposer is None else SEARCHED_BESIDE_NETWORK
-    starts = search_mirrors(stack, baseline, frame.spectrum.values, frame.bare.values, keep)
+    stack = HiddenStack(wavelength)
+    starts = search_mirrors(stack, baseline, frame.spectrum.values, frame.bare.values, ALL_STARTS)
     if proposer is not None:
-        starts.append(np.r_[np.log(proposer.film_nm), stack.amplitudes(proposer.mirror, 0.1)])
-    unweighed = prior.fixed(prior.centre)
-    rough = sorted(infer(problem, unweighed, np.r_[start, 0, 0], 8) for start in starts)
-    finalists = rough[:1]
-    for fit in rough[1:]:
-        mirror = stack.mirror(fit.unknowns[1:-2])
-        is_new = all(abs(mirror - stack.mirror(other.unknowns[1:-2])).mean() > 0.01 for other in finalists)
-        if is_new and len(finalists) < FINALISTS and fit.surprise < rough[0].surprise + OUT_OF_THE_RUNNING:
+        starts.insert(0, stack.unknowns(proposer.film_nm, stack.amplitudes(proposer.mirror, 0.1)))
+    problem = StackProblem(stack, frame, baseline**2)
+    unweighed = problem.prior().fixed(problem.prior().centre)
+
+    def roughly(some: list[Array]) -> list[Fit]:
+        return [infer(problem, unweighed, np.r_[start, 0, 0], 8) for start in some]
+
+    first = FIRST_STARTS if proposer is not None else 2 * FIRST_STARTS
+    rough = roughly(starts[:first])
+    fits = _finish(problem, stack, rough)
+    if problem.misfit(fits[0]) < MISFIT_TO_SEARCH_ON:
+        return stack, fits
+    focused = HiddenStack(wavelength, focused=True)
+    blurred = _finish(replace(problem, surroundings=focused), stack, rough + roughly(starts[first:]))
+    return (focused, blurred) if blurred[0] < fits[0] else (stack, fits)
+
+
+def _finish(problem: StackProblem, stack: HiddenStack, rough: list[Fit]) -> list[Fit]:
+    """Finishes the best rough fits that differ from each other."""
+    finalists = [min(rough)]
+    for fit in sorted(rough):
+        is_new = all(abs(stack.mirror(fit.unknowns) - stack.mirror(x.unknowns)).mean() > 0.01 for x in finalists)
+        if is_new and len(finalists) < FINALISTS and fit.surprise < finalists[0].surprise + OUT_OF_THE_RUNNING:
             finalists.append(fit)
-    return sorted(infer(problem, prior, fit.unknowns, 15) for fit in finalists)
+    return sorted(infer(problem, problem.prior(), fit.unknowns, 15) for fit in finalists)

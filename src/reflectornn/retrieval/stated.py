@@ -1,6 +1,7 @@
 """A stack that the user states: its thicknesses, indices and aperture are refined a little."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -48,11 +49,13 @@ class StatedStack:
     def drift(self) -> Kind:
         return Kind("drift", slice(self._count, 2 * self._count), 1e-8 * np.eye(self._count), spread=4.0)
 
-    def film_response(self, unknowns: Array) -> Callable[[Array], tuple[Array, Array]]:
-        """A quick function from the film's eps to R and its derivative, with all else held fixed."""
+    def film_response(self, unknowns: Array, pixels: Array) -> Callable[[Array], tuple[Array, Array]]:
+        """A quick function from the film's eps at `pixels` to R and its derivative, with all else fixed."""
         nm, layers, substrate = self._unpack(unknowns)
-        slabs, at, cone = list(zip(layers, nm[1:], strict=True)), self._above, self._cone(unknowns[-1])
-        below = cone.onto(slabs[at:], substrate)
+        slabs, at = [(eps[pixels], thickness) for eps, thickness in zip(layers, nm[1:], strict=True)], self._above
+        cone = self._cone(unknowns[-1])
+        cone = replace(cone, wavelength=self.wavelength[pixels], ambient=cone.ambient[..., pixels])
+        below = cone.onto(slabs[at:], substrate[pixels])
 
         def respond(film: Array) -> tuple[Array, Array]:
             response = cone.response([*slabs[:at], (film, nm[0])], below)

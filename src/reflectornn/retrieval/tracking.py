@@ -57,20 +57,27 @@ def predict(model: Model, belief: Belief, with_bare: bool, pace: float) -> Prior
     kinds.append(Kind("colour", model.colour, COLOUR_DRIFT**2 * np.eye(COLOUR_TERMS)))
     if with_bare:
         kinds.append(model.surroundings.drift())
+    return Prior(*expect(model, belief, pace), kinds, belief.log_weights)
+
+
+def expect(model: Model, belief: Belief, pace: float) -> tuple[Array, Array]:
+    """The mean and covariance of the next unknowns, before any kind of change is added."""
+    size, bare_gain = model.size, model.gains.start + 1
     covariance = _advance(model, _advance(model, belief.covariance, pace).T, pace)[:size, :size]
-    covariance[gain + 1, gain + 1] = GAIN_SPREAD**2
-    return Prior(_advance(model, belief.mean, pace)[:size], covariance, kinds, dict(belief.log_weights))
+    covariance[bare_gain, bare_gain] = GAIN_SPREAD**2
+    return _advance(model, belief.mean, pace)[:size], covariance
 
 
-def fitted_pace(model: Model, belief: Belief, prior: Prior, fit: Fit, pace: float) -> float:
+def fitted_pace(model: Model, belief: Belief, fit: Fit, pace: float) -> float:
     """How much of the last step the fitted one repeats."""
+    prior = fit.prior
     weight = np.exp(prior.named(fit.log_weights).get("pace", -np.inf))
     pull = cho_solve((fit.prior_root, True), fit.unknowns - prior.mean)[model.sample]
     return pace + float(weight * PACE_SPREAD**2 * belief.mean[model.size :] @ pull)
 
 
-def update(model: Model, belief: Belief, prior: Prior, fit: Fit, pace: float) -> Belief:
-    size, sample = model.size, model.sample
+def update(model: Model, belief: Belief, fit: Fit, pace: float) -> Belief:
+    size, sample, prior = model.size, model.sample, fit.prior
     # How the film before the step covaries with the unknowns after it, whitened by their prior.
     cross = blas.dtrsm(
         1.0, fit.prior_root, _advance(model, belief.covariance[:, sample], pace)[:size], lower=1
@@ -86,6 +93,7 @@ def update(model: Model, belief: Belief, prior: Prior, fit: Fit, pace: float) ->
     common = np.mean([weights[name] for name in family])
     for name in family:
         weights[name] = common + MEMORY * (weights[name] - common) + (0 if belief.moving else SECOND_STEP)
+    weights.pop("new line", None)
     weights["gain"] = min(weights["gain"], 1.0)  # one jump of the lamp is no reason to expect more
     next_pace = (belief.pace + float(np.clip(pace, 0, PACE))) / 2
     return Belief(np.r_[fit.unknowns, step], covariance, weights, next_pace, moving=True)

@@ -8,6 +8,7 @@ from reflectornn.optics.kramers_kronig import kramers_kronig
 from reflectornn.optics.materials import Material
 from reflectornn.optics.oscillators import HC, refractive_index
 
+PAPER_CELSIUS = np.array([20.0, 50, 80, 110, 140])
 COUPLING_EV, PHONON_KELVIN = 0.030, 250.0  # the paper's Bose-Einstein fit for the A exciton of MoS2
 BLUR_EV = 0.025  # at 100 K above the first temperature
 STEP_EV = 0.002
