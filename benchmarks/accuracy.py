@@ -12,7 +12,10 @@ COLUMNS = ("RAS", "10th pct", "RAS n", "RAS k", "Control", "Cover", "Width", "Tr
 
 
 def score(case: Case, method: str) -> dict[str, float]:
-    result, scored = rr.retrieve(WAVELENGTH, case.spectra, method=method, **case.options), slice(case.first_scored, None)
+    result, scored = (
+        rr.retrieve(WAVELENGTH, case.spectra, method=method, **case.options),
+        slice(case.first_scored, None),
+    )
     found, truth, trusted = (result.n + 1j * result.k)[scored], case.truth[scored], result.trusted[scored]
     error = np.hstack([(found - truth).real, (found - truth).imag])
     stated = np.hstack([result.n_std[scored], result.k_std[scored]])

@@ -58,7 +58,9 @@ def on_a_wafer(truth: np.ndarray, number: int, stated: bool) -> Case:
     nm = {"film": rng.uniform(5, 60), "a": 90.0, "b": 285.0, "c": 22.0}
     text, na = "film {film:.2f} / " + UNDER[number % len(UNDER)], rng.uniform(0.2, 0.5)
     real = text.format(**{name: value * rng.uniform(0.97, 1.03) for name, value in nm.items()})
-    clean = np.vstack([rr.reflectance(WAVELENGTH, real, truth, na), rr.reflectance(WAVELENGTH, real, None, na)])
+    clean = np.vstack(
+        [rr.reflectance(WAVELENGTH, real, truth, na), rr.reflectance(WAVELENGTH, real, None, na)]
+    )
     *spectra, bare = measure(clean, rng)
     options = {"stack": text.format(**nm), "na": na} if stated else {}
     return Case(np.array(spectra), truth, {"bare": bare, "baseline": truth[0], **options})

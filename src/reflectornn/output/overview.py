@@ -56,7 +56,14 @@ def _draw(result: Result, figure: Figure) -> Figure:
             axes.plot(wavelength, value[state], **line)
             if trusted:
                 low, high = value[state] - 1.96 * std[state], value[state] + 1.96 * std[state]
-                axes.fill_between(wavelength, low.clip(0), high, color=line["color"], alpha=0.13, linewidth=0)
+                axes.fill_between(
+                    wavelength,
+                    low.clip(0),
+                    high,
+                    color=line["color"],
+                    alpha=0.5 / (len(shown) + 1),
+                    linewidth=0,
+                )
     spectra.set(
         ylabel=QUANTITY_LABELS[result.settings["quantity"]], title="Measured (dots) and modelled (lines)"
     )

@@ -1,15 +1,14 @@
 """Error bands. A pair of deviations is held as one complex number, n_std + i k_std."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from reflectornn.arrays import Array
-from reflectornn.retrieval.changes import smooth_changes
-from reflectornn.retrieval.film import FilmModel
-from reflectornn.retrieval.model import GAIN_SPREAD
-from reflectornn.retrieval.solver import cholesky
 
-SMOOTH_MODES = 24
+# No real film is drawn from the prior, so the posterior alone is too narrow. These widen it until
+# it covers the errors of simulated runs on measured tables; docs/accuracy.md gives the coverage.
+WIDENING = 1.6
+EVERYWHERE = 1.1  # of its rms: the posterior knows the size of the error better than its place
+OF_CHANGE, OF_FREE_FORM = 0.005, 0.1
 
 
 def in_quadrature(*deviations: Array | complex) -> Array:
@@ -18,32 +17,20 @@ def in_quadrature(*deviations: Array | complex) -> Array:
     return np.sqrt(n_variance) + 1j * np.sqrt(k_variance)
 
 
+def evenly(size: Array | float) -> Array:
+    """An error of n + ik of this size and any direction."""
+    return np.asarray(size) * (1 + 1j) / np.sqrt(2)
+
+
 def eps_moments(by_unknown: Array, covariance: Array) -> Array:
     """E[|x|^2] and E[x^2] at each energy, for the error x of eps that a covariance implies."""
-    weighted = by_unknown.real @ covariance + 1j * (by_unknown.imag @ covariance)
+    weighted = by_unknown.real.copy() @ covariance + 1j * (by_unknown.imag.copy() @ covariance)
     return np.array([np.einsum("ij,ij->i", weighted, other) for other in (by_unknown.conj(), by_unknown)])
 
 
-def index_deviation(moments: Array, index: Array) -> Array:
-    total, skew = moments[0].real / abs(2 * index) ** 2, (moments[1] / (2 * index) ** 2).real
-    return np.sqrt(((total + skew) / 2).clip(0)) + 1j * np.sqrt(((total - skew) / 2).clip(0))
-
-
-class BlindSpots:
-    """Smooth, causal changes of the film that a spectrum cannot show, whatever its precision.
-
-    The fit settles these by its prior, which favours moving the film's lines. A real film need not
-    oblige, so the bands allow for them separately.
-    """
-
-    def __init__(self, film: FilmModel) -> None:
-        power, directions = np.linalg.eigh(smooth_changes(film))
-        self._modes = film.basis @ (directions * np.sqrt(power.clip(0)))[:, -SMOOTH_MODES:]
-
-    def moments(self, size: float, index: Array, by_eps: Array, modelled: Array, noise: Array) -> Array:
-        """What a spectrum leaves open of a smooth change whose rms, in n + ik, is `size`."""
-        modes = self._modes * size / np.sqrt(np.mean(abs(self._modes / (2 * index[:, None])) ** 2) * SMOOTH_MODES)
-        design = np.c_[(by_eps[:, None] * modes).real, GAIN_SPREAD * modelled] / noise[:, None]
-        root = cholesky(design.T @ design + np.eye(design.shape[1]), 1e-14)
-        inverse = solve_triangular(root, np.eye(len(root)), lower=True, check_finite=False)[:, :-1]
-        return eps_moments(modes, inverse.T @ inverse)
+def bands(moments: Array, index: Array, change: Array, free_form: float) -> Array:
+    """The stated deviations, from the posterior's moments and the size of the change and of its free-form part."""
+    total, skew = moments[0].real.clip(0) / abs(2 * index) ** 2, (moments[1] / (2 * index) ** 2).real
+    posterior = np.sqrt(((total + skew) / 2).clip(0)) + 1j * np.sqrt(((total - skew) / 2).clip(0))
+    unplaced = EVERYWHERE**2 * total.mean() + (OF_CHANGE * change) ** 2 + (OF_FREE_FORM * free_form) ** 2
+    return in_quadrature(WIDENING * posterior, evenly(np.sqrt(unplaced)))

@@ -24,8 +24,6 @@ LEVEL_SPREAD, COLOUR_SPREAD, FLAW_SPREAD = 0.012, 1e-3, 1e-3
 GOOD_BASELINE, BORROWED_BASELINE = -6.0, 3.0  # the error of a baseline
 BESIDE_LINES = 1.0  # the free-form part of a film that has no baseline
 BASELINE_IN_DOUBT = 0.006
-FLAW_WEIGHT_SPREAD=1.5
-ERR_SPREAD=1.0
 EVIDENCE_SLACK = 20.0  # sets of lines that give the same film differ in surprise by about this
 SKEW, LARGEST_SKEW = 0.8, 2.5
 RIVAL_MARGIN = 12.0  # in surprise: a solution this near the best cannot be ruled out
@@ -58,7 +56,9 @@ def calibrate(setup: Setup, frame: Frame, proposer: Proposer | None) -> Calibrat
     prior = _prior(model, GOOD_BASELINE)
     fit = _fit_all(measurement, prior, stacks[0], 12)
     if _departure(model, fit, prior) > BASELINE_IN_DOUBT:
-        fit = _unbiased(measurement, min(fit, _fit_all(measurement, _prior(model, BORROWED_BASELINE), stacks[0], 20)))
+        fit = _unbiased(
+            measurement, min(fit, _fit_all(measurement, _prior(model, BORROWED_BASELINE), stacks[0], 20))
+        )
     best, *rivals = (
         surroundings.see(stack.unknowns[:-2], eps).by_eps
         for stack in stacks
@@ -73,7 +73,11 @@ def _without_baseline(setup: Setup, frame: Frame) -> Calibration:
     surroundings, energy = StatedStack(setup.stack, setup.na, None), HC / setup.wavelength
     stack = None if frame.bare is None else fit_stated(StackProblem(surroundings, frame, None))
     unknowns = surroundings.mean if stack is None else stack.unknowns[:-2]
-    bare = np.maximum(surroundings.see(unknowns, None).spectrum, 1e-6) if setup.relative else np.ones(len(energy))
+    bare = (
+        np.maximum(surroundings.see(unknowns, None).spectrum, 1e-6)
+        if setup.relative
+        else np.ones(len(energy))
+    )
 
     def responder(pixels: Array) -> Callable[[Array], tuple[Array, Array]]:
         respond = surroundings.film_response(unknowns, pixels)
@@ -110,9 +114,14 @@ def _prior(model: Model, film_error: float) -> Prior:
     errors = kinds_of_change(film, film.start, model.sample.start)
     kinds = [
         *surroundings.kinds(),
-        Kind("colour", slice(lamp + 1, model.colour.stop), COLOUR_SPREAD**2 * np.eye(COLOUR_TERMS - 1), spread=FLAW_WEIGHT_SPREAD),
-        Kind("flaw", model.flaw, FLAW_SPREAD**2 * np.eye(FLAW_TERMS), spread=FLAW_WEIGHT_SPREAD),
-        *(kind._replace(spread=ERR_SPREAD) for kind in errors),
+        Kind(
+            "colour",
+            slice(lamp + 1, model.colour.stop),
+            COLOUR_SPREAD**2 * np.eye(COLOUR_TERMS - 1),
+            spread=1.5,
+        ),
+        Kind("flaw", model.flaw, FLAW_SPREAD**2 * np.eye(FLAW_TERMS), spread=1.5),
+        *(kind._replace(spread=1.0) for kind in errors),
     ]
     return Prior(mean, covariance, kinds, {kind.name: film_error for kind in errors})
 

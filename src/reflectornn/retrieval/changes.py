@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.ndimage import gaussian_filter1d
 
 from reflectornn.arrays import Array
@@ -13,11 +12,8 @@ from reflectornn.retrieval.solver import Kind
 
 SHIFT, STRENGTH_CHANGE, WIDTH_CHANGE = 0.008, 0.05, 0.07  # relative
 FREE = 0.3
-OFF={}
-SPREAD=2.3
 # All lines fading at once looks much like a change of gain, and the sum rule makes it rare.
 TOGETHER = {"shift": 1.0, "broaden": 1.0, "bleach": 0.4}
-ABOVE = 2.0
 NEW_LINE_THRESHOLD = 4.5  # in deviations of the noise
 
 
@@ -36,15 +32,7 @@ def kinds_of_change(
         ("background", slice(extra, extra + 1), np.eye(1) * (FREE * 0.007 * typical) ** 2),
         ("carriers", slice(extra + 1, extra + 3), np.eye(2) * (FREE * 0.004 * typical) ** 2),
     ]
-    return [Kind(name, place, shape*np.exp(OFF.get(name,0)), SPREAD, family=True) for name, place, shape in shapes]
-
-
-def smooth_changes(film: FilmModel) -> Array:
-    """A covariance of the free-form term, of no particular size, that assumes only smoothness."""
-    low, high = film.energy.min(), film.energy.max()
-    size = 1 + ABOVE * (1 - np.exp(-np.maximum(film.centres - high, 0) / (0.13 * high)))
-    absorption = np.outer(size, size) * _correlation(film.centres.tobytes(), 0.3 * (high - low))
-    return block_diag(absorption, np.diag([1.0, 0.1, 0.1]))
+    return [Kind(name, place, shape, family=True) for name, place, shape in shapes]
 
 
 def new_line(film: FilmModel, first: int, residual: Array, noise: Array, by_eps: Array) -> Kind | None:

@@ -43,7 +43,9 @@ def search_films(energy: Array, spectrum: Spectrum, responder: Responder) -> lis
     search = LineSearch(energy, observe, candidates, lines.line_shapes(candidates, energy), without_gain)
     fits = [search.refine(start, 8) for start in _best_guesses(search)]
     for most, survivors in ROUNDS:
-        fits = _distinct([search.prune(search.grow(fit, LINE_PRICE, 0.0, most), LINE_PRICE) for fit in fits], energy)[:survivors]
+        fits = _distinct(
+            [search.prune(search.grow(fit, LINE_PRICE, 0.0, most), LINE_PRICE) for fit in fits], energy
+        )[:survivors]
     return [fit.parameters for fit in _distinct([search.refine(fit.parameters, 40) for fit in fits], energy)]
 
 
@@ -63,7 +65,11 @@ def _binned(spectrum: Spectrum, starts: Array) -> tuple[Array, Array, Array]:
     lengths = (np.diff(starts, append=len(spectrum.values)) - 1) // 2 * 2 + 1
     total = np.r_[0, np.cumsum(spectrum.values)]
     points = starts + lengths // 2
-    return points, (total[starts + lengths] - total[starts]) / lengths, spectrum.noise[points] / np.sqrt(lengths)
+    return (
+        points,
+        (total[starts + lengths] - total[starts]) / lengths,
+        spectrum.noise[points] / np.sqrt(lengths),
+    )
 
 
 def _best_guesses(search: LineSearch) -> list[Array]:

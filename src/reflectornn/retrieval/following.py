@@ -106,10 +106,17 @@ class PhysicsFollower(Follower):
             mean, covariance = tracking.expect(model, belief, pace)
             prior = replace(fit.prior, mean=mean, covariance=covariance)
             fit = infer(measurement, prior, fit.unknowns, 3, fit.log_weights)
-        step = Step(measurement, tracking.update(model, belief, fit, pace), Transition(belief, pace, fit.prior_root), rival)
+        step = Step(
+            measurement,
+            tracking.update(model, belief, fit, pace),
+            Transition(belief, pace, fit.prior_root),
+            rival,
+        )
         return self.start.estimate(step), step, memory
 
-    def _from_network(self, measurement: Measurement, fit: Fit, proposed: Array, deviation: float) -> list[Fit]:
+    def _from_network(
+        self, measurement: Measurement, fit: Fit, proposed: Array, deviation: float
+    ) -> list[Fit]:
         """A second fit from the network's answer, if that lies far from the first."""
         proposed, prior = proposed + self.start.index - self.start.setup.baseline, fit.prior
         if rms(self.model.index(fit.unknowns) - proposed) < NETWORK_AGREES * deviation:
@@ -123,7 +130,11 @@ class PhysicsFollower(Follower):
         gain, values = self.model.gains.start, measurement.spectrum.values
         before = self.latest.modelled / np.exp(self.step.belief.mean[gain])
         jump = (before @ values) / (before @ before)
-        if not (jump > 0 and abs(jump - 1) > LAMP_JUMP and rms(values - jump * before) < 0.4 * rms(values - before)):
+        if not (
+            jump > 0
+            and abs(jump - 1) > LAMP_JUMP
+            and rms(values - jump * before) < 0.4 * rms(values - before)
+        ):
             return []
         start = prior.mean.copy()
         start[gain] = np.log(jump)

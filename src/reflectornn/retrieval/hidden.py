@@ -38,7 +38,9 @@ class HiddenStack:
         self._mirror = slice(MIRROR.start, len(self.mean))
 
     def kinds(self) -> list[Kind]:
-        return [Kind(f"echoes {at}", self._mirror, group, spread=3.0) for at, group in enumerate(self._groups)]
+        return [
+            Kind(f"echoes {at}", self._mirror, group, spread=3.0) for at, group in enumerate(self._groups)
+        ]
 
     def drift(self) -> Kind:
         return Kind("drift", self._mirror, 1e-7 * np.eye(self.modes.shape[1]), spread=4.0)
@@ -89,4 +91,6 @@ def _echo_modes(grid: bytes, scale: float) -> tuple[Array, list[Array]]:
     directions = directions[:, power > 2e-9 * len(wavelength)][:, -MOST_MODES:]
     groups = np.digitize(DEPTHS, DEPTH_GROUPS)
     shares = [directions[groups == group].T @ directions[groups == group] for group in np.unique(groups)]
-    return np.array([ray @ directions for ray in (straight, echoes(1 + DEPTH_BLUR), echoes(1 - DEPTH_BLUR))]), shares
+    return np.array(
+        [ray @ directions for ray in (straight, echoes(1 + DEPTH_BLUR), echoes(1 - DEPTH_BLUR))]
+    ), shares

@@ -86,7 +86,9 @@ class Measurement:
         by_mode = model.film.derivatives(fit.unknowns[model.sample]) @ fit.root[model.sample]
         leverage = weight * np.einsum("ij,ij->i", by_mode, jacobian @ fit.root)
         nudge = 1e-5 * abs(eps).mean() / (abs(leverage).max() + 1e-30)
-        return (self.trial(fit.unknowns, eps + nudge * leverage).jacobian()[1][:pixels] - jacobian).sum(0) / nudge
+        return (self.trial(fit.unknowns, eps + nudge * leverage).jacobian()[1][:pixels] - jacobian).sum(
+            0
+        ) / nudge
 
     def trial(self, unknowns: Array, eps: Array) -> Trial:
         model, pixels = self.model, len(self.spectrum.values)

@@ -23,7 +23,7 @@ class Kind(NamedTuple):
     name: str
     place: slice
     covariance: Array
-    spread: float = 2.5  # of the log weight
+    spread: float = 2.3  # of the log weight
     family: bool = False  # whether it tends to grow and shrink with the others so marked
     least: float = -14.0  # log weight
 
@@ -171,7 +171,10 @@ def _reweigh(
     precision.flat[:: len(pull) + 1] /= 2
     asked, allowed = np.exp(weights) * np.transpose(
         [
-            (pull[place] @ covariance @ pull[place], 2 * np.einsum("ij,ij", precision[place, place], covariance))
+            (
+                pull[place] @ covariance @ pull[place],
+                2 * np.einsum("ij,ij", precision[place, place], covariance),
+            )
             for _, place, covariance, *_ in prior.kinds
         ]
     ).clip(0)

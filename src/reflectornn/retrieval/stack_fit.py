@@ -60,7 +60,9 @@ class StackProblem:
     def misfit(self, fit: Fit) -> float:
         """What a fit leaves of the spectrum with the film, as a share of its noise."""
         spectrum = self.frame.spectrum
-        return spectrum.misfit(self(fit.unknowns).residual[: len(spectrum.values)]) / float(np.median(spectrum.noise))
+        return spectrum.misfit(self(fit.unknowns).residual[: len(spectrum.values)]) / float(
+            np.median(spectrum.noise)
+        )
 
     def prior(self) -> Prior:
         surroundings = self.surroundings
@@ -73,7 +75,9 @@ def fit_stated(problem: StackProblem) -> Fit:
     return infer(problem, prior, prior.mean, 10)
 
 
-def fit_hidden(wavelength: Array, frame: Frame, baseline: Array, proposer: Proposer | None) -> tuple[HiddenStack, list[Fit]]:
+def fit_hidden(
+    wavelength: Array, frame: Frame, baseline: Array, proposer: Proposer | None
+) -> tuple[HiddenStack, list[Fit]]:
     """The likeliest mirrors and thicknesses, the best first. Few starts are tried if they fit well."""
     assert frame.bare is not None
     stack = HiddenStack(wavelength)
@@ -100,7 +104,13 @@ def _finish(problem: StackProblem, stack: HiddenStack, rough: list[Fit]) -> list
     """Finishes the best rough fits that differ from each other."""
     finalists = [min(rough)]
     for fit in sorted(rough):
-        is_new = all(abs(stack.mirror(fit.unknowns) - stack.mirror(x.unknowns)).mean() > 0.01 for x in finalists)
-        if is_new and len(finalists) < FINALISTS and fit.surprise < finalists[0].surprise + OUT_OF_THE_RUNNING:
+        is_new = all(
+            abs(stack.mirror(fit.unknowns) - stack.mirror(x.unknowns)).mean() > 0.01 for x in finalists
+        )
+        if (
+            is_new
+            and len(finalists) < FINALISTS
+            and fit.surprise < finalists[0].surprise + OUT_OF_THE_RUNNING
+        ):
             finalists.append(fit)
     return sorted(infer(problem, problem.prior(), fit.unknowns, 15) for fit in finalists)

@@ -12,17 +12,14 @@ from reflectornn.networks.inference import Proposer
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval import trust
 from reflectornn.retrieval.calibration import calibrate
-from reflectornn.retrieval.model import Measurement, see
-from reflectornn.retrieval.bands import BlindSpots, eps_moments, in_quadrature, index_deviation
+from reflectornn.retrieval.model import Measurement
+from reflectornn.retrieval.bands import bands, eps_moments, evenly, in_quadrature
 from reflectornn.retrieval.solver import cholesky
 from reflectornn.retrieval.setup import Frame, Setup
 from reflectornn.retrieval.spectrum import Spectrum
 from reflectornn.retrieval.tracking import Belief, Transition
 
-LOG = None
-BLIND = 0.3
-PINNED = 0.002
-UNMODELLED = 0.03  # share of a change that errors of the model itself may add
+PINNED = 0.002  # of n + ik
 
 
 @dataclass(frozen=True)
@@ -62,7 +59,6 @@ class Start:
         self.step = Step(self.calibration.measurement, Belief.at_rest(self.model, fit.unknowns, pinned))
         self._set_aside = eps_moments(by_film, (covariance - pinned)[self.model.sample, self.model.sample])
         self._thickness_set_aside = covariance[0, 0] - pinned[0, 0]
-        self._blind_spots = BlindSpots(self.model.film)
         bare = self.model.surroundings.see(fit.unknowns[self.model.stack], None).spectrum
         self.without_film = np.ones(len(bare)) if setup.relative else bare
 
@@ -83,22 +79,25 @@ class Start:
         eps = model.film.permittivity(fitted) + by_film @ (unknowns[model.sample] - fitted)
         index = refractive_index(eps)
         modelled = step.measurement.modelled(unknowns, eps)[0]
-        spectrum = step.measurement.spectrum
-        by_eps = see(model.surroundings, unknowns[model.stack], eps, model.relative).by_eps
-        change, noise = trust.rms(index - self.index), spectrum.spread(spectrum.values - modelled)
-        fitted_moments = eps_moments(by_film, belief.covariance[model.sample, model.sample]) + self._set_aside
-        blind = self._blind_spots.moments(BLIND * change, index, by_eps, modelled, noise)
-        local = gaussian_filter1d(abs(index - self.index) ** 2, len(index) / 60)
-        misread = (UNMODELLED**2 + self.calibration.rival_slope**2) * local
-        extra = np.sqrt((misread + self.calibration.rival_index**2 + step.rival**2) / 2)
-        deviation = in_quadrature(index_deviation(fitted_moments + blind, index), extra * (1 + 1j))
-        if LOG is not None:
-            free = model.film.basis @ (unknowns - self.step.belief.mean[:model.size])[model.sample][len(model.film.first_lines):] / (2*index)
-            LOG.append((spectrum, index, index_deviation(fitted_moments,index), index_deviation(blind,index), np.sqrt(local), np.sqrt(self.calibration.rival_index**2 + step.rival**2+self.calibration.rival_slope**2*local), trust.rms(free), np.median(noise)/(1e-12+trust.rms(by_eps*(eps-self.index**2))), index-self.index))
-        doubts = [] if step.transition is None else trust.fit_doubts(step.measurement.spectrum, modelled)
+        change = np.sqrt(gaussian_filter1d(abs(index - self.index) ** 2, len(index) / 60))
+        moments = eps_moments(by_film, belief.covariance[model.sample, model.sample]) + self._set_aside
+        rivals = (self.calibration.rival_slope * change, self.calibration.rival_index, step.rival)
+        free_form = self._free_form(belief, self.step.belief, index)
+        deviation = in_quadrature(bands(moments, index, change, free_form), *map(evenly, rivals))
+        doubts = trust.index_doubts(index, deviation)
+        if step.transition is not None:
+            doubts += trust.fit_doubts(step.measurement.spectrum, modelled)
+            doubts += trust.leap_doubts(
+                self._free_form(step.belief, step.transition.before, index), index, deviation
+            )
         nm = model.thickness(unknowns)
         nm_std = nm * float(np.sqrt(abs(belief.covariance[0, 0] + self._thickness_set_aside)))
-        return Estimate(index, deviation, modelled, nm, nm_std, doubts + trust.index_doubts(index, deviation))
+        return Estimate(index, deviation, modelled, nm, nm_std, doubts)
+
+    def _free_form(self, belief: Belief, earlier: Belief, index: Array) -> float:
+        """The rms change of n + ik between two beliefs that moving the lines did not make."""
+        basis, end = self.model.film.basis, self.model.size
+        return trust.rms(basis @ (belief.mean - earlier.mean)[end - basis.shape[1] : end] / (2 * index))
 
     def _start_network(self, frame: Frame) -> Proposer:
         setup = self.setup
@@ -122,5 +121,7 @@ class Start:
         scale = PINNED * trust.rms(self.index) * np.sqrt(len(self.index))
         by_index = by_film / (2 * scale * self.index[:, None])
         design = np.vstack([by_index.real, by_index.imag]) @ root[self.model.sample]
-        kept = solve_triangular(cholesky(design.T @ design + np.eye(len(root))), root.T, lower=True, check_finite=False)
+        kept = solve_triangular(
+            cholesky(design.T @ design + np.eye(len(root))), root.T, lower=True, check_finite=False
+        )
         return kept.T @ kept

@@ -52,7 +52,10 @@ class StatedStack:
     def film_response(self, unknowns: Array, pixels: Array) -> Callable[[Array], tuple[Array, Array]]:
         """A quick function from the film's eps at `pixels` to R and its derivative, with all else fixed."""
         nm, layers, substrate = self._unpack(unknowns)
-        slabs, at = [(eps[pixels], thickness) for eps, thickness in zip(layers, nm[1:], strict=True)], self._above
+        slabs, at = (
+            [(eps[pixels], thickness) for eps, thickness in zip(layers, nm[1:], strict=True)],
+            self._above,
+        )
         cone = self._cone(unknowns[-1])
         cone = replace(cone, wavelength=self.wavelength[pixels], ambient=cone.ambient[..., pixels])
         below = cone.onto(slabs[at:], substrate[pixels])

@@ -12,6 +12,7 @@ GAINS = (0.8, 1.25)
 DIMMEST = 0.15  # of the last good spectrum
 LARGEST_FLAW = 0.03
 LARGEST_BASELINE_ERROR = 0.2
+LARGEST_LEAP = 0.055  # of n + ik, in one step and beyond what moving its lines explains
 LARGEST_BAND = 0.5
 FEWEST_KNOWN = 0.5  # share of the pixels
 
@@ -65,6 +66,14 @@ def index_doubts(index: Array, deviation: Array) -> list[str]:
             "The spectra hardly constrain n and k. A thicker film, another substrate or a baseline would help."
         )
     return doubts
+
+
+def leap_doubts(leap: float, index: Array, deviation: Array) -> list[str]:
+    if leap < max(LARGEST_LEAP * rms(index), 1.5 * rms(deviation)):
+        return []
+    return [
+        "The film has changed too much since the last good state to be followed. Measure in smaller steps."
+    ]
 
 
 def calibration_doubts(setup: Setup, frame: Frame, calibration: Calibration) -> list[str]:
