@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import reflectornn as rr
-from reflectornn.simulation.instrument import measure
 from reflectornn.simulation.heating import PAPER_CELSIUS, heat
+from reflectornn.simulation.instrument import measure
 from reflectornn.simulation.recipes import PAPER, WIDE, Recipe
 from reflectornn.simulation.samples import WAVELENGTH, draw_samples
 

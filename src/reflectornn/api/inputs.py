@@ -147,7 +147,8 @@ def _check_enough(stated: bool, has_bare: bool, has_baseline: bool, quantity: st
     missing = [name for name, given in (("bare", has_bare), ("baseline", has_baseline)) if not given]
     if not stated and missing:
         raise InputError(
-            f"With no stack stated, the retrieval needs {' and '.join(missing)}: bare is the spectrum without "
+            f"With no stack stated, the retrieval needs {' and '.join(missing)}: "
+            "bare is the spectrum without "
             f"the film, and baseline is the film's n, k in one state. Or state the stack, as in {EXAMPLE}."
         )
     if quantity == "counts" and not (stated and has_bare):

@@ -1,7 +1,6 @@
 """Materials and stacks from the user's words, and the forward model."""
 
 import re
-from numbers import Number
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +14,8 @@ from reflectornn.optics.materials import Material, MaterialLike, constant_materi
 from reflectornn.optics.stack import Film, Layer, SampledStack, Stack
 
 EXAMPLE = "'hBN 10 / film 0.65 / SiO2 285 / Si'"
-# A slash with no space beside it, inside what leads to a file's ending, belongs to a path.
-_SEPARATOR = re.compile(r"\s/\s|/(?![^\s]*\.[A-Za-z]{2,4}(?:\s|/|$))")
+# A slash divides layers if it has a space on each side or follows a thickness. Any other is in a path.
+_TIGHT_SLASH = re.compile(r"(\s[-+]?[\d.,]+\s*(?:nm)?|^\s*immersion\s+[\w.]+)\s*/", re.IGNORECASE)
 _LAYER = re.compile(r"(.*\S)\s+([-+]?(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(?:nm)?", re.IGNORECASE)
 
 
@@ -24,11 +23,12 @@ def material(source: MaterialLike) -> Material:
     """A material from a library name ("MoS2", "Si:Aspnes"), a file's path or a number n + ik."""
     if isinstance(source, Material):
         return source
-    if isinstance(source, Number):
+    if isinstance(source, int | float | complex | np.number):
         return constant_material(complex(source))
     if not isinstance(source, str | Path):
         raise InputError(
-            f"A material is a library name, a path, a number or Material(wavelength, nk), not {type(source).__name__}."
+            "A material is a library name, a path, a number or Material(wavelength, nk), "
+            f"not {type(source).__name__}."
         )
     text = str(source).strip()
     if isinstance(source, Path) or re.search(r"[/\\]|\.[A-Za-z]{2,4}$", text):
@@ -41,7 +41,7 @@ def material(source: MaterialLike) -> Material:
 
 
 def parse_stack(text: str) -> Stack:
-    *upper, substrate = (part.strip() for part in _SEPARATOR.split(text))
+    *upper, substrate = (part.strip() for part in re.split(r"\s/\s", _TIGHT_SLASH.sub(r"\1 / ", text)))
     immersion: MaterialLike = 1.0
     if upper and (medium := re.fullmatch(r"immersion\s+(.+)", upper[0], re.IGNORECASE)):
         immersion, upper = medium[1], upper[1:]
@@ -53,13 +53,15 @@ def parse_stack(text: str) -> Stack:
             )
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", found[2]):
             raise InputError(
-                f"In the stack, the comma in {part!r} may mark decimals or thousands. Leave it out, or use a point."
+                f"In the stack, the comma in {part!r} may mark decimals or thousands. Leave it out, "
+                "or use a point."
             )
         nm = float(found[2].replace(",", "."))
         layers.append(Film(nm) if found[1].lower() == "film" else Layer(found[1], nm))
     if not substrate or _LAYER.fullmatch(substrate):
         raise InputError(
-            f"A stack ends with its substrate, which has no thickness, as in {EXAMPLE}; this one ends with {substrate!r}."
+            f"A stack ends with its substrate, which has no thickness, as in {EXAMPLE}; "
+            f"this one ends with {substrate!r}."
         )
     return Stack(layers, substrate, immersion)
 
@@ -103,6 +105,7 @@ def reflectance(
         index = physical_index(np.atleast_1d(as_numbers(film, "film", complex)), "The film")
         if index.shape[-1] not in (1, len(axis)) or not np.isfinite(index).all():
             raise InputError(
-                f"film must hold a finite n + ik for each of the {len(axis)} wavelengths along its last axis; it has shape {index.shape}."
+                f"film must hold a finite n + ik for each of the {len(axis)} wavelengths along its last "
+                f"axis; it has shape {index.shape}."
             )
     return sampled.reflectance(index**2 + np.zeros(len(axis)), na)

@@ -65,9 +65,9 @@ def retrieve(
         return run.frame(rows[place], bare_at(place), fit_bare=bare_rows is not None and len(bare_rows) > 1)
 
     with numerics():
+        run.check_level(rows, bare_rows)
         if baseline is None:
             first = clearest_state(run.frame(row, bare_at(at), False).spectrum for at, row in enumerate(rows))
-        run.check_level(rows[first], bare_at(first))
         start = Start(run.setup, run.first_frame(rows[first], bare_at(first)))
         found = {
             place: _state(run, start, estimate, bare_at(place), labels[place])
@@ -132,6 +132,7 @@ class Tracker:
         values, rows = _only(self._run.rows(spectrum, "spectrum")), self._run.bare_rows(bare)
         reference = self._bare if rows is None else _only(rows)
         with numerics():
+            self._run.check_level(values, reference)
             estimate = self._follower.update(self._run.frame(values, reference, fit_bare=rows is not None))
             self.latest = self._report(estimate, reference)
         return self.latest

@@ -33,7 +33,8 @@ def split_axis(table: Table, unit: str | None) -> tuple[Array, list[str], Array]
     place = named[0] if named else 0
     if not named and len(heads) > 16 and all(re.fullmatch(r"[\d.,]+( ?nm)?", head) for head in heads[1:]):
         raise InputError(
-            f"{table.path} may hold its spectra in rows. They must be in columns, beside a first one headed wavelength_nm."
+            f"{table.path} may hold its spectra in rows. They must be in columns, "
+            "beside a first one headed wavelength_nm."
         )
     axis = numbers[:, place]
     if not np.all(axis > 0) or not np.isfinite(axis).all():
@@ -48,7 +49,7 @@ def split_axis(table: Table, unit: str | None) -> tuple[Array, list[str], Array]
         at
         for at, head in enumerate(heads)
         if at not in (place, *named)
-        and not (_ROW_NUMBERS.fullmatch(head) and np.all(abs(np.diff(numbers[:, at])) == 1))
+        and not (at < place and _ROW_NUMBERS.fullmatch(head) and np.all(abs(np.diff(numbers[:, at])) == 1))
     ]
     if not others:
         raise InputError(f"{table.path} has wavelengths but no column of values.")

@@ -48,13 +48,15 @@ def check_reflectance(values: Array, what: str, quantity: str = "reflectance") -
         )
     if high > HIGHEST:
         raise InputError(
-            f"A reflectance is a fraction from 0 to 1, but the values of {what} reach {high:.4g}. If they are "
+            f"A reflectance is a fraction from 0 to 1, but the values of {what} reach {high:.4g}. "
+            "If they are "
             "in percent, divide by 100 or read the file with the quantity 'percent'; if they are counts or "
             "a ratio, give that quantity."
         )
     if low < LOWEST:
         raise InputError(
-            f"A reflectance cannot be negative, but the values of {what} reach {low:.3g}. Is the quantity 'contrast'?"
+            f"A reflectance cannot be negative, but the values of {what} reach {low:.3g}. "
+            "Is the quantity 'contrast'?"
         )
 
 

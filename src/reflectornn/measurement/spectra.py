@@ -31,7 +31,8 @@ class Spectra:
         own, slack = self.wavelength, 0.5 * np.median(np.diff(self.wavelength, prepend=self.wavelength[0]))
         if wavelength[0] < own[0] - slack or wavelength[-1] > own[-1] + slack:
             raise InputError(
-                f"{name} covers {own[0]:g}-{own[-1]:g} nm, but the spectra span {wavelength[0]:g}-{wavelength[-1]:g} nm."
+                f"{name} covers {own[0]:g}-{own[-1]:g} nm, "
+                f"but the spectra span {wavelength[0]:g}-{wavelength[-1]:g} nm."
             )
         return np.array([np.interp(wavelength, own, row) for row in self.values])
 

@@ -39,7 +39,7 @@ def export(learner: Learner, path: Path, command: str, validation_samples: int) 
     }
     partial = path.with_suffix(".partial")
     with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in {"about.json": json.dumps(about, indent=1), **graphs}.items():
+        for name, content in {"about.json": json.dumps(about, indent=1).encode(), **graphs}.items():
             archive.writestr(name, content)
     partial.replace(path)
     return about

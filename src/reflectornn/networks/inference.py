@@ -41,7 +41,7 @@ class Network:
         if high > WAVELENGTH[-1] + 1.5:
             return f"it sees at most an octave, and the spectra span {wavelength[0]:g}-{wavelength[-1]:g} nm"
         if high - low < limits["fewest_pixels"] - 1:
-            return f"the window {wavelength[0]:g}-{wavelength[-1]:g} nm is narrower than any that it was trained on"
+            return f"{wavelength[0]:g}-{wavelength[-1]:g} nm is narrower than any window that it knows"
         if baseline.real.max() > limits["n"] or baseline.imag.max() > limits["k"]:
             return f"it was trained on n up to {limits['n']:.1f} and k up to {limits['k']:.1f}"
         coarse = np.interp(wavelength * scale, WAVELENGTH, _onto_grid(wavelength * scale, baseline))
@@ -49,7 +49,7 @@ class Network:
             return "the baseline has a line sharper than its 400 pixels can show"
         if film_nm is not None and not limits["film_nm"][0] <= film_nm * scale <= limits["film_nm"][1]:
             thinnest, thickest = np.divide(limits["film_nm"], scale)
-            return f"at these wavelengths it knows films of {thinnest:.2g}-{thickest:.0f} nm, not {film_nm:.3g} nm"
+            return f"here it knows films of {thinnest:.2g}-{thickest:.0f} nm, not {film_nm:.3g} nm"
         if na > limits["na"]:
             return f"it was trained on an NA of up to {limits['na']:g}"
         return ""

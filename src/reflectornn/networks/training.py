@@ -37,7 +37,7 @@ class Learner(lightning.LightningModule):
         self.steps_done = 0
 
     def errors(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The error of n and k, the log of its predicted size, and the errors of mirror and root thickness."""
+        """The error of n and k, its predicted log size, and the errors of mirror and root thickness."""
         nk, spectra, seen = batch["nk"], batch["reflectance"], batch["seen"]
         context, mirror, root_nm = self.encoder(nk[:, 0], spectra[:, 0], batch["bare"], seen)
         change, log_error, _ = self.step(
@@ -150,6 +150,8 @@ def fit(folder: Path, schedule: Schedule, *, bf16: bool, compiled: bool) -> Lear
         enable_checkpointing=False,
     )
     resume_from = saver.path if saver.path.exists() else None
+    if resume_from:
+        print(f"Resuming from {resume_from}")
     trainer.fit(learner, Batches(learner), ckpt_path=resume_from, weights_only=True)
     saver.save(trainer)
     return learner

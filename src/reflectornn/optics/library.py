@@ -22,7 +22,7 @@ DEFAULTS = {
     "glass": "soda-lime:Rubin-clear",
     "BK7": "SCHOTT-optical:N-BK7",
     "ITO": "In2O3-SnO2:Minenkov-glass",
-    "hBN": "BN:Grudinin-o",
+    "hBN": "BN:Zotev-o",
     "graphite": "C:Djurisic-o",
     "graphene": "C:Weber",
     "diamond": "C:Phillip",

@@ -137,7 +137,8 @@ def check_aperture(na: object, immersion_index: float) -> None:
     if not isinstance(na, Real) or not 0 <= float(na) < immersion_index:
         raise InputError(
             f"na must be at least 0 and below the index of the medium above the sample, "
-            f"{immersion_index:.3g}, but it is {na}. For an immersion objective, state the medium in the stack."
+            f"{immersion_index:.3g}, but it is {na}. For an immersion objective, "
+            "state the medium in the stack."
         )
 
 

@@ -13,8 +13,8 @@ OF_CHANGE, OF_FREE_FORM = 0.005, 0.1
 
 def in_quadrature(*deviations: Array | complex) -> Array:
     """The deviations of a sum of independent errors."""
-    n_variance, k_variance = (sum(part(one) ** 2 for one in deviations) for part in (np.real, np.imag))
-    return np.sqrt(n_variance) + 1j * np.sqrt(k_variance)
+    stacked = np.array(np.broadcast_arrays(*deviations))
+    return np.linalg.norm(stacked.real, axis=0) + 1j * np.linalg.norm(stacked.imag, axis=0)
 
 
 def evenly(size: Array | float) -> Array:
@@ -29,7 +29,7 @@ def eps_moments(by_unknown: Array, covariance: Array) -> Array:
 
 
 def bands(moments: Array, index: Array, change: Array, free_form: float) -> Array:
-    """The stated deviations, from the posterior's moments and the size of the change and of its free-form part."""
+    """The stated deviations, given the sizes of the change and of its free-form part."""
     total, skew = moments[0].real.clip(0) / abs(2 * index) ** 2, (moments[1] / (2 * index) ** 2).real
     posterior = np.sqrt(((total + skew) / 2).clip(0)) + 1j * np.sqrt(((total - skew) / 2).clip(0))
     unplaced = EVERYWHERE**2 * total.mean() + (OF_CHANGE * change) ** 2 + (OF_FREE_FORM * free_form) ** 2

@@ -80,7 +80,7 @@ def _line_changes(parameters: Array) -> dict[str, Array]:
 
 
 def _free_changes(film: FilmModel, eps: Array, recent: Array | None) -> dict[str, Array]:
-    """Changes of eps2 that the lines cannot make: a size at each spline, and a length over which it varies."""
+    """Changes of eps2 beyond the lines': a size at each spline, and a length over which it varies."""
     energy, eps, centres = film.energy[::-1], eps[::-1], film.centres
     span = energy[-1] - energy[0]
     under, over = np.maximum(energy[0] - centres, 0), np.maximum(centres - energy[-1], 0)

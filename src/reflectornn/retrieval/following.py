@@ -7,19 +7,20 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.retrieval import tracking, trust
+from reflectornn.retrieval.bands import in_quadrature
 from reflectornn.retrieval.calibration import RIVAL_MARGIN
+from reflectornn.retrieval.changes import new_line
 from reflectornn.retrieval.model import GAIN_SPREAD, Measurement, Proposal, see
 from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.solver import Fit, Prior, infer
 from reflectornn.retrieval.start import Estimate, Start, Step
-from reflectornn.retrieval.bands import in_quadrature
-from reflectornn.retrieval.changes import new_line
-from reflectornn.retrieval.tracking import Transition
+from reflectornn.retrieval.tracking import Belief, Transition
 from reflectornn.retrieval.trust import rms
 
 ITERATIONS = 20
 NETWORK_AGREES = 1.5  # in its own deviations
 LAMP_JUMP, LAMP_JUMP_SURPRISE = 0.1, 8.0
+ANCHOR_EVERY, PARTED = 10, 0.5
 PACE_CHANGED = 0.4
 
 
@@ -86,13 +87,41 @@ class PhysicsFollower(Follower):
     """Fits each spectrum from the expected state, then tries what else its result calls for."""
 
     def _solve(self, frame: Frame) -> tuple[Estimate, Step, Array | None]:
-        model, belief, with_bare = self.model, self.step.belief, frame.bare is not None
-        measurement, pace = Measurement(model, *frame), belief.pace
-        prior = tracking.predict(model, belief, with_bare, pace)
+        measurement = Measurement(self.model, *frame)
+        step, memory = self._next_step(measurement)
+        estimate = self.start.estimate(step)
+        if step.belief.steps % ANCHOR_EVERY or estimate.doubts:
+            return estimate, step, memory
+        # Over many steps, small biases add up in what the spectra hardly show. A fit straight from
+        # the first state has no such drift, and takes over when the two have parted.
+        direct = self._from_the_start(measurement, step.belief)
+        anchored = self.start.estimate(direct)
+        misfits = [
+            rms(frame.spectrum.spread(frame.spectrum.values - x.modelled)[frame.spectrum.known])
+            for x in (anchored, estimate)
+        ]
+        parted = rms(anchored.index - estimate.index) > PARTED * rms(anchored.deviation)
+        if parted and not anchored.doubts and misfits[0] < 1.1 * misfits[1]:
+            return anchored, direct, memory
+        return estimate, step, memory
+
+    def _from_the_start(self, measurement: Measurement, latest: Belief) -> Step:
+        model, first = self.model, self.start.step.belief
+        prior = tracking.predict(model, first, measurement.bare is not None, 0.0)
+        wide = prior.centre + 2 * np.array([kind.family for kind in prior.kinds])
+        fit = self._with_new_line(
+            measurement, infer(measurement, prior, latest.mean[: model.size], ITERATIONS, wide)
+        )
+        belief = Belief.at_rest(model, fit.unknowns, fit.root @ fit.root.T)
+        return Step(measurement, replace(belief, log_weights=latest.log_weights))
+
+    def _next_step(self, measurement: Measurement) -> tuple[Step, Array | None]:
+        model, belief, pace = self.model, self.step.belief, self.step.belief.pace
+        prior = tracking.predict(model, belief, measurement.bare is not None, pace)
         fits = [infer(measurement, prior, prior.mean, ITERATIONS)]
         memory = None
         if self.start.proposer is not None:
-            proposed, deviation, memory = self.start.propose(frame.spectrum, self._memory)
+            proposed, deviation, memory = self.start.propose(measurement.spectrum, self._memory)
             fits += self._from_network(measurement, fits[0], proposed, rms(deviation))
         fits += self._after_lamp_jump(measurement, prior)
         fit, *others = sorted(fits)
@@ -112,7 +141,7 @@ class PhysicsFollower(Follower):
             Transition(belief, pace, fit.prior_root),
             rival,
         )
-        return self.start.estimate(step), step, memory
+        return step, memory
 
     def _from_network(
         self, measurement: Measurement, fit: Fit, proposed: Array, deviation: float

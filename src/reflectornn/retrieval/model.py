@@ -43,9 +43,8 @@ class Model:
             slice(*pair) for pair in pairwise(ends)
         )
         self.size = self.sample.stop
-        across = ((film.energy - film.energy.min()) / np.ptp(film.energy))[:, None]
-        self.colours = np.cos(np.pi * across * np.arange(COLOUR_TERMS))
-        self.flaws = np.cos(np.pi * across * np.arange(1, FLAW_TERMS + 1))
+        self.colours = np.polynomial.legendre.legvander(2 * _across(1 / film.energy) - 1, COLOUR_TERMS - 1)
+        self.flaws = np.cos(np.pi * _across(film.energy)[:, None] * np.arange(1, FLAW_TERMS + 1))
 
     def index(self, unknowns: Array) -> Array:
         return refractive_index(self.film.permittivity(unknowns[self.sample]))
@@ -56,6 +55,10 @@ class Model:
 
     def thickness(self, unknowns: Array) -> float:
         return float(np.exp(min(unknowns[0], 15)))
+
+
+def _across(axis: Array) -> Array:
+    return (axis - axis.min()) / np.ptp(axis)
 
 
 @dataclass(frozen=True)

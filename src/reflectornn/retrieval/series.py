@@ -26,6 +26,9 @@ def run_series(
         for place in places:
             yield place, follower.update(frame_at(place))
             if follower.step is not pending[-1][1]:
+                if follower.step.transition is None:  # it was fitted afresh, and says nothing of those before
+                    yield from _revise(start, pending)
+                    pending = []
                 pending.append((place, follower.step))
             if len(pending) > HINDSIGHT or place == places[-1]:
                 yield from _revise(start, pending)
@@ -45,7 +48,7 @@ def _revise(start: Start, steps: list[tuple[int, Step]]) -> Iterator[tuple[int, 
 
 @contextmanager
 def numerics() -> Iterator[None]:
-    """One BLAS thread, which is fastest at these sizes; and quiet overflow, which a fit may try and reject."""
+    """One BLAS thread, the fastest at these sizes; and no warning for overflows that a fit rejects."""
     with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
         yield
 

@@ -11,11 +11,11 @@ from reflectornn.errors import InputError
 from reflectornn.networks.inference import Proposer
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval import trust
+from reflectornn.retrieval.bands import bands, eps_moments, evenly, in_quadrature
 from reflectornn.retrieval.calibration import calibrate
 from reflectornn.retrieval.model import Measurement
-from reflectornn.retrieval.bands import bands, eps_moments, evenly, in_quadrature
-from reflectornn.retrieval.solver import cholesky
 from reflectornn.retrieval.setup import Frame, Setup
+from reflectornn.retrieval.solver import cholesky
 from reflectornn.retrieval.spectrum import Spectrum
 from reflectornn.retrieval.tracking import Belief, Transition
 

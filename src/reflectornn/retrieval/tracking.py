@@ -28,7 +28,7 @@ class Belief:
     covariance: Array
     log_weights: dict[str, float] = field(default_factory=dict)
     pace: float = PACE  # at which the next step is expected to repeat the last
-    moving: bool = False
+    steps: int = 0  # since it was at rest
 
     @classmethod
     def at_rest(cls, model: Model, unknowns: Array, covariance: Array) -> "Belief":
@@ -49,9 +49,9 @@ def predict(model: Model, belief: Belief, with_bare: bool, pace: float) -> Prior
     size, gain = model.size, model.gains.start
     step = belief.mean[size:]
     kinds = kinds_of_change(
-        model.film, belief.mean[model.sample], model.sample.start, step if belief.moving else None
+        model.film, belief.mean[model.sample], model.sample.start, step if belief.steps else None
     )
-    if belief.moving:
+    if belief.steps:
         kinds.append(Kind("pace", model.sample, PACE_SPREAD**2 * np.outer(step, step), spread=2.0))
     kinds.append(Kind("gain", slice(gain, gain + 1), GAIN_SPREAD**2 * np.eye(1), spread=1.0, least=-6))
     kinds.append(Kind("colour", model.colour, COLOUR_DRIFT**2 * np.eye(COLOUR_TERMS)))
@@ -92,11 +92,11 @@ def update(model: Model, belief: Belief, fit: Fit, pace: float) -> Belief:
     family = [kind.name for kind in prior.kinds if kind.family]
     common = np.mean([weights[name] for name in family])
     for name in family:
-        weights[name] = common + MEMORY * (weights[name] - common) + (0 if belief.moving else SECOND_STEP)
+        weights[name] = common + MEMORY * (weights[name] - common) + (0 if belief.steps else SECOND_STEP)
     weights.pop("new line", None)
     weights["gain"] = min(weights["gain"], 1.0)  # one jump of the lamp is no reason to expect more
     next_pace = (belief.pace + float(np.clip(pace, 0, PACE))) / 2
-    return Belief(np.r_[fit.unknowns, step], covariance, weights, next_pace, moving=True)
+    return Belief(np.r_[fit.unknowns, step], covariance, weights, next_pace, belief.steps + 1)
 
 
 def smooth(model: Model, transition: Transition, after: Belief) -> Belief:

@@ -10,6 +10,7 @@ from reflectornn.retrieval.spectrum import Spectrum
 LARGEST_MISFIT = 0.015  # of the signal, beyond the noise
 GAINS = (0.8, 1.25)
 DIMMEST = 0.15  # of the last good spectrum
+NOISIEST = 0.25  # of the signal
 LARGEST_FLAW = 0.03
 LARGEST_BASELINE_ERROR = 0.2
 LARGEST_LEAP = 0.055  # of n + ik, in one step and beyond what moving its lines explains
@@ -28,7 +29,8 @@ def frame_doubts(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> 
     brightness = spectrum.values.mean() / last_good.values.mean()
     if not DIMMEST < brightness < 1 / DIMMEST:
         return [
-            f"This spectrum is {brightness:.2g} times as bright as the last good one. Was the beam blocked, or the exposure changed?"
+            f"This spectrum is {brightness:.2g} times as bright as the last good one. Was the beam blocked, "
+            "or the exposure changed?"
         ]
     now, before = (_unlike(one, bare_shape) for one in (spectrum, last_good))
     if now < 0.1 * before and before > 3 * np.median(last_good.noise) and now < 0.01 * spectrum.values.mean():
@@ -43,7 +45,8 @@ def fit_doubts(
     if misfit <= max(LARGEST_MISFIT * signal, np.median(spectrum.noise), allowance):
         return []
     return [
-        f"The model misses {what} by {misfit / signal:.1%} beyond its noise. Check the stack, the focus and the reference."
+        f"The model misses {what} by {misfit / signal:.1%} beyond its noise. Check the stack, "
+        "the focus and the reference."
     ]
 
 
@@ -51,7 +54,8 @@ def gain_doubts(gain: float, what: str) -> list[str]:
     if GAINS[0] < gain < GAINS[1]:
         return []
     return [
-        f"The level of {what} is {gain:.2g} times the model's. Check its reference, its exposure and the quantity."
+        f"The level of {what} is {gain:.2g} times the model's. Check its reference, "
+        "its exposure and the quantity."
     ]
 
 
@@ -59,11 +63,13 @@ def index_doubts(index: Array, deviation: Array) -> list[str]:
     doubts = []
     if index.real.min() < -0.05 or -index.imag.min() > 0.03 * abs(index).mean() + 3 * deviation.imag.mean():
         doubts.append(
-            "The fit needs negative absorption, so something other than the film has changed, or the stack is wrong."
+            "The fit needs negative absorption, so something other than the film has changed, "
+            "or the stack is wrong."
         )
     if rms(deviation) > LARGEST_BAND * rms(index):
         doubts.append(
-            "The spectra hardly constrain n and k. A thicker film, another substrate or a baseline would help."
+            "The spectra hardly constrain n and k. A thicker film, "
+            "another substrate or a baseline would help."
         )
     return doubts
 
@@ -86,10 +92,17 @@ def calibration_doubts(setup: Setup, frame: Frame, calibration: Calibration) -> 
     for name, measured, fitted, gain in zip(names, frame, modelled, model.gain(unknowns), strict=False):
         assert measured is not None
         doubts += fit_doubts(measured, fitted, name) + gain_doubts(gain, name)
+    if np.median(frame.spectrum.noise) > NOISIEST * frame.spectrum.values.mean():
+        doubts.append("The starting spectrum is mostly noise. Expose for longer.")
+    if setup.stack is None and frame.bare is not None and _unlike(frame.spectrum, frame.bare.values) == 0:
+        doubts.append(
+            "The starting spectrum is the same as the bare one. Is it the right file, and on the film?"
+        )
     flaw = rms(model.flaws @ unknowns[model.flaw] + model.colours[:, 1:] @ unknowns[model.colour][1:])
     if flaw > LARGEST_FLAW:
         doubts.append(
-            f"The starting spectra depart from any such sample by {flaw:.0%}. Check the stack and the baseline, and that the sample and bare files are not swapped."
+            f"The starting spectra depart from any such sample by {flaw:.0%}. "
+            "Check the stack and the baseline, and that the sample and bare files are not swapped."
         )
     if (
         setup.baseline is not None

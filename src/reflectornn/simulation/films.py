@@ -11,7 +11,7 @@ STEPS_TO_FULL_CHANGE = 4
 
 
 def log_uniform(rng: Generator, span: Range, size: int | tuple[int, ...]) -> Array:
-    return np.exp(rng.uniform(*np.log(span), size))
+    return np.exp(rng.uniform(np.log(span[0]), np.log(span[1]), size))
 
 
 def draw_films(rng: Generator, recipe: Recipe, count: int, states: int, energy: Array) -> Array:

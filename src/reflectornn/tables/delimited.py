@@ -16,6 +16,8 @@ SEPARATORS = ("\t", ";", "|", ",", " ")
 BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#num!", "#value!"}
 _NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
+_COMMA_HINT = "If the decimal mark is a comma, save the file with semicolons between the columns."
+
 Row = tuple[int, list[str]]  # the line's number in the file, and its cells
 
 
@@ -37,6 +39,13 @@ def read_table(path: str | Path) -> Table:
     data = [row for row in rows[first:last] if not row[1][0].startswith("#")]
     numbers = _numbers(path, data, separator)
     heads = _heads([cells for _, cells in rows[max(first - 3, 0) : first]], numbers.shape[1], separator)
+    if (
+        separator == ","
+        and first
+        and not any(heads)
+        and not any("." in line for _, line in lines[first:last])
+    ):
+        raise InputError(f"{path}: the header has fewer columns than the numbers. {_COMMA_HINT}")
     used = [at for at, head in enumerate(heads) if head or not np.isnan(numbers[:, at]).all()]
     preamble = "\n".join(line for _, line in lines[:first])
     return Table(path, [heads[at] for at in used], numbers[:, used], preamble)
@@ -69,16 +78,20 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _is_data(cells: list[str]) -> bool:
     """Whether a row begins with a number and goes on with another, or with blanks."""
-    cells = cells[1:] if len(cells) > 2 and not cells[0] and not cells[-1] else cells
     filled = [cell.rstrip("% ") for cell in cells[:4] if cell.lower() not in BLANKS | {"nan", "inf", "-inf"}]
-    return len(cells) > 1 and bool(_NUMBER.fullmatch(cells[0])) and all(map(_NUMBER.fullmatch, filled))
+    return (
+        len(cells) > 1
+        and bool(_NUMBER.fullmatch(cells[0].rstrip("% ")))
+        and all(map(_NUMBER.fullmatch, filled))
+    )
 
 
 def _data_block(path: Path, rows: list[Row]) -> tuple[int, int]:
     places = [at for at, (_, cells) in enumerate(rows) if _is_data(cells)]
     if not places:
         raise InputError(
-            f"{path} holds no table of numbers. It needs a column of wavelengths, then a column for each spectrum."
+            f"{path} holds no table of numbers. It needs a column of wavelengths, "
+            "then a column for each spectrum."
         )
     first, last = places[0], places[-1] + 1
     # A damaged row at either end is not a title or a footer, and must not be dropped as one.
@@ -118,7 +131,7 @@ def _numbers(path: Path, rows: list[Row], separator: str) -> Array:
     for at, (line, cells) in enumerate(rows):
         values = [parse(line, cell) for cell in cells]
         if len(cells) < width or any(cells[width:]):
-            hint = " If its decimal mark is a comma too, save it with semicolons." if separator == "," else ""
+            hint = f" {_COMMA_HINT}" if separator == "," else ""
             raise InputError(
                 f"{path}, line {line}: {len(cells)} values where other lines have {width}.{hint}"
             )

@@ -1,0 +1,84 @@
+from dataclasses import fields, replace
+from pathlib import Path
+
+import numpy as np
+import planted
+import pytest
+import xarray
+from matplotlib import pyplot
+
+import reflectornn as rr
+
+
+@pytest.fixture(scope="module")
+def result():
+    run = planted.run()
+    spectra = run.spectra.copy()
+    spectra[2] = np.nan
+    return rr.retrieve(
+        planted.WAVELENGTH, spectra, **run.stated, stimulus=[20, 50, 80, 50, 20], stimulus_unit=r"$\bad{$"
+    )
+
+
+@pytest.mark.parametrize("absent", [{}, {"bare": None, "baseline": None}])
+def test_a_saved_result_reopens_whole(result, tmp_path, absent):
+    result = replace(result, **absent)
+    reopened = rr.load(rr.save(result, tmp_path / "out"))
+    for field in fields(result):
+        np.testing.assert_equal(getattr(reopened, field.name), getattr(result, field.name))
+    assert reopened.settings["stack"] == "film 25 / SiO2:Malitson 287 / Si:Franta-20C"
+    assert reopened.settings["versions"]["reflectornn"] == rr.__version__
+
+
+def test_the_table_holds_every_state(result, tmp_path):
+    table = np.genfromtxt(
+        rr.save(result, tmp_path) / "nk.csv", delimiter=",", names=True, dtype=None
+    ).reshape(5, -1)
+    assert table.dtype.names == ("state", "wavelength_nm", "n", "k", "n_std", "k_std", "trusted")
+    for name in ("n", "k", "n_std", "k_std"):
+        assert table[name] == pytest.approx(getattr(result, name), rel=1e-5)
+    assert list(table["trusted"][:, 0]) == [True, True, False, True, True]
+
+
+def test_nothing_is_overwritten_unasked(result, tmp_path):
+    (tmp_path / "nk.csv").write_text("mine")
+    with pytest.raises(rr.InputError, match="already holds nk"):
+        rr.save(result, tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert sorted(p.name for p in rr.save(result, tmp_path, overwrite=True).iterdir()) == [
+        "nk.csv",
+        "overview.png",
+        "result.nc",
+    ]
+
+
+def test_a_failed_write_leaves_no_part_behind(result, tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("reflectornn.output.overview.write_overview", full_disk)
+    with pytest.raises(rr.InputError, match="No space"):
+        rr.save(result, tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_is_not_a_result_is_refused(result, tmp_path):
+    newer = xarray.load_dataset(rr.save(result, tmp_path) / "result.nc").assign_attrs(format_version=99)
+    newer.to_netcdf(tmp_path / "newer.nc")
+    for name, cause in (("newer.nc", "upgrade"), ("nk.csv", "not a result"), ("absent", "no saved result")):
+        with pytest.raises(rr.InputError, match=cause):
+            rr.load(tmp_path / name)
+
+
+def test_a_result_of_format_version_1_opens():
+    stored = rr.load(Path(__file__).parent / "stored" / "result-1.nc")
+    assert planted.error(stored, np.array([planted.film(step, stored.wavelength) for step in (0, 1)])) < 0.01
+    assert (list(stored.stimulus), stored.stimulus_unit) == ([20, 140], "C")
+
+
+def test_the_plot_draws_n_and_dashes_what_is_not_trusted(result):
+    figure = rr.plot(result)
+    lines = next(axes for axes in figure.axes if axes.get_ylabel() == "n").lines
+    assert np.array_equal([line.get_ydata() for line in lines], result.n)
+    assert [line.get_linestyle() for line in lines] == ["-", "-", "--", "-", "-"]
+    pyplot.close(figure)
