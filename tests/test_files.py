@@ -33,6 +33,8 @@ def write(tmp_path_factory):
         CLEAN.replace("\n", "\r\n\r\n,,\r\n"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.upper(),
+        CLEAN.replace(",", " ").replace(".", ","),
+        CLEAN.replace("C\n", "C,Notes\nnm,-,-,\n").replace("5\n", "5,fine\n").replace("-2\n", "-2,\n"),
         "Flake 3, second run\n2027\n\n" + CLEAN + "End of data\n",
         "# " + CLEAN,
         HEADER + "".join(reversed(ROWS)),

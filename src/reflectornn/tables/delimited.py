@@ -11,11 +11,10 @@ from charset_normalizer import from_bytes
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 
-MOST_BYTES = 300_000_000
+MOST_BYTES = 100_000_000
 SEPARATORS = ("\t", ";", "|", ",", " ")
-BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "null", "none", "#div/0!", "#num!", "#value!"}
-_NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
-
+BLANKS = {"", "-", "--", "nan", "inf", "-inf", "na", "n/a", "#n/a", "null", "#div/0!", "#num!", "#value!"}
+_NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)? ?%?", re.IGNORECASE)
 _COMMA_HINT = "If the decimal mark is a comma, save the file with semicolons between the columns."
 
 Row = tuple[int, list[str]]  # the line's number in the file, and its cells
@@ -26,19 +25,19 @@ class Table:
     path: Path
     heads: list[str]  # one for each column; empty strings if the file has no header
     numbers: Array  # (row, column), with NaN for blanks
-    preamble: str  # the text above the numbers, the header included
 
 
 def read_table(path: str | Path) -> Table:
+    """The numbers in a file. Columns of notes, and empty ones with no head, are left out."""
     path = Path(path)
     lines = [(at, line) for at, line in enumerate(_text(path).splitlines(), 1) if line.strip(' \t;,|"\x1a')]
-    sample = lines[len(lines) // 2 :][:5] + lines[len(lines) // 4 :][:5] + lines[-30:][:5]
-    separator = max(SEPARATORS, key=lambda mark: sum(_is_data(_cells(line, mark)) for _, line in sample))
+    sample = [line for _, line in lines[:: len(lines) // 40 + 1]]
+    separator = max(SEPARATORS, key=lambda mark: sum(_numeric_share(_cells(line, mark)) for line in sample))
     rows = [(at, _cells(line, separator)) for at, line in lines]
     first, last = _data_block(path, rows)
     data = [row for row in rows[first:last] if not row[1][0].startswith("#")]
-    numbers = _numbers(path, data, separator)
-    heads = _heads([cells for _, cells in rows[max(first - 3, 0) : first]], numbers.shape[1], separator)
+    width = _width(path, data, separator)
+    heads = _heads([cells for _, cells in rows[max(first - 3, 0) : first]], width, separator)
     if (
         separator == ","
         and first
@@ -46,9 +45,13 @@ def read_table(path: str | Path) -> Table:
         and not any("." in line for _, line in lines[first:last])
     ):
         raise InputError(f"{path}: the header has fewer columns than the numbers. {_COMMA_HINT}")
-    used = [at for at, head in enumerate(heads) if head or not np.isnan(numbers[:, at]).all()]
-    preamble = "\n".join(line for _, line in lines[:first])
-    return Table(path, [heads[at] for at in used], numbers[:, used], preamble)
+    used = [
+        at
+        for at in range(width)
+        if any(_NUMBER.match(cells[at]) for _, cells in data)
+        or (heads[at] and all(cells[at].lower() in BLANKS for _, cells in data) and not _is_notes(heads[at]))
+    ]
+    return Table(path, [heads[at] for at in used], _numbers(path, data, used))
 
 
 def _text(path: Path) -> str:
@@ -76,22 +79,22 @@ def _cells(line: str, separator: str) -> list[str]:
         return [line]
 
 
-def _is_data(cells: list[str]) -> bool:
-    """Whether a row begins with a number and goes on with another, or with blanks."""
-    filled = [cell.rstrip("% ") for cell in cells[:4] if cell.lower() not in BLANKS | {"nan", "inf", "-inf"}]
-    return (
-        len(cells) > 1
-        and bool(_NUMBER.fullmatch(cells[0].rstrip("% ")))
-        and all(map(_NUMBER.fullmatch, filled))
-    )
+def _numeric_share(cells: list[str]) -> float:
+    """The share of a row's first cells that are numbers or blanks; 0 if it is not a row of data."""
+    numeric = [bool(_NUMBER.fullmatch(cell)) or cell.lower() in BLANKS for cell in cells[:20]]
+    return sum(numeric) / len(numeric) if _NUMBER.fullmatch(cells[0]) and sum(numeric) > 1 else 0
+
+
+def _is_notes(head: str) -> bool:
+    return bool(re.match("note|comment|remark", head, re.IGNORECASE))
 
 
 def _data_block(path: Path, rows: list[Row]) -> tuple[int, int]:
-    places = [at for at, (_, cells) in enumerate(rows) if _is_data(cells)]
+    places = [at for at, (_, cells) in enumerate(rows) if _numeric_share(cells) >= 0.5]
     if not places:
         raise InputError(
-            f"{path} holds no table of numbers. It needs a column of wavelengths, "
-            "then a column for each spectrum."
+            f"{path} holds no table of numbers. "
+            "It needs a column of wavelengths, then a column for each spectrum."
         )
     first, last = places[0], places[-1] + 1
     # A damaged row at either end is not a title or a footer, and must not be dropped as one.
@@ -104,39 +107,37 @@ def _data_block(path: Path, rows: list[Row]) -> tuple[int, int]:
     return first, last
 
 
-def _numbers(path: Path, rows: list[Row], separator: str) -> Array:
-    sample = [cell for _, cells in rows[:: max(1, len(rows) // 200)] for cell in cells[:20]]
-    comma_is_decimal = sum(cell.rfind(",") > cell.rfind(".") for cell in sample) > sum(
-        cell.rfind(".") > cell.rfind(",") for cell in sample
-    )
-    decimal, group = (",", ".") if comma_is_decimal else (".", ",")
-    grouped = re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{group}\d{{3}})+\{decimal}\d*")
-
-    def parse(line: int, cell: str) -> float:
-        if cell.lower() in BLANKS:
-            return np.nan
-        plain = cell.removesuffix("%").strip()
-        plain = plain.replace(group, "") if grouped.fullmatch(plain) else plain
-        try:
-            if group in plain:
-                raise ValueError
-            return float(plain.replace(decimal, ".")) / (100 if cell.endswith("%") else 1)
-        except ValueError:
-            raise InputError(
-                f"{path}, line {line}: {cell[:40]!r} is not a number with {decimal!r} as its decimal mark."
-            ) from None
-
-    width = int(np.median([len(cells) for _, cells in rows]))
-    numbers = np.empty((len(rows), width))
-    for at, (line, cells) in enumerate(rows):
-        values = [parse(line, cell) for cell in cells]
+def _width(path: Path, rows: list[Row], separator: str) -> int:
+    width = int(np.ceil(np.median([len(cells) for _, cells in rows])))
+    for line, cells in rows:
         if len(cells) < width or any(cells[width:]):
             hint = f" {_COMMA_HINT}" if separator == "," else ""
             raise InputError(
                 f"{path}, line {line}: {len(cells)} values where other lines have {width}.{hint}"
             )
-        numbers[at] = values[:width]
-    return numbers
+    return width
+
+
+def _numbers(path: Path, rows: list[Row], columns: list[int]) -> Array:
+    sample = [cells[at] for _, cells in rows[:: len(rows) // 200 + 1] for at in columns[:20]]
+    commas_lead = sum(np.sign(cell.rfind(",") - cell.rfind(".")) for cell in sample)
+    decimal, group = (",", ".") if commas_lead > 0 else (".", ",")
+    grouped = re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{group}\d{{3}})+\{decimal}\d*")
+
+    def parse(line: int, cell: str) -> float:
+        if cell.lower() in BLANKS:
+            return np.nan
+        plain = cell.removesuffix("%")
+        try:
+            if group in plain and not grouped.fullmatch(plain):
+                raise ValueError
+            return float(plain.replace(group, "").replace(decimal, ".")) / (1 if plain == cell else 100)
+        except ValueError:
+            raise InputError(
+                f"{path}, line {line}: {cell[:40]!r} is not a number with {decimal!r} as its decimal mark."
+            ) from None
+
+    return np.array([np.array([parse(line, cells[at]) for at in columns]) for line, cells in rows])
 
 
 def _heads(above: list[list[str]], width: int, separator: str) -> list[str]:
@@ -148,5 +149,5 @@ def _heads(above: list[list[str]], width: int, separator: str) -> list[str]:
             cells = re.findall(r"[-+.,\d]+ [^\s\d+-]+|\S+(?: [(\[][^)\]]*[)\]])?", " ".join(cells))
         if len(cells) < width - (separator != " ") or any(cells[width:]) or not any(cells[1:]):
             break
-        header.insert(0, [*cells, ""][:width])
+        header.insert(0, [cell if cell.strip("()[]") not in BLANKS else "" for cell in [*cells, ""][:width]])
     return [" ".join(parts).strip() for parts in zip(*header, strict=True)] or [""] * width
