@@ -13,7 +13,7 @@ from reflectornn.retrieval.solver import Kind
 SHIFT, STRENGTH_CHANGE, WIDTH_CHANGE = 0.008, 0.05, 0.07  # relative
 FREE = 0.3
 # All lines fading at once looks much like a change of gain, and the sum rule makes it rare.
-TOGETHER = {"shift": 1.0, "broaden": 1.0, "bleach": 0.4}
+TOGETHER = {"shift": 1.0, "broaden": 1.0, "bleach": 0.55}
 NEW_LINE_THRESHOLD = 4.5  # in deviations of the noise
 
 
@@ -30,7 +30,7 @@ def kinds_of_change(
         *((name, of_lines, shape) for name, shape in _line_changes(unknowns[:count]).items()),
         *((name, splines, shape) for name, shape in _free_changes(film, eps, recent).items()),
         ("background", slice(extra, extra + 1), np.eye(1) * (FREE * 0.007 * typical) ** 2),
-        ("carriers", slice(extra + 1, extra + 3), np.eye(2) * (FREE * 0.004 * typical) ** 2),
+        ("carriers", slice(extra + 1, extra + 3), np.eye(2) * (FREE * 0.012 * typical) ** 2),
     ]
     return [Kind(name, place, shape, family=True) for name, place, shape in shapes]
 
@@ -94,9 +94,9 @@ def _free_changes(film: FilmModel, eps: Array, recent: Array | None) -> dict[str
         "slide": (slope.imag, 0.3),
         "reshape": (0.3 * abs(slope), 0.045),
         "blur": (curve.imag, 0.5),
-        "scale": (0.07 * absorption, 0.3),
-        "ripple": (0.036 * absorption, 0.07),
-        "broad": (0.02 * level + 0 * fade, 0.2),
+        "scale": (0.1 * absorption, 0.3),
+        "ripple": (0.025 * absorption, 0.07),
+        "broad": (0.04 * level + 0 * fade, 0.2),
         "narrow": (0.004 * level * fade, 0.02),
         "above": (
             0.12 * (level + 0.15 * abs(eps).mean()) * (1 - np.exp(-over / (0.13 * energy[-1]))),

@@ -29,7 +29,7 @@ class Follower:
 
     def __init__(self, start: Start) -> None:
         self.start, self.model, self.step = start, start.model, start.step
-        self.latest = start.estimate(start.step)
+        self.latest = start.first
         self._spectrum = start.step.measurement.spectrum
         self._memory: Array | None = None
 

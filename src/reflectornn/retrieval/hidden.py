@@ -32,6 +32,7 @@ class HiddenStack:
         self.scale = float(np.sqrt(wavelength[0] * wavelength[-1] / (400 * 800)))
         rays, self._groups = _echo_modes(wavelength.tobytes(), self.scale)
         self._rays, self.modes = rays[: 3 if focused else 1], rays[0]
+        self._parts = np.concatenate([self._rays.real, self._rays.imag]).swapaxes(0, 1).copy()
         still = np.zeros(self.modes.shape[1])
         self.mean = np.r_[np.log(TYPICAL_NM * self.scale), 0.2 * focused, still]
         self.covariance = np.diag(np.r_[LOG_NM_SPREAD, 0.5, still] ** 2)
@@ -68,8 +69,8 @@ class HiddenStack:
             by_unknown[:, 0], by_mirror = weights @ by_nm * nm, -2 * by_below[:, 0, 0] / (1 + mirrors) ** 2
         if self._focused:
             by_unknown[:, 1] = [-1, 0.5, 0.5] @ reflectance
-        for slope, modes in zip(weights[:, None] * by_mirror, self._rays, strict=True):
-            by_unknown[:, self._mirror] += (slope[:, None] * modes).real
+        slopes = (weights[:, None] * by_mirror).T
+        by_unknown[:, self._mirror] = (np.hstack([slopes.real, -slopes.imag])[:, None] @ self._parts)[:, 0]
         return Seen(weights @ reflectance, weights @ by_eps, by_unknown)
 
     def doubts(self, unknowns: Array) -> list[str]:

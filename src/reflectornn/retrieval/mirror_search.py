@@ -6,7 +6,7 @@ from reflectornn.arrays import Array
 from reflectornn.retrieval.hidden import TYPICAL_SURFACE, HiddenStack
 
 TRIAL_NM = np.r_[0.5, 1, 2, 3.5, np.arange(5, 112, 3.0), np.arange(114, 320, 6.0)]
-ROUNDS = 14
+ROUNDS = 12
 
 
 def search_mirrors(stack: HiddenStack, index: Array, spectrum: Array, bare: Array, keep: int) -> list[Array]:
@@ -15,7 +15,7 @@ def search_mirrors(stack: HiddenStack, index: Array, spectrum: Array, bare: Arra
     At one wavelength and thickness, R0 and R each confine the mirror to a circle, and the circles
     cross twice. So alternate between the nearer crossing and the nearest causal mirror.
     """
-    every = slice(None, None, max(1, len(bare) // 130))
+    every = slice(None, None, max(1, len(bare) // 100))
     wavelength, index, spectrum, bare = (x[every] for x in (stack.wavelength, index, spectrum, bare))
     nm, size = TRIAL_NM * stack.scale, np.sqrt(np.clip(bare, 1e-6, 0.999))
     trip, top = np.exp(4j * np.pi * index * nm[:, None] / wavelength), (1 - index) / (1 + index)

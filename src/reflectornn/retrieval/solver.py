@@ -11,6 +11,8 @@ from scipy.linalg import blas, lapack
 from reflectornn.arrays import Array
 
 JITTER = 1e-9  # of each variance, so that a prior of low rank still has a Cholesky factor
+STEADY, SETTLED = 4.0, 1.5  # a fit ends when a step, and new weights, lower the surprise by less
+ANNEALED = 0.08  # and the log of the noise falls by less
 SHARED_SPREAD = 3.0  # how far, in log variance, the weights of one family may move together
 
 
@@ -49,7 +51,7 @@ class Prior:
 
     def root(self, log_weights: Array) -> Array:
         """The lower Cholesky factor of the whole covariance."""
-        return cholesky(self.fixed(log_weights).covariance)
+        return cholesky(self.fixed(log_weights).covariance.T)
 
     def fixed(self, log_weights: Array) -> "Prior":
         """The same prior with its weights settled."""
@@ -91,6 +93,23 @@ class Fit:
         return blas.dtrsm(1.0, self.curvature_root, self.prior_root, side=1, lower=1, trans_a=1)
 
 
+class _Linearisation:
+    """A problem's quadratic approximation at one point, in coordinates that whiten the prior."""
+
+    def __init__(self, trial: Trial, noise: Array, prior_root: Array) -> None:
+        self._rows, self._design = trial.jacobian()
+        self._noise, self._prior_root = noise[self._rows], prior_root
+        self._design /= self._noise[:, None]
+        precision = blas.dsyrk(1.0, self._design.T, lower=1)
+        curvature = lapack.dsygst(precision, prior_root, itype=2, lower=1, overwrite_a=1)[0]
+        curvature.flat[:: len(curvature) + 1] += 1
+        self.curvature_root = cholesky(curvature, jitter=1e-14)
+
+    def newton(self, trial: Trial, white: Array) -> Array:
+        pull = (trial.residual[self._rows] / self._noise) @ self._design @ self._prior_root - white
+        return lapack.dpotrs(self.curvature_root, pull, lower=1)[0]
+
+
 def infer(
     problem: Problem, prior: Prior, start: Array, iterations: int, log_weights: Array | None = None
 ) -> Fit:
@@ -101,51 +120,42 @@ def infer(
     """
     unknowns, trial = start, problem(start)
     weights = prior.centre if log_weights is None else log_weights
-    root, noise, settled = prior.root(weights), problem.noise(trial.residual), False
+    root, noise, settled = prior.root(weights), problem.noise(trial.residual), not prior.kinds
     for left in reversed(range(iterations)):
-        rows, jacobian = trial.jacobian()
-        design = blas.dtrmm(1.0, root, (jacobian / noise[rows, None]).T, lower=1, trans_a=1, overwrite_b=1)
-        curvature = blas.dsyrk(1.0, design, lower=1)
-        curvature.flat[:: len(start) + 1] += 1
-        curvature_root = cholesky(curvature, jitter=1e-14)
-        white = lapack.dtrtrs(root, unknowns - prior.mean, lower=1)[0]
-
-        def newton(trial: Trial, white: Array) -> Array:
-            pull = design @ (trial.residual / noise)[rows] - white  # noqa: B023
-            return lapack.dpotrs(curvature_root, pull, lower=1)[0]  # noqa: B023
-
-        step, cost = newton(trial, white), _cost(trial, noise, white)
-        aim, before = white + step, cost
+        local = _Linearisation(trial, noise, root)
+        white = blas.dtrsv(root, unknowns - prior.mean, lower=1)
+        step, cost = local.newton(trial, white), _cost(trial, noise, white)
+        before = cost
         for length in (1.0, 0.35, 0.1, 0.02):
             moved = white + length * step
             attempt = problem(prior.mean + root @ moved)
-            if not _cost(attempt, noise, moved) < cost and np.isfinite(attempt.residual).all():
+            if cost <= _cost(attempt, noise, moved) < np.inf:
                 # Precise data leave a narrow, curved valley: step back down to its floor.
-                moved = moved + newton(attempt, moved) - (1 - length) * step
+                moved = moved + local.newton(attempt, moved) - (1 - length) * step
                 attempt = problem(prior.mean + root @ moved)
             if (lower := _cost(attempt, noise, moved)) < cost:
-                white, trial, cost, unknowns = moved, attempt, lower, prior.mean + root @ moved
+                trial, cost, unknowns = attempt, lower, prior.mean + root @ moved
                 break
         next_noise = problem.noise(trial.residual)
-        steady = before - cost < 2 and np.mean(np.log(noise / next_noise)) < 0.08
-        if not left or (steady and (settled or not prior.kinds)):
+        annealed = np.nanmean(np.log(noise / next_noise)) < ANNEALED
+        if not left or (settled and annealed and before - cost < STEADY):
             break
         noise = next_noise
         if prior.kinds:
-            weights, gain = _reweigh(prior, weights, root, curvature_root, aim)
-            root, settled = prior.root(weights), gain < 1.0
+            weights, gain = _reweigh(prior, weights, root, local.curvature_root, white + step)
+            root, settled = prior.root(weights), gain < SETTLED
 
-    surprise = cost + 2 * np.log(np.diag(curvature_root)).sum() + 2 * np.log(noise[noise < np.inf]).sum()
+    surprise = cost + 2 * np.log(np.diag(local.curvature_root)).sum() + 2 * np.log(noise[noise < np.inf]).sum()
     if prior.kinds:
         surprise += (weights - prior.centre) @ prior.stiffness @ (weights - prior.centre)
-    return Fit(prior, unknowns, weights, float(np.nan_to_num(surprise, nan=np.inf)), root, curvature_root)
+    return Fit(prior, unknowns, weights, float(np.nan_to_num(surprise, nan=np.inf)), root, local.curvature_root)
 
 
 def cholesky(matrix: Array, jitter: float = JITTER) -> Array:
     """The lower factor of a covariance that rounding may have left barely indefinite."""
     diagonal = abs(np.diag(matrix)) + 1e-20
     while jitter < 1:
-        padded = matrix.copy(order="F")
+        padded = np.array(matrix, order="F")
         np.fill_diagonal(padded, diagonal * (1 + jitter))
         root, failed = lapack.dpotrf(padded, lower=1, overwrite_a=1)
         if not failed:

@@ -7,7 +7,7 @@ from scipy.ndimage import median_filter, uniform_filter1d
 
 from reflectornn.arrays import Array
 
-FINEST = 2e-4  # of the signal: no model of a real sample is closer than this
+FINEST = 4e-4  # of the signal: no model of a real sample is closer than this
 MISFIT_FACTOR = 2.0  # a smooth misfit says less than as many independent points would
 
 

@@ -85,7 +85,8 @@ def fit_hidden(
     if proposer is not None:
         starts.insert(0, stack.unknowns(proposer.film_nm, stack.amplitudes(proposer.mirror, 0.1)))
     problem = StackProblem(stack, frame, baseline**2)
-    unweighed = problem.prior().fixed(problem.prior().centre)
+    prior = problem.prior()
+    unweighed = prior.fixed(prior.centre)
 
     def roughly(some: list[Array]) -> list[Fit]:
         return [infer(problem, unweighed, np.r_[start, 0, 0], 8) for start in some]

@@ -61,6 +61,7 @@ class Start:
         self._thickness_set_aside = covariance[0, 0] - pinned[0, 0]
         bare = self.model.surroundings.see(fit.unknowns[self.model.stack], None).spectrum
         self.without_film = np.ones(len(bare)) if setup.relative else bare
+        self.first = self.estimate(self.step)
 
     @property
     def method(self) -> str:
