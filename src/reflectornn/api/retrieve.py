@@ -10,11 +10,12 @@ from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
 from reflectornn.optics.stack import Stack
 from reflectornn.retrieval.film_search import clearest_state
-from reflectornn.retrieval.following import follow
 from reflectornn.retrieval.result import Result, State
-from reflectornn.retrieval.series import numerics, run_series
+from reflectornn.retrieval.series import follow, numerics, run_series
 from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.start import Estimate, Start
+
+BRIGHTEST_FRAME = 3  # times a possible reflectance. Below this a frame is a glitch to flag, not bad input.
 
 
 def retrieve(
@@ -132,7 +133,7 @@ class Tracker:
         values, rows = _only(self._run.rows(spectrum, "spectrum")), self._run.bare_rows(bare)
         reference = self._bare if rows is None else _only(rows)
         with numerics():
-            self._run.check_level(values, reference)
+            self._run.check_level(values / BRIGHTEST_FRAME, reference)
             estimate = self._follower.update(self._run.frame(values, reference, fit_bare=rows is not None))
             self.latest = self._report(estimate, reference)
         return self.latest

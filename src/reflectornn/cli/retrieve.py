@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from rich.console import Console
 from typer import Argument, Option
 
 import reflectornn as rr
@@ -55,7 +56,8 @@ def retrieve_files(
     if bare is not None:
         options["bare"] = rr.read_spectra(bare, unit=unit, quantity=quantity).on(run.wavelength, str(bare))
     labels: dict[str, Any] = {"stimulus": run.stimulus, "stimulus_unit": run.stimulus_unit}
-    result = rr.retrieve(run.wavelength, run.values, quantity=run.quantity, **labels, **options)
+    with Console(stderr=True).status(f"Retrieving {len(run.values)} states"):
+        result = rr.retrieve(run.wavelength, run.values, quantity=run.quantity, **labels, **options)
     result.settings["files"] = {"series": series.name, "bare": bare.name if bare else None}
     return result
 

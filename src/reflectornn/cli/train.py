@@ -1,5 +1,7 @@
 """`reflectornn train`: remakes the shipped network."""
 
+import logging
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +38,9 @@ def train(
             f'Training needs {error.name}. In the project\'s folder, run: pip install ".[train]"'
         ) from None
 
+    for chatty in ("lightning.pytorch.utilities.rank_zero", "torch.onnx"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", message=".*LeafSpec|.*resuming from a checkpoint")
     learner = fit(output, Schedule(steps, batch, seed), bf16=bf16, compiled=compiled)
     command = f"reflectornn train --steps {steps} --batch {batch} --seed {seed} --validation {validation}"
     about = export(learner, model, command + " --bf16" * bf16 + " --compile" * compiled, validation)

@@ -23,9 +23,9 @@ LEVEL_SPREAD, COLOUR_SPREAD, FLAW_SPREAD = 0.012, 1e-3, 1e-3
 # Logs of a variance over that of a typical step:
 GOOD_BASELINE, BORROWED_BASELINE = -6.0, 3.0  # the error of a baseline
 BESIDE_LINES = 1.0  # the free-form part of a film that has no baseline
-BASELINE_IN_DOUBT = 0.006
+BASELINE_IN_DOUBT = 0.006  # a correction this large is reason to try the baseline as borrowed
 EVIDENCE_SLACK = 20.0  # sets of lines that give the same film differ in surprise by about this
-SKEW, LARGEST_SKEW = 0.8, 2.5
+SKEW, LARGEST_SKEW = 0.8, 2.5  # the share of the first-order bias removed, and its limit in deviations
 RIVAL_MARGIN = 12.0  # in surprise: a solution this near the best cannot be ruled out
 
 

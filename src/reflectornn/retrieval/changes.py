@@ -11,7 +11,7 @@ from reflectornn.retrieval.film import EXTRA_TERMS, FilmModel
 from reflectornn.retrieval.solver import Kind
 
 SHIFT, STRENGTH_CHANGE, WIDTH_CHANGE = 0.008, 0.05, 0.07  # relative
-FREE = 0.3
+FREE = 0.3  # scales all free-form kinds against the lines'
 # All lines fading at once looks much like a change of gain, and the sum rule makes it rare.
 TOGETHER = {"shift": 1.0, "broaden": 1.0, "bleach": 0.55}
 NEW_LINE_THRESHOLD = 4.5  # in deviations of the noise

@@ -13,10 +13,12 @@ from reflectornn.retrieval.spectrum import Spectrum
 
 POINTS = 140
 GUESSES, GUESSED_LINES = 3000, 3
+WEAKEST, STRONGEST = 0.3, 25  # peak eps of a guessed line
 STARTS = 24
 MODEL_ERROR = 2e-3  # of the signal, since the stack is not refined during the search
 LINE_PRICE = 20.0
-ROUNDS = ((0, 14), (4, 8), (6, 5), (8, 4))  # the most lines to grow to, and how many films go on
+# The most lines to grow to; how many films go on; and by what share they must differ from each other
+ROUNDS = ((0, 14, 0.15), (4, 8, 0.15), (6, 6, 0.08), (8, 4, 0.03))
 
 # Given some pixels, a function from the film's eps there to the spectrum and its derivative by eps.
 Responder = Callable[[Array], Callable[[Array], tuple[Array, Array]]]
@@ -42,11 +44,14 @@ def search_films(energy: Array, spectrum: Spectrum, responder: Responder) -> lis
 
     search = LineSearch(energy, observe, candidates, lines.line_shapes(candidates, energy), without_gain)
     fits = [search.refine(start, 8) for start in _best_guesses(search)]
-    for most, survivors in ROUNDS:
+    for most, survivors, apart in ROUNDS:
         fits = _distinct(
-            [search.prune(search.grow(fit, LINE_PRICE, 0.0, most), LINE_PRICE) for fit in fits], energy
+            [search.prune(search.grow(fit, LINE_PRICE, 0.0, most), LINE_PRICE) for fit in fits], energy, apart
         )[:survivors]
-    return [fit.parameters for fit in _distinct([search.refine(fit.parameters, 40) for fit in fits], energy)]
+    return [
+        fit.parameters
+        for fit in _distinct([search.refine(fit.parameters, 40) for fit in fits], energy, apart)
+    ]
 
 
 def clearest_state(spectra: Iterable[Spectrum]) -> int:
@@ -77,7 +82,10 @@ def _best_guesses(search: LineSearch) -> list[Array]:
     rng = np.random.default_rng(0)
     broad = np.flatnonzero(np.exp(search.candidates[:, lines.WIDTH]) > 0.08 * np.ptp(search.energy))
     picks = rng.choice(broad, (GUESSES, GUESSED_LINES))
-    strengths = np.exp(rng.uniform(np.log(0.3), np.log(25), picks.shape)) / abs(search.shapes).max(1)[picks]
+    strengths = (
+        np.exp(rng.uniform(np.log(WEAKEST), np.log(STRONGEST), picks.shape))
+        / abs(search.shapes).max(1)[picks]
+    )
     background = np.exp(rng.uniform(np.log(1.5), np.log(22), GUESSES))
     misfit = []
     for batch in np.array_split(np.arange(GUESSES), 30):
@@ -90,11 +98,11 @@ def _best_guesses(search: LineSearch) -> list[Array]:
     return [np.r_[np.log(background[at]), rows[at].ravel()] for at in chosen]
 
 
-def _distinct(fits: list[LineFit], energy: Array) -> list[LineFit]:
+def _distinct(fits: list[LineFit], energy: Array, apart: float) -> list[LineFit]:
     """The fits from best to worst, without those that repeat a better one."""
     kept: list[tuple[LineFit, Array]] = []
     for fit in sorted(fits, key=lambda fit: fit.priced(LINE_PRICE)):
         eps = lines.permittivity(fit.parameters, energy)
-        if all(abs(eps - other).mean() > 0.03 * abs(eps).mean() for _, other in kept):
+        if all(abs(eps - other).mean() > apart * abs(eps).mean() for _, other in kept):
             kept.append((fit, eps))
     return [fit for fit, _ in kept]

@@ -9,11 +9,17 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from reflectornn.retrieval import tracking
-from reflectornn.retrieval.following import follow
+from reflectornn.retrieval.follower import Follower
+from reflectornn.retrieval.network_method import NetworkFollower
+from reflectornn.retrieval.physics_method import PhysicsFollower
 from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.start import Estimate, Start, Step
 
 HINDSIGHT = 24  # states revised together: memory stays flat however long the run
+
+
+def follow(start: Start) -> Follower:
+    return NetworkFollower(start) if start.method == "network" else PhysicsFollower(start)
 
 
 def run_series(

@@ -145,10 +145,14 @@ def infer(
             weights, gain = _reweigh(prior, weights, root, local.curvature_root, white + step)
             root, settled = prior.root(weights), gain < SETTLED
 
-    surprise = cost + 2 * np.log(np.diag(local.curvature_root)).sum() + 2 * np.log(noise[noise < np.inf]).sum()
+    surprise = (
+        cost + 2 * np.log(np.diag(local.curvature_root)).sum() + 2 * np.log(noise[noise < np.inf]).sum()
+    )
     if prior.kinds:
         surprise += (weights - prior.centre) @ prior.stiffness @ (weights - prior.centre)
-    return Fit(prior, unknowns, weights, float(np.nan_to_num(surprise, nan=np.inf)), root, local.curvature_root)
+    return Fit(
+        prior, unknowns, weights, float(np.nan_to_num(surprise, nan=np.inf)), root, local.curvature_root
+    )
 
 
 def cholesky(matrix: Array, jitter: float = JITTER) -> Array:

@@ -83,7 +83,7 @@ class Start:
         change = np.sqrt(gaussian_filter1d(abs(index - self.index) ** 2, len(index) / 60))
         moments = eps_moments(by_film, belief.covariance[model.sample, model.sample]) + self._set_aside
         rivals = (self.calibration.rival_slope * change, self.calibration.rival_index, step.rival)
-        free_form = self._free_form(belief, self.step.belief, index)
+        free_form = trust.rms(self._free_form(belief, self.step.belief, index))
         deviation = in_quadrature(bands(moments, index, change, free_form), *map(evenly, rivals))
         doubts = trust.index_doubts(index, deviation)
         if step.transition is not None:
@@ -95,10 +95,10 @@ class Start:
         nm_std = nm * float(np.sqrt(abs(belief.covariance[0, 0] + self._thickness_set_aside)))
         return Estimate(index, deviation, modelled, nm, nm_std, doubts)
 
-    def _free_form(self, belief: Belief, earlier: Belief, index: Array) -> float:
-        """The rms change of n + ik between two beliefs that moving the lines did not make."""
+    def _free_form(self, belief: Belief, earlier: Belief, index: Array) -> Array:
+        """The change of n + ik between two beliefs that moving the lines did not make."""
         basis, end = self.model.film.basis, self.model.size
-        return trust.rms(basis @ (belief.mean - earlier.mean)[end - basis.shape[1] : end] / (2 * index))
+        return basis @ (belief.mean - earlier.mean)[end - basis.shape[1] : end] / (2 * index)
 
     def _start_network(self, frame: Frame) -> Proposer:
         setup = self.setup

@@ -12,8 +12,8 @@ GAINS = (0.8, 1.25)
 DIMMEST = 0.15  # of the last good spectrum
 NOISIEST = 0.25  # of the signal
 LARGEST_FLAW = 0.03
-LARGEST_BASELINE_ERROR = 0.2
-LARGEST_LEAP = 0.055  # of n + ik, in one step and beyond what moving its lines explains
+LARGEST_BASELINE_ERROR = 0.15
+LARGEST_LEAP = 0.04  # of n + ik, in one step and beyond what moving its lines explains
 LARGEST_BAND = 0.5
 FEWEST_KNOWN = 0.5  # share of the pixels
 
@@ -74,8 +74,8 @@ def index_doubts(index: Array, deviation: Array) -> list[str]:
     return doubts
 
 
-def leap_doubts(leap: float, index: Array, deviation: Array) -> list[str]:
-    if leap < max(LARGEST_LEAP * rms(index), 1.5 * rms(deviation)):
+def leap_doubts(leap: Array, index: Array, deviation: Array) -> list[str]:
+    if np.median(abs(leap)) < max(LARGEST_LEAP * rms(index), rms(deviation)):
         return []
     return [
         "The film has changed too much since the last good state to be followed. Measure in smaller steps."

@@ -1,86 +1,27 @@
-"""The methods, a spectrum at a time. A state that is not trusted leaves no trace on the next."""
+"""The methods "physics" and "hybrid", which differ in whether the network proposes."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.errors import InputError
-from reflectornn.retrieval import tracking, trust
-from reflectornn.retrieval.bands import in_quadrature
+from reflectornn.retrieval import tracking
 from reflectornn.retrieval.calibration import RIVAL_MARGIN
 from reflectornn.retrieval.changes import new_line
+from reflectornn.retrieval.follower import Follower
 from reflectornn.retrieval.model import GAIN_SPREAD, Measurement, Proposal, see
 from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.solver import Fit, Prior, infer
-from reflectornn.retrieval.start import Estimate, Start, Step
+from reflectornn.retrieval.start import Estimate, Step
 from reflectornn.retrieval.tracking import Belief, Transition
 from reflectornn.retrieval.trust import rms
 
 ITERATIONS = 20
 NETWORK_AGREES = 1.5  # in its own deviations
 LAMP_JUMP, LAMP_JUMP_SURPRISE = 0.1, 8.0
-ANCHOR_EVERY, PARTED = 10, 0.5
+ANCHOR_EVERY = 10  # steps between fits straight from the first state
+PARTED = 0.5  # in the stated deviations of such a fit
 PACE_CHANGED = 0.4
-
-
-class Follower:
-    """What all methods share: screening frames, and remembering the last good one."""
-
-    def __init__(self, start: Start) -> None:
-        self.start, self.model, self.step = start, start.model, start.step
-        self.latest = start.first
-        self._spectrum = start.step.measurement.spectrum
-        self._memory: Array | None = None
-
-    def update(self, frame: Frame) -> Estimate:
-        """The next state. `step` moves on only if it can be revised in hindsight."""
-        if doubts := trust.frame_doubts(frame.spectrum, self._spectrum, self.start.without_film):
-            return self._unknown(doubts)
-        estimate, step, memory = self._solve(frame)
-        if not all(np.isfinite(x).all() for x in (estimate.index, estimate.deviation, estimate.modelled)):
-            return self._unknown(["The fit diverged. Check this spectrum."])
-        if not estimate.doubts:
-            self.latest, self.step, self._spectrum, self._memory = estimate, step, frame.spectrum, memory
-        return estimate
-
-    def _unknown(self, doubts: list[str]) -> Estimate:
-        """The last good state stands in, with bands as wide as its values."""
-        return replace(self.latest, deviation=abs(self.latest.index) * (1 + 1j), doubts=doubts)
-
-    def _solve(self, frame: Frame) -> tuple[Estimate, Step, Array | None]:
-        raise NotImplementedError
-
-
-class NetworkFollower(Follower):
-    """The network's own answer. The physics only checks it, by modelling its spectrum."""
-
-    def __init__(self, start: Start) -> None:
-        super().__init__(start)
-        setup = start.setup
-        assert setup.network is not None and setup.baseline is not None
-        refusal = setup.network.refusal(setup.wavelength, setup.baseline, self.latest.thickness, 0)
-        if refusal and not start.doubts:
-            raise InputError(f"The network cannot serve this run: {refusal}. Use the method 'hybrid'.")
-        # The network takes the baseline as it is, so what the calibration would correct stays an error.
-        self._baseline_deviation = in_quadrature(self.latest.deviation, start.index - setup.baseline)
-        self.latest = replace(self.latest, index=setup.baseline, deviation=self._baseline_deviation)
-
-    def _solve(self, frame: Frame) -> tuple[Estimate, Step, Array | None]:
-        model, unknowns, spectrum = self.model, self.step.belief.mean, frame.spectrum
-        index, deviation, memory = self.start.propose(spectrum, self._memory)
-        deviation = in_quadrature(deviation, self._baseline_deviation)
-        modelled, by_eps, _ = see(model.surroundings, unknowns[model.stack], index**2, model.relative)
-        gain = (modelled @ spectrum.values) / (modelled @ modelled)
-        by_index = 2 * index * by_eps
-        explicable = 2 * rms(np.hypot(by_index.real * deviation.real, by_index.imag * deviation.imag))
-        doubts = trust.fit_doubts(spectrum, gain * modelled, allowance=explicable)
-        doubts += trust.gain_doubts(gain, "this spectrum") + trust.index_doubts(index, deviation)
-        return (
-            replace(self.latest, index=index, deviation=deviation, modelled=gain * modelled, doubts=doubts),
-            self.step,
-            memory,
-        )
 
 
 class PhysicsFollower(Follower):
@@ -181,7 +122,3 @@ class PhysicsFollower(Follower):
             return fit
         prior = replace(fit.prior, kinds=[*fit.prior.kinds, kind])
         return min(fit, infer(measurement, prior, fit.unknowns, ITERATIONS, np.r_[fit.log_weights, 0]))
-
-
-def follow(start: Start) -> Follower:
-    return NetworkFollower(start) if start.method == "network" else PhysicsFollower(start)

@@ -1,0 +1,40 @@
+"""What all methods share. A state that is not trusted leaves no trace on the next."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.retrieval import trust
+from reflectornn.retrieval.setup import Frame
+from reflectornn.retrieval.start import Estimate, Start, Step
+
+
+class Follower(ABC):
+    """Screens each frame, has it solved, and remembers the last good one."""
+
+    def __init__(self, start: Start) -> None:
+        self.start, self.model, self.step = start, start.model, start.step
+        self.latest = start.first
+        self._spectrum = start.step.measurement.spectrum
+        self._memory: Array | None = None
+
+    def update(self, frame: Frame) -> Estimate:
+        """The next state. `step` moves on only if it can be revised in hindsight."""
+        if doubts := trust.frame_doubts(frame.spectrum, self._spectrum, self.start.without_film):
+            return self._unknown(doubts)
+        estimate, step, memory = self._solve(frame)
+        if not all(np.isfinite(x).all() for x in (estimate.index, estimate.deviation, estimate.modelled)):
+            return self._unknown(["The fit diverged. Check this spectrum."])
+        if not estimate.doubts:
+            self.latest, self.step, self._spectrum, self._memory = estimate, step, frame.spectrum, memory
+        return estimate
+
+    def _unknown(self, doubts: list[str]) -> Estimate:
+        """The last good state stands in, with bands as wide as its values."""
+        return replace(self.latest, deviation=abs(self.latest.index) * (1 + 1j), doubts=doubts)
+
+    @abstractmethod
+    def _solve(self, frame: Frame) -> tuple[Estimate, Step, Array | None]:
+        """The state, the filter's step, and the network's memory after this frame."""
