@@ -94,6 +94,9 @@ def _without_baseline(setup: Setup, frame: Frame) -> Calibration:
         prior, of_lines = _prior(model, BESIDE_LINES), np.arange(len(parameters)) + model.sample.start
         prior.mean[of_lines], spread = line_prior(len(parameters) // 4, energy)
         prior.covariance[of_lines, of_lines] = spread**2
+        # An unknown film can explain what a wrong stack would, so only a bare spectrum may loosen it.
+        held = slice(0, 1) if frame.bare is not None else model.stack
+        prior.kinds = [x._replace(spread=0.1) if x.place.stop <= held.stop else x for x in prior.kinds]
         measurement = Measurement(model, *frame)
         solutions.append(Calibration(measurement, _fit_all(measurement, prior, stack, 25)))
     best = min(solutions, key=lambda solution: solution.fit.surprise)
