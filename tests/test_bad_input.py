@@ -62,4 +62,5 @@ def test_a_tracker_goes_on_after_bad_input():
         tracker.update(RUN.spectra)
     with pytest.raises(rr.InputError, match="percent"):
         tracker.update(100 * RUN.spectra[1])
-    assert planted.error(tracker.update(RUN.spectra[1]), RUN.truth[1]) < 0.002
+    fresh = rr.Tracker(WAVELENGTH, RUN.spectra[0], **RUN.hidden)
+    assert tracker.update(RUN.spectra[1]).n == pytest.approx(fresh.update(RUN.spectra[1]).n)

@@ -64,6 +64,13 @@ def test_a_stated_stack_needs_no_baseline(run, states):
     assert result.method == "physics"
 
 
+@pytest.mark.parametrize(("nm", "index"), [(400, 1.5), (1200, 1.6), (120, 2.0)])
+def test_the_fringes_of_a_clear_film_are_not_taken_for_lines(nm, index):
+    truth = index + 4e3 / WAVELENGTH**2 + 0j
+    spectrum = planted.by_tmm(WAVELENGTH, [(truth, nm)]) + np.random.default_rng(0).normal(0, 0.002, 240)
+    assert error(rr.retrieve(WAVELENGTH, spectrum, stack=f"film {1.01 * nm} / Si", na=0), truth) < 0.04
+
+
 def test_a_capped_monolayer_with_the_aperture_left_unsaid():
     run = planted.run(above=(("hBN", 12),), nm=0.7)
     result = rr.retrieve(WAVELENGTH, run.spectra, **run.hidden, stack="hBN 12 / film 0.7 / SiO2 287 / Si")
@@ -80,7 +87,7 @@ def test_a_high_aperture_is_modelled(run):
 def test_a_borrowed_baseline_is_corrected(run):
     borrowed = 0.97 * planted.film(-1.5)
     result = rr.retrieve(WAVELENGTH, run.spectra, **{**run.stated, "baseline": borrowed})
-    assert np.linalg.norm(result.n[0] + 1j * result.k[0] - run.truth[0]) < 0.6 * np.linalg.norm(
+    assert np.linalg.norm(result.n[0] + 1j * result.k[0] - run.truth[0]) < 0.25 * np.linalg.norm(
         borrowed - run.truth[0]
     )
     assert cover(result, run.truth) > 0.9

@@ -45,6 +45,22 @@ def test_a_bare_spectrum_for_each_state_takes_out_a_drifting_lamp(run):
     assert error(result, run.truth) < 0.004
 
 
+def test_a_drifting_lamp_alone_stays_within_the_bands(run):
+    colour = 1 + 0.01 * np.arange(5)[:, None] * np.linspace(-1, 1, 240)
+    assert cover(rr.retrieve(WAVELENGTH, run.spectra * colour, **run.hidden), run.truth) > 0.9
+
+
+def test_swelling_is_not_read_as_a_change_of_index(run):
+    grown = 25 * (1 + 0.015 * np.arange(5))
+    spectra = [
+        planted.by_tmm(WAVELENGTH, [pair, ("SiO2", 287)]) for pair in zip(run.truth, grown, strict=True)
+    ]
+    tracker = rr.Tracker(WAVELENGTH, spectra[0], **run.hidden)
+    last = [tracker.update(spectrum) for spectrum in spectra[1:]][-1]
+    assert error(last, run.truth[-1]) < 0.005
+    assert last.thickness == pytest.approx(grown[-1], abs=0.3)
+
+
 @pytest.mark.parametrize(
     "mistake",
     [

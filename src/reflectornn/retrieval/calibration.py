@@ -13,6 +13,7 @@ from reflectornn.retrieval.film import FilmModel
 from reflectornn.retrieval.film_search import search_films
 from reflectornn.retrieval.hidden import HiddenStack
 from reflectornn.retrieval.line_fitting import fit_table, line_prior
+from reflectornn.retrieval.lines import blurred
 from reflectornn.retrieval.model import COLOUR_TERMS, FLAW_TERMS, GAIN_SPREAD, Measurement, Model
 from reflectornn.retrieval.setup import Frame, Setup
 from reflectornn.retrieval.solver import Fit, Kind, Prior, infer
@@ -24,8 +25,9 @@ LEVEL_SPREAD, COLOUR_SPREAD, FLAW_SPREAD = 0.012, 1e-3, 1e-3
 GOOD_BASELINE, BORROWED_BASELINE = -6.0, 3.0  # the error of a baseline
 BESIDE_LINES = 1.0  # the free-form part of a film that has no baseline
 BASELINE_IN_DOUBT = 0.006  # a correction this large is reason to try the baseline as borrowed
-EVIDENCE_SLACK = 20.0  # sets of lines that give the same film differ in surprise by about this
+EVIDENCE_SLACK = 12.0  # sets of lines that give the same film differ in surprise by about this
 SKEW, LARGEST_SKEW = 0.8, 2.5  # the share of the first-order bias removed, and its limit in deviations
+BLUR = 0.06  # of a line's energy
 RIVAL_MARGIN = 12.0  # in surprise: a solution this near the best cannot be ruled out
 
 
@@ -54,11 +56,12 @@ def calibrate(setup: Setup, frame: Frame, proposer: Proposer | None) -> Calibrat
     model = Model(surroundings, FilmModel.of(energy, fit_table(energy, eps), eps), setup.relative)
     measurement = Measurement(model, *frame)
     prior = _prior(model, GOOD_BASELINE)
-    fit = _fit_all(measurement, prior, stacks[0], 12)
+    fit = _fit_all(measurement, prior, stacks[0], 12, model.film.first_lines)
     if _departure(model, fit, prior) > BASELINE_IN_DOUBT:
-        fit = _unbiased(
-            measurement, min(fit, _fit_all(measurement, _prior(model, BORROWED_BASELINE), stacks[0], 20))
-        )
+        # A line that lies farther from its place than its own width finds the way there only if blurred.
+        borrowed, given = _prior(model, BORROWED_BASELINE), model.film.first_lines
+        others = [_fit_all(measurement, borrowed, stacks[0], 20, x) for x in (given, blurred(given, BLUR))]
+        fit = _unbiased(measurement, min(fit, *others))
     best, *rivals = (
         surroundings.see(stack.unknowns[:-2], eps).by_eps
         for stack in stacks
@@ -98,7 +101,7 @@ def _without_baseline(setup: Setup, frame: Frame) -> Calibration:
         held = slice(0, 1) if frame.bare is not None else model.stack
         prior.kinds = [x._replace(spread=0.1) if x.place.stop <= held.stop else x for x in prior.kinds]
         measurement = Measurement(model, *frame)
-        solutions.append(Calibration(measurement, _fit_all(measurement, prior, stack, 25)))
+        solutions.append(Calibration(measurement, _fit_all(measurement, prior, stack, 25, parameters)))
     best = min(solutions, key=lambda solution: solution.fit.surprise)
     index = best.model.index(best.fit.unknowns)
     apart = [abs(rival.model.index(rival.fit.unknowns) - index) ** 2 for rival in solutions]
@@ -114,6 +117,8 @@ def _prior(model: Model, film_error: float) -> Prior:
     covariance[model.stack, model.stack] = surroundings.covariance
     covariance[model.gains, model.gains] = GAIN_SPREAD**2 * np.eye(2)
     covariance[lamp, lamp] = LEVEL_SPREAD**2
+    # Where the film is free to move, it must do the explaining, and not a flaw of the optics.
+    flaw_spread = 1.5 if film_error == GOOD_BASELINE else 0.5
     errors = kinds_of_change(film, film.start, model.sample.start)
     kinds = [
         *surroundings.kinds(),
@@ -123,7 +128,7 @@ def _prior(model: Model, film_error: float) -> Prior:
             COLOUR_SPREAD**2 * np.eye(COLOUR_TERMS - 1),
             spread=1.5,
         ),
-        Kind("flaw", model.flaw, FLAW_SPREAD**2 * np.eye(FLAW_TERMS), spread=1.5),
+        Kind("flaw", model.flaw, FLAW_SPREAD**2 * np.eye(FLAW_TERMS), spread=flaw_spread),
         *(kind._replace(spread=1.0) for kind in errors),
     ]
     return Prior(mean, covariance, kinds, {kind.name: film_error for kind in errors})
@@ -146,10 +151,10 @@ def _unbiased(measurement: Measurement, fit: Fit) -> Fit:
     return infer(measurement, Prior(prior.mean - prior.covariance @ skew, prior.covariance), fit.unknowns, 5)
 
 
-def _fit_all(measurement: Measurement, prior: Prior, stack: Fit | None, iterations: int) -> Fit:
+def _fit_all(measurement: Measurement, prior: Prior, stack: Fit | None, iterations: int, lines: Array) -> Fit:
     model = measurement.model
     start, weights = prior.mean.copy(), prior.centre.copy()
-    start[model.sample] = model.film.start
+    start[model.sample][: len(lines)] = lines
     if stack is not None:
         start[: model.gains.stop], weights[: len(stack.log_weights)] = stack.unknowns, stack.log_weights
     return infer(measurement, prior, start, iterations, weights)

@@ -14,6 +14,7 @@ from reflectornn.retrieval.spectrum import Spectrum
 POINTS = 140
 GUESSES, GUESSED_LINES = 3000, 3
 WEAKEST, STRONGEST = 0.3, 25  # peak eps of a guessed line
+CLEAR_INDICES = np.arange(1.05, 6, 0.01)
 STARTS = 24
 MODEL_ERROR = 2e-3  # of the signal, since the stack is not refined during the search
 LINE_PRICE = 20.0
@@ -43,7 +44,7 @@ def search_films(energy: Array, spectrum: Spectrum, responder: Responder) -> lis
         return rows - np.multiply.outer(forgiven * along, along @ rows)
 
     search = LineSearch(energy, observe, candidates, lines.line_shapes(candidates, energy), without_gain)
-    fits = [search.refine(start, 8) for start in _best_guesses(search)]
+    fits = [search.refine(start, 8) for start in (*_clear_films(search), *_best_guesses(search))]
     for most, survivors, apart in ROUNDS:
         fits = _distinct(
             [search.prune(search.grow(fit, LINE_PRICE, 0.0, most), LINE_PRICE) for fit in fits], energy, apart
@@ -77,6 +78,18 @@ def _binned(spectrum: Spectrum, starts: Array) -> tuple[Array, Array, Array]:
     )
 
 
+def _misfits(search: LineSearch, eps: Array) -> Array:
+    """Chi-squared for each of a batch of films."""
+    parts = np.array_split(eps, len(eps) // 100 + 1)
+    return np.concatenate([(search.nuisance(search.observe(part)[0][0].T) ** 2).sum(0) for part in parts])
+
+
+def _clear_films(search: LineSearch) -> list[Array]:
+    """The constant indices whose fringes best match the spectrum's."""
+    misfit = _misfits(search, CLEAR_INDICES[:, None] ** 2 + 0j * search.energy)
+    return [np.log([index**2]) for index in CLEAR_INDICES[crests(-misfit, 3)]]
+
+
 def _best_guesses(search: LineSearch) -> list[Array]:
     """The best of many random films. Fringes leave the fit too many false minima for a few fixed starts."""
     rng = np.random.default_rng(0)
@@ -87,13 +100,10 @@ def _best_guesses(search: LineSearch) -> list[Array]:
         / abs(search.shapes).max(1)[picks]
     )
     background = np.exp(rng.uniform(np.log(1.5), np.log(22), GUESSES))
-    misfit = []
-    for batch in np.array_split(np.arange(GUESSES), 30):
-        eps = background[batch, None] + np.einsum("gl,gle->ge", strengths[batch], search.shapes[picks[batch]])
-        misfit.append((search.nuisance(search.observe(eps)[0][0].T) ** 2).sum(0))
+    misfit = _misfits(search, background[:, None] + np.einsum("gl,gle->ge", strengths, search.shapes[picks]))
     # Take the best from each range of backgrounds, so that one wide false minimum cannot take every place.
     ranges = np.array_split(np.argsort(background), STARTS // 3)
-    chosen = [at for members in ranges for at in members[np.argsort(np.concatenate(misfit)[members])[:3]]]
+    chosen = [at for members in ranges for at in members[np.argsort(misfit[members])[:3]]]
     rows = search.candidates[picks] + np.log(strengths)[..., None] * np.eye(4)[lines.STRENGTH]
     return [np.r_[np.log(background[at]), rows[at].ravel()] for at in chosen]
 

@@ -43,6 +43,14 @@ def derivatives(parameters: Array, energy: Array) -> Array:
     return np.concatenate([by_background, shapes.swapaxes(0, 1).reshape(-1, len(energy))]).T
 
 
+def blurred(parameters: Array, share: float) -> Array:
+    """The same lines, each broadened by `share` of its energy."""
+    wider = parameters.copy()
+    rows = split(wider)
+    rows[:, WIDTH] = np.logaddexp(2 * rows[:, WIDTH], 2 * (rows[:, CENTRE] + np.log(share))) / 2
+    return wider
+
+
 def gap_over_centre(lines: Array) -> Array:
     return expit(lines[:, EDGE])
 

@@ -14,7 +14,9 @@ from reflectornn.retrieval.changes import kinds_of_change
 from reflectornn.retrieval.model import COLOUR_TERMS, GAIN_SPREAD, Model
 from reflectornn.retrieval.solver import Fit, Kind, Prior, cholesky
 
-COLOUR_DRIFT = 3e-4
+COLOUR_DRIFT, SWELLING = 1e-3, 1.5e-3  # in a step
+RARE = 3.5  # the spread of the log weight of a kind that is mostly absent, but sometimes large
+THINNEST_TO_SWELL = 5.0  # nm. In a thinner film, a change of thickness cannot be told from one of eps.
 PACE, PACE_SPREAD = 0.95, 0.3
 MEMORY = 0.7  # how much of one kind's lead over the others carries over to the next step
 SECOND_STEP = -2.0  # log variance of the change of a step, over that of the first step
@@ -54,7 +56,9 @@ def predict(model: Model, belief: Belief, with_bare: bool, pace: float) -> Prior
     if belief.steps:
         kinds.append(Kind("pace", model.sample, PACE_SPREAD**2 * np.outer(step, step), spread=2.0))
     kinds.append(Kind("gain", slice(gain, gain + 1), GAIN_SPREAD**2 * np.eye(1), spread=1.0, least=-6))
-    kinds.append(Kind("colour", model.colour, COLOUR_DRIFT**2 * np.eye(COLOUR_TERMS)))
+    kinds.append(Kind("colour", model.colour, COLOUR_DRIFT**2 * np.eye(COLOUR_TERMS), spread=RARE))
+    if model.thickness(belief.mean) > THINNEST_TO_SWELL:
+        kinds.append(Kind("swell", slice(0, 1), SWELLING**2 * np.eye(1), spread=RARE))
     if with_bare:
         kinds.append(model.surroundings.drift())
     return Prior(*expect(model, belief, pace), kinds, belief.log_weights)
