@@ -24,7 +24,7 @@ def score(case: Case, method: str) -> dict[str, float]:
     return {
         "RAS": ras(found, truth),
         "RAS n": ras(found.real, truth.real),
-        "RAS k": ras(found.imag, truth.imag),
+        "RAS k": ras(found.imag, truth.imag) if truth.imag.any() else np.nan,
         "Control": np.nan if result.baseline is None else ras(result.baseline, truth),
         "Width": np.linalg.norm(claimed) / np.linalg.norm(wrong),
         "Cover": np.mean(abs(error) <= 1.96 * stated + 1e-4),
@@ -45,8 +45,8 @@ def summarise(cases: list[Case], method: str) -> dict[str, str]:
         values = [row[name] for row in rows]
         if name in ("Cover", "Trusted", "Misled"):
             summary[name] = f"{np.mean(values):.2f}"
-        elif not np.isnan(values[0]):
-            summary[name] = f"{np.median(values):.{1 if name == 'Width' else 4}f}"
+        elif not np.isnan(values).all():
+            summary[name] = f"{np.nanmedian(values):.{1 if name == 'Width' else 4}f}"
         if name == "RAS":
             summary["10th pct"] = f"{np.percentile(values, 10):.4f}"
     return summary

@@ -65,6 +65,7 @@ def test_swelling_is_not_read_as_a_change_of_index(run):
     "mistake",
     [
         {"baseline": "Au"},
+        {"baseline": planted.film(0)[::-1], "stack": None},
         {"baseline": "SiO2", "stack": None},
         {"stack": "film 25 / SiO2 90 / Si"},
         {"stack": "film 8 / SiO2 287 / Si"},

@@ -36,6 +36,7 @@ class HiddenStack:
         still = np.zeros(self.modes.shape[1])
         self.mean = np.r_[np.log(TYPICAL_NM * self.scale), 0.2 * focused, still]
         self.covariance = np.diag(np.r_[LOG_NM_SPREAD, 0.5, still] ** 2)
+        self.leeway = np.full(len(self.mean), np.inf)
         self._mirror = slice(MIRROR.start, len(self.mean))
 
     def kinds(self) -> list[Kind]:

@@ -37,12 +37,12 @@ class PhysicsFollower(Follower):
         # the first state has no such drift, and takes over when the two have parted.
         direct = self._from_the_start(measurement, step.belief)
         anchored = self.start.estimate(direct)
-        misfits = [
-            rms(frame.spectrum.spread(frame.spectrum.values - x.modelled)[frame.spectrum.known])
-            for x in (anchored, estimate)
-        ]
         parted = rms(anchored.index - estimate.index) > PARTED * rms(anchored.deviation)
-        if parted and not anchored.doubts and misfits[0] < 1.1 * misfits[1]:
+        if (
+            parted
+            and not anchored.doubts
+            and frame.spectrum.fits_as_well(anchored.modelled, estimate.modelled)
+        ):
             return anchored, direct, memory
         return estimate, step, memory
 

@@ -28,27 +28,28 @@ def run_series(
     """Each state's place and estimate. A place comes again when hindsight has improved it."""
     yield first, follow(start).latest
     for places in (range(first - 1, -1, -1), range(first + 1, count)):
-        follower, pending = follow(start), [(first, start.step)]
+        follower, pending = follow(start), [(first, start.step, start.first)]
         for place in places:
             yield place, follower.update(frame_at(place))
             if follower.step is not pending[-1][1]:
                 if follower.step.transition is None:  # it was fitted afresh, and says nothing of those before
                     yield from _revise(start, pending)
                     pending = []
-                pending.append((place, follower.step))
+                pending.append((place, follower.step, follower.latest))
             if len(pending) > HINDSIGHT or place == places[-1]:
                 yield from _revise(start, pending)
                 pending = pending[-1:]
 
 
-def _revise(start: Start, steps: list[tuple[int, Step]]) -> Iterator[tuple[int, Estimate]]:
+def _revise(start: Start, steps: list[tuple[int, Step, Estimate]]) -> Iterator[tuple[int, Estimate]]:
     later = steps[-1][1]
     belief = later.belief
-    for place, step in reversed(steps[:-1]):
+    for place, step, before in reversed(steps[:-1]):
         assert later.transition is not None
         belief, later = tracking.smooth(start.model, later.transition, belief), step
         estimate = start.estimate(step, belief)
-        if not estimate.doubts and np.isfinite(estimate.deviation).all():
+        fits = step.measurement.spectrum.fits_as_well(estimate.modelled, before.modelled)
+        if fits and not estimate.doubts and np.isfinite(estimate.deviation).all():
             yield place, estimate
 
 

@@ -37,6 +37,11 @@ class Spectrum:
         """The noise, raised by whatever of `residual` the noise does not explain."""
         return np.hypot(self.noise, MISFIT_FACTOR * self.misfit(residual))
 
+    def fits_as_well(self, modelled: Array, other: Array) -> bool:
+        """Whether `modelled` is no farther from the values than `other`, within the noise."""
+        own, others = (self.spread(self.values - one)[self.known].mean() for one in (modelled, other))
+        return bool(own < 1.1 * others)
+
     def misfit(self, residual: Array) -> float:
         """The rms of what is left in `residual` beyond the noise."""
         if not self.known.any():

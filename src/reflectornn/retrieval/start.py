@@ -52,7 +52,6 @@ class Start:
             raise InputError(f"The network cannot serve this run: {self.refusal}. Use the method 'hybrid'.")
         self.calibration = calibrate(setup, frame, self.proposer)
         self.model, fit = self.calibration.model, self.calibration.fit
-        self.doubts = trust.calibration_doubts(setup, frame, self.calibration)
         self.index = self.model.index(fit.unknowns)
         by_film = self.model.film.derivatives(fit.unknowns[self.model.sample])
         covariance, pinned = fit.root @ fit.root.T, self._pinned(by_film, fit.root)
@@ -62,6 +61,15 @@ class Start:
         bare = self.model.surroundings.see(fit.unknowns[self.model.stack], None).spectrum
         self.without_film = np.ones(len(bare)) if setup.relative else bare
         self.first = self.estimate(self.step)
+        self.doubts = trust.calibration_doubts(setup, frame, self.calibration)
+        deviation = self.first.deviation
+        if setup.baseline is None:
+            phase = 2 * np.pi * self.index * self.first.thickness / setup.wavelength
+            self.doubts += trust.ambiguity_doubts(self.index, deviation, phase)
+        else:
+            self.doubts += trust.baseline_doubts(
+                setup.baseline, self.index, deviation, self.model.film.offset
+            )
 
     @property
     def method(self) -> str:
@@ -113,7 +121,7 @@ class Start:
         return Proposer(setup.network, setup.wavelength, setup.baseline, first, bare)
 
     def _pinned(self, by_film: Array, root: Array) -> Array:
-        """The covariance as if the first state's n and k were known to PINNED.
+        """The covariance as if the first state's n and k were known to PINNED, and the stack to its leeway.
 
         What the first spectrum leaves wide open, later ones cannot close: they see the same
         background. A filter that linearises anew at each state would only seem to, and would drift.
@@ -122,6 +130,7 @@ class Start:
         scale = PINNED * trust.rms(self.index) * np.sqrt(len(self.index))
         by_index = by_film / (2 * scale * self.index[:, None])
         design = np.vstack([by_index.real, by_index.imag]) @ root[self.model.sample]
+        design = np.vstack([design, root[self.model.stack] / self.model.surroundings.leeway[:, None]])
         kept = solve_triangular(
             cholesky(design.T @ design + np.eye(len(root))), root.T, lower=True, check_finite=False
         )

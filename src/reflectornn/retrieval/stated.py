@@ -14,7 +14,7 @@ from reflectornn.retrieval.surroundings import Seen
 THICKNESS_SPREAD, THICKNESS_SPREAD_NM = 0.025, 0.3
 EPS_SPREAD = 0.006
 UNKNOWN_NA, UNKNOWN_NA_SPREAD = 0.35, 0.17  # as shares of the immersion's index
-STATED_NA_SPREAD = 0.04
+STATED_NA_SPREAD, NA_LEEWAY = 0.04, 0.005
 CONE_TOLERANCE = 1e-4
 LARGEST_CORRECTION, LARGEST_CORRECTION_NM = 0.2, 1.0
 TYPICAL_FILM = (3 + 0.5j) ** 2
@@ -35,6 +35,8 @@ class StatedStack:
         self._nominal = np.maximum([stack.film_nm, *stack.nm], 1e-6)
         self._count = count = len(self._nominal)
         self.mean = np.r_[np.log(self._nominal), np.zeros(count), aperture]
+        # R is far from linear in the NA, so a loose one would wander from state to state.
+        self.leeway = np.r_[np.full(2 * count, np.inf), NA_LEEWAY]
         self.covariance = np.diag(np.r_[np.zeros(2 * count), aperture_spread**2])
 
     def kinds(self) -> list[Kind]:

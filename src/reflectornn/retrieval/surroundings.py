@@ -20,6 +20,7 @@ class Surroundings(Protocol):
     wavelength: Array
     mean: Array
     covariance: Array
+    leeway: Array  # how far each unknown may still move once it is calibrated
 
     def kinds(self) -> list[Kind]:
         """How the unknowns may differ from their mean, beyond `covariance`."""

@@ -1,5 +1,7 @@
 """Reasons to doubt a state, each in words that a user can act on."""
 
+import math
+
 import numpy as np
 
 from reflectornn.arrays import Array
@@ -12,9 +14,10 @@ GAINS = (0.8, 1.25)
 DIMMEST = 0.15  # of the last good spectrum
 NOISIEST = 0.25  # of the signal
 LARGEST_FLAW = 0.03
-LARGEST_BASELINE_ERROR = 0.15
+SMALL_CORRECTION, LARGEST_BASELINE_ERROR = 0.03, 0.17
 LARGEST_LEAP = 0.04  # of n + ik, in one step and beyond what moving its lines explains
-LARGEST_BAND = 0.5
+LARGEST_BAND = 0.4  # of the largest value, so that a clear line on a vague background still counts
+THICK_PHASE, LARGEST_THICK_BAND = 0.5, 0.1  # for a film with no baseline
 FEWEST_KNOWN = 0.5  # share of the pixels
 
 
@@ -66,7 +69,7 @@ def index_doubts(index: Array, deviation: Array) -> list[str]:
             "The fit needs negative absorption, so something other than the film has changed, "
             "or the stack is wrong."
         )
-    if rms(deviation) > LARGEST_BAND * rms(index):
+    if rms(deviation) > LARGEST_BAND * abs(index).max():
         doubts.append(
             "The spectra hardly constrain n and k. A thicker film, "
             "another substrate or a baseline would help."
@@ -85,10 +88,9 @@ def leap_doubts(leap: Array, index: Array, deviation: Array) -> list[str]:
 def calibration_doubts(setup: Setup, frame: Frame, calibration: Calibration) -> list[str]:
     """Doubts that every state inherits."""
     model, unknowns = calibration.model, calibration.fit.unknowns
-    index = model.index(unknowns)
     doubts = model.surroundings.doubts(unknowns[model.stack])
     names = ("the starting spectrum", "the bare spectrum")
-    modelled = calibration.measurement.modelled(unknowns, index**2)
+    modelled = calibration.measurement.modelled(unknowns, model.index(unknowns) ** 2)
     for name, measured, fitted, gain in zip(names, frame, modelled, model.gain(unknowns), strict=False):
         assert measured is not None
         doubts += fit_doubts(measured, fitted, name) + gain_doubts(gain, name)
@@ -104,14 +106,24 @@ def calibration_doubts(setup: Setup, frame: Frame, calibration: Calibration) -> 
             f"The starting spectra depart from any such sample by {flaw:.0%}. "
             "Check the stack and the baseline, and that the sample and bare files are not swapped."
         )
-    if (
-        setup.baseline is not None
-        and (error := rms(index - setup.baseline) / rms(setup.baseline)) > LARGEST_BASELINE_ERROR
-    ):
-        doubts.append(
-            f"The baseline would have to be {error:.0%} off to explain its spectrum. Is it this film's?"
-        )
     return doubts
+
+
+def baseline_doubts(baseline: Array, corrected: Array, deviation: Array, lineless: Array) -> list[str]:
+    """`lineless` is the part of the baseline's eps that no set of lines, and so no causal film, explains."""
+    error = rms(corrected - baseline) / rms(baseline)
+    if error > SMALL_CORRECTION:
+        error = math.hypot(error, rms(deviation) / rms(baseline), rms(lineless) / rms(baseline**2))
+    if error < LARGEST_BASELINE_ERROR:
+        return []
+    return [f"The baseline may have to be {error:.0%} off to explain its spectrum. Is it this film's?"]
+
+
+def ambiguity_doubts(index: Array, deviation: Array, phase: Array) -> list[str]:
+    """With no baseline, interference in a film lets quite different films give one spectrum."""
+    if rms(phase) < THICK_PHASE or rms(deviation) < LARGEST_THICK_BAND * rms(index):
+        return []
+    return ["Very different films this thick could give these spectra. Give a baseline, even a rough one."]
 
 
 def _unlike(spectrum: Spectrum, shape: Array) -> float:
