@@ -114,6 +114,17 @@ def test_any_grid_works_with_the_stack_hidden(wavelength):
     assert error(rr.retrieve(wavelength, spectra, bare=bare, baseline=truth[0]), truth) < 0.004
 
 
+def test_many_noisy_pixels_do_not_bend_the_calibration():
+    wavelength = np.linspace(420, 780, 12_000)
+    truth, rng = planted.film(0, wavelength), np.random.default_rng(0)
+    spectrum, bare = (
+        rr.reflectance(wavelength, STACK, x) + rng.normal(0, 0.01, 12_000) for x in (truth, None)
+    )
+    result = rr.retrieve(wavelength, spectrum, bare=bare, baseline=truth)
+    assert result.trusted.all()
+    assert result.thickness == pytest.approx(25, abs=0.3)
+
+
 def test_the_series_runs_outward_from_the_baseline_state(run):
     result = rr.retrieve(
         WAVELENGTH,

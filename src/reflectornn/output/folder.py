@@ -1,8 +1,9 @@
 """A result on disk: a folder with `nk.csv`, `result.nc` and `overview.png`."""
 
-import tempfile
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 
@@ -19,15 +20,18 @@ def save(result: Result, folder: str | Path, *, overwrite: bool = False) -> Path
 
     folder = Path(folder)
     check_free(folder, overwrite)
+    # Not tempfile: on Windows its folders pass owner-only rights to the files made in them.
+    staging = folder / f".partial-{uuid4().hex}"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
-            for name, write in zip(FILES, (_write_table, write_netcdf, write_overview), strict=True):
-                write(result, Path(staging, name))
-            for name in FILES:
-                Path(staging, name).replace(folder / name)
+        staging.mkdir(parents=True)
+        for name, write in zip(FILES, (_write_table, write_netcdf, write_overview), strict=True):
+            write(result, staging / name)
+        for name in FILES:
+            (staging / name).replace(folder / name)
     except OSError as error:
         raise InputError(f"The result cannot be written to {folder}: {error.strerror or error}.") from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
     return folder
 
 

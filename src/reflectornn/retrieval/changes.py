@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from reflectornn.arrays import Array
 from reflectornn.retrieval import lines
-from reflectornn.retrieval.film import EXTRA_TERMS, FilmModel
+from reflectornn.retrieval.film import EXTRA_TERMS, MOST_KNOTS, PIXELS_PER_KNOT, FilmModel
 from reflectornn.retrieval.solver import Kind
 
 SHIFT, STRENGTH_CHANGE, WIDTH_CHANGE = 0.008, 0.05, 0.07  # relative
@@ -85,8 +85,10 @@ def _free_changes(film: FilmModel, eps: Array, recent: Array | None) -> dict[str
     span = energy[-1] - energy[0]
     under, over = np.maximum(energy[0] - centres, 0), np.maximum(centres - energy[-1], 0)
     fade = np.exp(-(under + over) / (0.1 * span))
-    gradient = np.gradient(gaussian_filter1d(eps, 1), energy) * 0.02 * span
-    second = np.gradient(gaussian_filter1d(gradient, 2), energy) * 0.01 * span
+    # Derivatives are taken at the splines' scale: on finer pixels, a table's corners would be spikes.
+    pixels = max(1.0, len(energy) / (PIXELS_PER_KNOT * MOST_KNOTS))
+    gradient = np.gradient(gaussian_filter1d(eps, pixels), energy) * 0.02 * span
+    second = np.gradient(gaussian_filter1d(gradient, 2 * pixels), energy) * 0.01 * span
     slope, curve = (np.interp(centres, energy, values) * fade for values in (gradient, second))
     absorption = np.interp(centres, energy, eps.imag.clip(0))
     level = eps.imag.clip(0).mean() + 0.05 * abs(eps).mean()

@@ -99,7 +99,7 @@ class Measurement:
         gain, bare_gain = np.exp(
             (unknowns[model.gains, None] + model.colours @ unknowns[model.colour]).clip(-9, 9)
         )
-        level = np.sqrt(abs(self.spectrum.values) * abs(self.spectrum.values).mean())
+        level = self.spectrum.level
         fitted = gain * seen.spectrum
         to_k = 0.5 / np.sqrt(abs(eps) + 0.1)
         residuals = [

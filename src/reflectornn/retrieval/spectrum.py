@@ -1,6 +1,7 @@
 """One measured spectrum, with its noise."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
@@ -32,6 +33,12 @@ class Spectrum:
         return bool(
             self.known.any() and self.values.mean() > max(np.median(self.noise[self.known]) / 2, 1e-9)
         )
+
+    @cached_property
+    def level(self) -> Array:
+        """How an error of the amplitude scales. It is smooth, or a fit could cancel noise with it."""
+        smooth = uniform_filter1d(abs(self.values), len(self.values) // 12 + 1)
+        return np.sqrt(smooth.clip(0) * smooth.mean())
 
     def spread(self, residual: Array) -> Array:
         """The noise, raised by whatever of `residual` the noise does not explain."""
