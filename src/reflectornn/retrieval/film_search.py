@@ -18,8 +18,9 @@ CLEAR_INDICES = np.arange(1.05, 6, 0.01)
 STARTS = 24
 MODEL_ERROR = 2e-3  # of the signal, since the stack is not refined during the search
 LINE_PRICE = 20.0
+SAME_FILM = 0.03  # films whose eps differs by less than this share count as one
 # The most lines to grow to; how many films go on; and by what share they must differ from each other
-ROUNDS = ((0, 14, 0.15), (4, 8, 0.15), (6, 6, 0.08), (8, 4, 0.03))
+ROUNDS = ((0, 14, 0.15), (4, 8, 0.15), (6, 6, 0.08), (8, 4, SAME_FILM))
 
 # Given some pixels, a function from the film's eps there to the spectrum and its derivative by eps.
 Responder = Callable[[Array], Callable[[Array], tuple[Array, Array]]]
@@ -49,10 +50,8 @@ def search_films(energy: Array, spectrum: Spectrum, responder: Responder) -> lis
         fits = _distinct(
             [search.prune(search.grow(fit, LINE_PRICE, 0.0, most), LINE_PRICE) for fit in fits], energy, apart
         )[:survivors]
-    return [
-        fit.parameters
-        for fit in _distinct([search.refine(fit.parameters, 40) for fit in fits], energy, apart)
-    ]
+    polished = [search.refine(fit.parameters, 40) for fit in fits]
+    return [fit.parameters for fit in _distinct(polished, energy, SAME_FILM)]
 
 
 def clearest_state(spectra: Iterable[Spectrum]) -> int:

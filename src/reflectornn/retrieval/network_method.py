@@ -34,7 +34,7 @@ class NetworkFollower(Follower):
         index, deviation, memory = self.start.propose(spectrum, self._memory)
         deviation = in_quadrature(deviation, self._baseline_deviation)
         modelled, by_eps, _ = see(model.surroundings, unknowns[model.stack], index**2, model.relative)
-        gain = (modelled @ spectrum.values) / (modelled @ modelled)
+        gain = spectrum.gain_over(modelled)
         by_index = 2 * index * by_eps
         explicable = 2 * rms(np.hypot(by_index.real * deviation.real, by_index.imag * deviation.imag))
         doubts = trust.fit_doubts(spectrum, gain * modelled, allowance=explicable)

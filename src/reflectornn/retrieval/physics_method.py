@@ -67,7 +67,8 @@ class PhysicsFollower(Follower):
         fits += self._after_lamp_jump(measurement, prior)
         fit, *others = sorted(fits)
         rivals = [other for other in others if other.surprise < fit.surprise + RIVAL_MARGIN]
-        rival = np.max([abs(model.index(x.unknowns) - model.index(fit.unknowns)) for x in (fit, *rivals)], 0)
+        apart = [abs(model.index(other.unknowns) - model.index(fit.unknowns)) for other in rivals]
+        rival = np.max(apart, 0) if apart else 0.0
         fit = self._with_new_line(measurement, fit)
 
         found = tracking.fitted_pace(model, belief, fit, pace)
@@ -99,7 +100,7 @@ class PhysicsFollower(Follower):
         """A fit with the gain set free, if the spectrum looks like the last one rescaled."""
         gain, values = self.model.gains.start, measurement.spectrum.values
         before = self.latest.modelled / np.exp(self.step.belief.mean[gain])
-        jump = (before @ values) / (before @ before)
+        jump = measurement.spectrum.gain_over(before)
         if not (
             jump > 0
             and abs(jump - 1) > LAMP_JUMP

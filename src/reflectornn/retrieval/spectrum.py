@@ -44,6 +44,10 @@ class Spectrum:
         """The noise, raised by whatever of `residual` the noise does not explain."""
         return np.hypot(self.noise, MISFIT_FACTOR * self.misfit(residual))
 
+    def gain_over(self, shape: Array) -> float:
+        """The multiple of `shape` that lies nearest to the values."""
+        return float((shape @ self.values) / (shape @ shape + 1e-30))
+
     def fits_as_well(self, modelled: Array, other: Array) -> bool:
         """Whether `modelled` is no farther from the values than `other`, within the noise."""
         own, others = (self.spread(self.values - one)[self.known].mean() for one in (modelled, other))

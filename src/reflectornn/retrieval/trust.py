@@ -128,4 +128,4 @@ def ambiguity_doubts(index: Array, deviation: Array, phase: Array) -> list[str]:
 
 def _unlike(spectrum: Spectrum, shape: Array) -> float:
     """How far a spectrum lies, beyond its noise, from a multiple of `shape`."""
-    return spectrum.misfit(spectrum.values - shape * (shape @ spectrum.values) / (shape @ shape + 1e-30))
+    return spectrum.misfit(spectrum.values - shape * spectrum.gain_over(shape))
