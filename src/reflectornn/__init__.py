@@ -4,6 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from reflectornn.analysis.bose_einstein import fit_bose_einstein
+    from reflectornn.api.analyses import (
+        bose_einstein,
+        correlation,
+        excitons,
+        kramers_kronig,
+        scores,
+        sensitivity,
+    )
     from reflectornn.api.optics import material, reflectance
     from reflectornn.api.retrieve import Tracker, retrieve
     from reflectornn.errors import InputError
@@ -12,7 +21,7 @@ if TYPE_CHECKING:
     from reflectornn.optics.materials import Material
     from reflectornn.optics.stack import Film, Layer, Stack
     from reflectornn.output.folder import load, save
-    from reflectornn.output.overview import plot
+    from reflectornn.output.pictures import plot
     from reflectornn.retrieval.result import Result, State
 
 __all__ = [
@@ -24,6 +33,11 @@ __all__ = [
     "Stack",
     "State",
     "Tracker",
+    "bose_einstein",
+    "correlation",
+    "excitons",
+    "fit_bose_einstein",
+    "kramers_kronig",
     "load",
     "material",
     "plot",
@@ -32,10 +46,14 @@ __all__ = [
     "reflectance",
     "retrieve",
     "save",
+    "scores",
+    "sensitivity",
 ]
 
 # Each name is imported on first use, so that the command starts without SciPy or Matplotlib.
 _HOMES = {
+    "analysis.bose_einstein": ("fit_bose_einstein",),
+    "api.analyses": ("bose_einstein", "correlation", "excitons", "kramers_kronig", "scores", "sensitivity"),
     "api.optics": ("material", "reflectance"),
     "api.retrieve": ("Tracker", "retrieve"),
     "errors": ("InputError",),
@@ -44,7 +62,7 @@ _HOMES = {
     "optics.materials": ("Material",),
     "optics.stack": ("Film", "Layer", "Stack"),
     "output.folder": ("load", "save"),
-    "output.overview": ("plot",),
+    "output.pictures": ("plot",),
     "retrieval.result": ("Result", "State"),
 }
 

@@ -19,7 +19,7 @@ from reflectornn.retrieval.setup import Frame, Setup
 from reflectornn.retrieval.spectrum import Spectrum
 from reflectornn.retrieval.trust import FEWEST_KNOWN
 
-METHODS = ("hybrid", "network", "physics")
+METHODS = ("hybrid", "network", "physics", "tauc-lorentz")
 FEWEST_PIXELS, MOST_PIXELS, MOST_VALUES = 16, 20_000, 50_000_000
 RECORDED_VERSIONS = ("reflectornn", "numpy", "scipy", "onnxruntime", "refractiveindex")
 
@@ -52,6 +52,8 @@ class Run:
                 f"The wavelength {repeated[0]:g} nm occurs more than once. Keep one pixel for it."
             )
         quantity, method = choose(quantity, QUANTITIES, "quantity"), choose(method, METHODS, "method")
+        if method == "tauc-lorentz" and stack is None:
+            raise InputError(f"The method 'tauc-lorentz' needs a stated stack, such as {EXAMPLE}.")
         _check_enough(stack is not None, has_bare, baseline is not None, quantity)
         sampled = None if stack is None else sample_stack(stack, axis)
         if sampled is not None and not sampled.film_nm:
@@ -59,7 +61,7 @@ class Run:
         if na is not None:
             check_aperture(na, 1.0 if sampled is None else float(np.sqrt(sampled.immersion.min())))
         table = None if baseline is None else _baseline(baseline, given)
-        network = None if method == "physics" else Network.load(model)
+        network = Network.load(model) if method in ("hybrid", "network") else None
         self.conversion = Conversion(quantity, relative=sampled is not None and quantity != "reflectance")
         index = None if table is None else table.nk(axis)
         self.setup = Setup(axis, index, sampled, na, self.conversion.relative, method, network)

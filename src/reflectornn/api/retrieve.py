@@ -1,5 +1,6 @@
 """`retrieve` for a finished series, and `Tracker` for one that is still being measured."""
 
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,7 @@ def retrieve(
         baseline_state: The row of `spectra` to which `baseline` belongs.
         stimulus: A number for each state, such as its temperature, to label the result.
         stimulus_unit: Its unit.
-        method: "hybrid", "physics" or "network".
+        method: "hybrid", "physics", "network" or "tauc-lorentz".
         model: A file from `reflectornn train`, in place of the shipped network.
     """
     run = Run(wavelength, bare is not None, baseline, stack, na, quantity, method, model)
@@ -91,6 +92,7 @@ def retrieve(
         baseline=run.setup.baseline,
         settings={**run.settings(), "baseline_state": first, "network_unused_because": start.refusal or None},
         stimulus_unit=str(stimulus_unit),
+        stack=run.setup.stack and run.setup.stack.tabulated,
     )
 
 
@@ -137,6 +139,12 @@ class Tracker:
             estimate = self._follower.update(self._run.frame(values, reference, fit_bare=rows is not None))
             self.latest = self._report(estimate, reference)
         return self.latest
+
+    def __copy__(self) -> "Tracker":
+        """A tracker that goes on from here, and leaves this one as it is."""
+        twin = object.__new__(Tracker)
+        vars(twin).update(vars(self), _follower=copy(self._follower))
+        return twin
 
     def _report(self, estimate: Estimate, bare: Array | None) -> State:
         label = self._labels[self._count] if self._count < len(self._labels) else self._count

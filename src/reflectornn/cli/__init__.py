@@ -6,14 +6,18 @@ from typing import Annotated
 
 import typer
 
+from reflectornn.cli import analyses
 from reflectornn.cli.demo import demo
+from reflectornn.cli.reproduce import reproduce
 from reflectornn.cli.retrieve import retrieve
 from reflectornn.cli.train import train
 from reflectornn.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (retrieve, demo, train):
+for command in (retrieve, demo, train, reproduce):
     app.command()(command)
+for analysis in analyses.COMMANDS:
+    app.command(rich_help_panel="Analyses of a saved result")(analysis)
 
 
 def _show_version(asked: bool) -> None:

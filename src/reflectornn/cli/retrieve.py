@@ -29,7 +29,7 @@ def retrieve(
         float | None, Option(help="The objective's numerical aperture; fitted if left out.")
     ] = None,
     baseline_state: Annotated[int, Option(help="The state, from 0, to which the baseline belongs.")] = 0,
-    method: Annotated[str, Option(help="hybrid, physics or network.")] = "hybrid",
+    method: Annotated[str, Option(help="hybrid, physics, network or tauc-lorentz.")] = "hybrid",
     model: Annotated[Path | None, Option(help="A model from `reflectornn train`.")] = None,
     unit: Annotated[
         str | None, Option(help="Of the spectra's axis, if unsaid: nm, um, angstrom or eV.")
@@ -37,13 +37,10 @@ def retrieve(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace results already in the folder.")] = False,
 ) -> None:
     """Retrieve n and k from a series of spectra. Give --bare and --baseline, or --stack, or all three."""
-    from reflectornn.output.folder import FILES, check_free
+    from reflectornn.output.folder import FILES, check_free, check_inputs_kept
 
     check_free(output, overwrite)
-    targets = {(output / name).resolve() for name in FILES}
-    for source in (series, bare, baseline):
-        if source is not None and Path(source).resolve() in targets:
-            raise rr.InputError(f"The results would replace the input {source}. Choose another folder.")
+    check_inputs_kept(output, FILES, (series, bare, baseline))
     options = {"baseline": baseline, "stack": stack, "na": na, "method": method, "model": model}
     result = retrieve_files(series, bare, quantity, unit, baseline_state=baseline_state, **options)
     save_and_report(result, output, overwrite)

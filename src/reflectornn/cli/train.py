@@ -1,48 +1,86 @@
-"""`reflectornn train`: remakes the shipped network."""
+"""`reflectornn train`: the shipped network, the paper's model, or one for the user's own samples."""
 
-import logging
-import warnings
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from reflectornn.errors import InputError
 
 
 def train(
-    output: Annotated[Path, Option("--output", "-o", help="For checkpoints and model.zip.")] = Path(
+    settings_file: Annotated[
+        Path | None, Argument(help="A TOML file of settings. Options take precedence.", show_default=False)
+    ] = None,
+    output: Annotated[Path, Option("--output", "-o", help="For checkpoints, curves and model.zip.")] = Path(
         "training"
     ),
-    steps: Annotated[int, Option(min=1, help="Each on a fresh batch.")] = 18000,
-    batch: Annotated[int, Option(min=8, max=4096, help="Samples a step.")] = 96,
-    seed: Annotated[int, Option(min=0)] = 0,
-    validation: Annotated[
-        int, Option(min=8, max=10000, help="Samples on which to calibrate the bands.")
-    ] = 2000,
-    bf16: Annotated[bool, Option("--bf16", help="Faster on GPUs and on CPUs with AVX-512 BF16.")] = False,
+    preset: Annotated[
+        str | None, Option(help="shipped (the default), or paper: the published model.")
+    ] = None,
+    samples: Annotated[int | None, Option(help="In the paper's training set; 800,000 by default.")] = None,
+    epochs: Annotated[int | None, Option(help="Of the paper's model; 200 by default.")] = None,
+    minutes: Annotated[float | None, Option(help="Fit the schedule into this much training time.")] = None,
+    steps: Annotated[int | None, Option(help="At most; 18,000 for the shipped network.")] = None,
+    batch: Annotated[int | None, Option(help="Samples a step: 96, or 512 for the paper's model.")] = None,
+    seed: Annotated[int | None, Option(help="0 by default.")] = None,
+    validation: Annotated[int | None, Option(help="Samples that score it and calibrate its bands.")] = None,
+    devices: Annotated[int, Option(min=1, max=64, help="GPUs, or processes if there is no GPU.")] = 1,
+    bf16: Annotated[bool, Option("--bf16", help="Faster on CPUs with AVX-512 BF16.")] = False,
     compiled: Annotated[bool, Option("--compile", help="Faster, but needs a C++ compiler.")] = False,
 ) -> None:
-    """Train the network on simulated samples. Run it again to resume after an interruption."""
+    """Train or fine-tune a network on simulated samples. Run it again to resume after an interruption."""
+    from reflectornn.networks.model_file import NAME
+    from reflectornn.networks.settings import make_settings, read_table
     from reflectornn.output.folder import check_free
 
-    model = output / "model.zip"
+    table = {} if settings_file is None else read_table(settings_file)
+    if preset is not None:
+        table["preset"] = preset.lower()
+    limits = {"samples": samples, "epochs": epochs, "steps": steps, "minutes": minutes}
+    options: dict[str, Any] = {**limits, "batch": batch, "seed": seed, "validation": validation}
+    settings, path = make_settings(table, **options), output / NAME
     check_free(output, overwrite=True)
-    if model.exists():
-        raise InputError(f"{model} is a finished model. Choose another folder.")
+    if path.exists():
+        raise InputError(f"{path} is a finished model. Choose another folder.")
+    with needing_torch():
+        from reflectornn.networks import export, training
+        from reflectornn.networks.learner import CURVE_COLUMNS, Machine
+    from reflectornn.output.curves import write_curves
+
+    model, records = training.train(settings, output, Machine(devices, bf16, compiled))
+    if not training.is_first_device():
+        return
+    words = ["reflectornn train", *([settings_file.name] if settings_file else [])]
+    words += ["--preset paper"] * (settings.preset == "paper")
+    words += [
+        f"--{name} {value}" for name in options if (value := getattr(settings.schedule, name)) is not None
+    ]
+    command = " ".join(words + ["--bf16"] * bf16 + ["--compile"] * compiled)
+    curves = {
+        name: dict(zip(CURVE_COLUMNS, zip(*x.curves, strict=True), strict=True))
+        for name, x in records.items()
+    }
+    write_curves(curves, output / "curves" / "curves.png")
+    about = export.export(model, settings, records, path, command)
+    if settings.preset == "paper":
+        shutil.rmtree(output / "samples")
+    ours, control = about["validation_median_ras"][0], about["control_median_ras"][0]
+    print(f"Trained {about['parameters']:,} parameters for {about['steps']:,} steps.")
+    print(f"Median RAS on validation samples: {ours:.4f}; the baseline unchanged scores {control:.4f}.")
+    if ours <= control:
+        print("It does not beat that control, so train it for longer before you use it.")
+    print(f"Wrote {path}. Use it with: reflectornn retrieve --model {path}")
+
+
+@contextmanager
+def needing_torch() -> Iterator[None]:
     try:
-        from reflectornn.networks.export import export
-        from reflectornn.networks.training import Schedule, fit
+        yield
     except ModuleNotFoundError as error:
         raise InputError(
             f'Training needs {error.name}. In the project\'s folder, run: pip install ".[train]"'
         ) from None
-
-    for chatty in ("lightning.pytorch.utilities.rank_zero", "torch.onnx"):
-        logging.getLogger(chatty).setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", message=".*LeafSpec|.*resuming from a checkpoint")
-    learner = fit(output, Schedule(steps, batch, seed), bf16=bf16, compiled=compiled)
-    command = f"reflectornn train --steps {steps} --batch {batch} --seed {seed} --validation {validation}"
-    about = export(learner, model, command + " --bf16" * bf16 + " --compile" * compiled, validation)
-    print(f"Median RAS on fresh samples of the paper's recipe: {about['validation_median_ras'][0]:.4f}")
-    print(f"Wrote {model}. Use it with: reflectornn retrieve --model {model}")

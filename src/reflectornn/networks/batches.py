@@ -6,7 +6,7 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.simulation.recipes import FOCUSED, PAPER, WIDE, Recipe
-from reflectornn.simulation.samples import WAVELENGTH, draw_samples
+from reflectornn.simulation.samples import WAVELENGTH, Samples, draw_samples
 
 FEWEST_PIXELS = 120
 LONG_RUN_EVERY, LONG_RUN_STATES = 8, 9
@@ -22,25 +22,47 @@ class Ingredient:
 MIXTURE = (Ingredient(PAPER, 0.5, 0.05), Ingredient(WIDE, 0.375, 0.35), Ingredient(FOCUSED, 0.125, 0.35))
 
 
-def draw_batch(seed: int, number: int, size: int) -> dict[str, Array]:
-    """Batch `number` of a training run. It depends on nothing else, so a resumed run sees the same."""
-    rng = np.random.default_rng([seed, number])
-    long_run = number % LONG_RUN_EVERY == LONG_RUN_EVERY - 1
-    states, size = (LONG_RUN_STATES, size // 2) if long_run else (5, size)
-    parts = [draw_part(rng, item, max(1, round(size * item.share)), states) for item in MIXTURE]
-    return {name: np.concatenate([part[name] for part in parts], dtype=np.float32) for name in parts[0]}
+@dataclass(frozen=True)
+class FreshBatches:
+    """Each batch depends on nothing but its number, so a resumed run sees the same."""
+
+    mixture: tuple[Ingredient, ...]
+    wavelength: Array
+    seed: int
+    size: int
+
+    def draw(self, number: int, rank: int = 0, ranks: int = 1) -> dict[str, Array]:
+        """One device's share of a batch."""
+        rng = np.random.default_rng([self.seed, number, rank])
+        long_run = number % LONG_RUN_EVERY == LONG_RUN_EVERY - 1
+        states, size = (LONG_RUN_STATES, self.size // 2) if long_run else (5, self.size)
+        parts = []
+        for item in self.mixture:
+            count = max(1, round(size * item.share / ranks))
+            samples = draw_samples(rng, count, item.recipe, states, self.wavelength)
+            parts.append(as_batch(samples, draw_windows(rng, count, item.cropped_share)))
+        return joined(parts)
 
 
-def draw_part(rng: np.random.Generator, item: Ingredient, count: int, states: int) -> dict[str, Array]:
-    samples, pixels = draw_samples(rng, count, item.recipe, states), len(WAVELENGTH)
-    cropped = rng.random((count, 1)) < item.cropped_share
+def draw_windows(rng: np.random.Generator, count: int, cropped_share: float) -> Array:
+    """Which pixels each sample shows."""
+    pixels, cropped = len(WAVELENGTH), rng.random((count, 1)) < cropped_share
     length = np.where(cropped, rng.integers(FEWEST_PIXELS, pixels, (count, 1)), pixels)
     offset = np.arange(pixels) - rng.integers(0, pixels - length + 1)
-    return {
+    return (offset >= 0) & (offset < length)
+
+
+def as_batch(samples: Samples, seen: Array | None = None) -> dict[str, Array]:
+    batch = {
         "nk": np.stack([samples.nk.real, samples.nk.imag], 2),
         "reflectance": samples.reflectance,
         "bare": samples.bare,
         "mirror": np.stack([samples.mirror.real, samples.mirror.imag], 1),
         "thickness": samples.thickness,
-        "seen": (offset >= 0) & (offset < length),
+        "seen": np.ones(samples.bare.shape) if seen is None else seen,
     }
+    return {name: values.astype(np.float32) for name, values in batch.items()}
+
+
+def joined(batches: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

@@ -1,157 +1,122 @@
-"""Trains the network on fresh simulated samples, and resumes from its last checkpoint."""
+"""Trains any model from its settings, in a folder from which the run can resume."""
 
-import time
+import json
+import logging
+import warnings
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import lightning
+import numpy as np
 import torch
-from lightning.pytorch.callbacks import Callback, RichProgressBar
-from lightning.pytorch.loggers import CSVLogger
-from torch import Tensor
+from lightning.pytorch.utilities import rank_zero_only
 
 from reflectornn.errors import InputError
-from reflectornn.networks.batches import draw_batch
-from reflectornn.networks.model import Block, Encoder, Step
+from reflectornn.files import replacing
+from reflectornn.networks.batches import joined
+from reflectornn.networks.feeds import as_tensors
+from reflectornn.networks.learner import CURVE_COLUMNS, Machine, Record, Stage, run_stage
+from reflectornn.networks.paper_model import PaperModel
+from reflectornn.networks.settings import Settings
+from reflectornn.networks.shards import Shards
+from reflectornn.networks.shipped_model import ShippedModel
+from reflectornn.networks.stages import autoencoder_stage, core_stage, shipped_stage
+from reflectornn.networks.trainable import Trainable
+from reflectornn.networks.validation import validation_batches
+from reflectornn.networks.weights import build, load_weights
 
-WIDTH, ENCODER_BLOCKS, STEP_BLOCKS = 96, 6, 3
-MUON_RATE, ADAM_RATE = 3e-3, 2e-3
-CHECKPOINT_SECONDS = 20
+CURVE_SAMPLES = 512
+STANDARDISING_SAMPLES = 2048
 
 
-@dataclass(frozen=True)
-class Schedule:
-    steps: int
-    batch: int
-    seed: int
+def train(
+    settings: Settings,
+    folder: Path,
+    machine: Machine,
+    samples: Path | None = None,
+    pretrained: Path | None = None,
+) -> tuple[Trainable, dict[str, Record]]:
+    """The trained model, and each stage's record.
 
+    Runs can share a stored set, in `samples`, and a finished checkpoint of autoencoders, `pretrained`.
+    """
+    _check_devices(machine.devices, settings)
+    torch.manual_seed(settings.schedule.seed)
+    model, records = build(settings), {}
+    if settings.start_from:
+        load_weights(model, settings)
+    held_out = as_tensors(joined([batch for _, batch in validation_batches(settings, CURVE_SAMPLES)]))
+    _claim(folder, settings)
 
-class Learner(lightning.LightningModule):
-    def __init__(self, schedule: Schedule) -> None:
-        super().__init__()
-        self.automatic_optimization = False  # two optimisers share one backward pass
-        self.schedule = schedule
-        self.encoder, self.step = Encoder(WIDTH, ENCODER_BLOCKS), Step(WIDTH, STEP_BLOCKS)
-        self.steps_done = 0
-
-    def errors(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The error of n and k, its predicted log size, and the errors of mirror and root thickness."""
-        nk, spectra, seen = batch["nk"], batch["reflectance"], batch["seen"]
-        context, mirror, root_nm = self.encoder(nk[:, 0], spectra[:, 0], batch["bare"], seen)
-        change, log_error, _ = self.step(
-            spectra[:, 1:], spectra[:, 0], seen, context, torch.zeros_like(context)
-        )
-        return (
-            nk[:, :1] + change - nk[:, 1:],
-            log_error,
-            mirror - batch["mirror"],
-            root_nm - batch["thickness"].sqrt(),
-        )
-
-    def forward(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """The loss, and each sample's relative error 1 - RAS."""
-        (error, log_error, mirror_error, thickness_error), seen = self.errors(batch), batch["seen"]
-
-        def mean(values: Tensor) -> Tensor:
-            return (values.flatten(1, -2).mean(1) * seen).sum(1) / seen.sum(1)
-
-        relative = (mean(error**2) + 1e-8).sqrt() / mean(batch["nk"][:, 1:])
-        surprise = mean(error.detach().abs() * torch.exp(-log_error) + log_error)  # Laplace likelihood
-        calibration = mean(mirror_error.abs()) + 0.1 * thickness_error.abs()
-        # The root keeps the few hopeless samples from drowning the many that can be made precise.
-        loss = 0.3 * (relative + 0.01).sqrt() + 0.15 * calibration + 0.01 * surprise
-        return loss.mean(), relative.detach()
-
-    def training_step(self, batch: dict[str, Tensor], _: int) -> None:
-        loss, relative = self(batch)
-        self.zero_grad()
-        self.manual_backward(loss)
-        torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0)
-        warming = (self.steps_done + 1) / min(200, self.schedule.steps / 10)
-        cooling = (1 - self.steps_done / self.schedule.steps) / 0.7
-        optimisers: Any = self.optimizers()
-        for optimiser, rate in zip(optimisers, (MUON_RATE, ADAM_RATE), strict=True):
-            optimiser.param_groups[0]["lr"] = rate * min(warming, 1, cooling)
-            optimiser.step()
-        self.steps_done += 1
-        self.log("ras", 1 - relative.median(), prog_bar=True)
-
-    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        inner = [module for module in self.modules() if isinstance(module, Block | torch.nn.GRUCell)]
-        matrices = [weight for module in inner for weight in module.parameters() if weight.ndim == 2]
-        rest = [weight for weight in self.parameters() if all(weight is not other for other in matrices)]
-        return [
-            torch.optim.Muon(matrices, MUON_RATE, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(rest, ADAM_RATE, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
-        ]
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(schedule=asdict(self.schedule), steps_done=self.steps_done)
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if checkpoint["schedule"] != asdict(self.schedule):
-            raise InputError(
-                f"This folder holds a run with other settings, {checkpoint['schedule']}. "
-                "Repeat them to resume it, or choose another folder."
+    def run(stage: Stage, checkpoint: Path | None = None) -> None:
+        with quietly():
+            records[stage.name] = run_stage(
+                stage, held_out, checkpoint or folder / f"{stage.name}.ckpt", machine
             )
-        self.steps_done = checkpoint["steps_done"]
+        _write_curves(folder / "curves" / f"{stage.name}.csv", records[stage.name])
+
+    if isinstance(model, ShippedModel):
+        run(shipped_stage(model, settings))
+    elif isinstance(model, PaperModel):
+        shards = training_shards(settings, samples or folder / "samples")
+        shards.complete()
+        if settings.model.autoencoder != "none":
+            if settings.schedule.pretraining_epochs:
+                run(autoencoder_stage(model, settings, shards), pretrained)
+            if not settings.start_from:  # a trained core expects its latents as they are
+                batches = [batch for _, batch in validation_batches(settings, STANDARDISING_SAMPLES, "train")]
+                model.autoencoders.standardise(as_tensors(joined(batches)))
+        run(core_stage(model, settings, shards, sum(record.seconds for record in records.values())))
+    return model.eval(), records
 
 
-@dataclass
-class Batches:
-    """The batches that a learner has yet to see."""
-
-    learner: Learner
-
-    def __len__(self) -> int:
-        return self.learner.schedule.steps
-
-    def __iter__(self) -> Iterator[dict[str, Tensor]]:
-        schedule = self.learner.schedule
-        for number in range(self.learner.steps_done, schedule.steps):
-            batch = draw_batch(schedule.seed, number, schedule.batch)
-            yield {name: torch.from_numpy(values) for name, values in batch.items()}
+def training_shards(settings: Settings, folder: Path) -> Shards:
+    schedule = settings.schedule
+    assert schedule.samples is not None
+    return Shards(folder, schedule.samples, schedule.seed, settings.mixture[0].recipe, settings.wavelength)
 
 
-class Saver(Callback):
-    """Saves by the clock, which Lightning's ModelCheckpoint does not do under manual optimisation."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.due = path, 0.0
-
-    def on_train_batch_end(self, trainer: lightning.Trainer, *_: Any, **__: Any) -> None:
-        if time.monotonic() >= self.due:
-            self.save(trainer)
-
-    def save(self, trainer: lightning.Trainer) -> None:
-        partial = self.path.with_suffix(".partial")
-        trainer.save_checkpoint(partial, weights_only=False)  # with the optimisers' state
-        partial.replace(self.path)
-        self.due = time.monotonic() + CHECKPOINT_SECONDS
+def is_first_device() -> bool:
+    """With several devices, Lightning runs the whole command once for each."""
+    return getattr(rank_zero_only, "rank", 0) == 0
 
 
-def fit(folder: Path, schedule: Schedule, *, bf16: bool, compiled: bool) -> Learner:
-    """Train to the end of the schedule, from the checkpoint in `folder` if there is one."""
-    torch.manual_seed(schedule.seed)
-    learner = Learner(schedule)
-    if compiled:
-        learner.compile(dynamic=False)
-    saver = Saver(folder / "checkpoint.ckpt")
-    trainer = lightning.Trainer(
-        devices=1,
-        max_epochs=1,
-        precision="bf16-mixed" if bf16 else "32-true",
-        callbacks=[saver, RichProgressBar()],
-        logger=CSVLogger(folder, "curves"),
-        log_every_n_steps=min(20, schedule.steps),
-        enable_model_summary=False,
-        enable_checkpointing=False,
-    )
-    resume_from = saver.path if saver.path.exists() else None
-    if resume_from:
-        print(f"Resuming from {resume_from}")
-    trainer.fit(learner, Batches(learner), ckpt_path=resume_from, weights_only=True)
-    saver.save(trainer)
-    return learner
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without the libraries' advice, which is for those who write training code."""
+    for chatty in ("lightning.pytorch", "lightning.fabric", "torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def _check_devices(devices: int, settings: Settings) -> None:
+    if 0 < (gpus := torch.cuda.device_count()) < devices:
+        raise InputError(f"{devices} devices were asked for, but this computer has {gpus} GPUs.")
+    if devices > min(settings.schedule.batch, settings.schedule.samples or devices) // 2:
+        raise InputError("Each device needs at least two samples of a batch. Use fewer devices.")
+    if gpus:
+        torch.set_float32_matmul_precision("high")
+
+
+def _claim(folder: Path, settings: Settings) -> None:
+    """Notes the settings in a new folder, and holds an old one to those it has."""
+    path, ours = folder / "settings.json", settings.model_dump(mode="json")
+    if not path.exists():
+        if any(folder.glob("*.ckpt")) or (folder / "samples").exists():
+            raise InputError(
+                f"{folder} holds checkpoints or samples of an unknown run. Choose another folder."
+            )
+        with replacing(path) as partial:
+            partial.write_text(json.dumps(ours, indent=1), encoding="utf-8")
+    elif path.read_bytes().split() != json.dumps(ours, indent=1).encode().split():
+        raise InputError(
+            f"This folder holds a run with other settings, which are in {path}. Repeat them to resume it, "
+            "or choose another folder."
+        )
+
+
+def _write_curves(path: Path, record: Record) -> None:
+    if is_first_device():
+        with replacing(path) as partial:
+            np.savetxt(partial, record.curves, "%.9g", ",", header=",".join(CURVE_COLUMNS), comments="")

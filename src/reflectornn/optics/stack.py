@@ -68,28 +68,37 @@ class SampledStack:
     substrate: Array
     immersion: Array
     description: str
+    tabulated: Stack  # needs no file and no library
 
     @classmethod
     def of(cls, stack: Stack, wavelength: Array, find: Callable[[MaterialLike], Material]) -> "SampledStack":
+        def table(source: MaterialLike) -> Material:
+            material = find(source)
+            return Material(wavelength, material.nk(wavelength), material.name)
+
         eps, nm, words, film_at, film_nm = [], [], [], None, 0.0
+        layers: list[Layer | Film] = []
         for place, layer in enumerate(stack.layers):
             if isinstance(layer, Film):
                 film_at, film_nm = place, float(layer.nm)
                 words.append(f"film {layer.nm:g}")
+                layers.append(layer)
             else:
-                material = find(layer.material)
+                material = table(layer.material)
                 eps.append(material.nk(wavelength) ** 2)
                 nm.append(float(layer.nm))
                 words.append(f"{material.name} {layer.nm:g}")
-        substrate, immersion = find(stack.substrate), find(stack.immersion)
+                layers.append(Layer(material, layer.nm))
+        substrate, immersion = table(stack.substrate), table(stack.immersion)
         medium = immersion.nk(wavelength)
         if medium.imag.max() > 0.01:
             raise InputError(f"The immersion medium must be clear, but {immersion.name} absorbs.")
         if np.any(medium != 1):
             words.insert(0, f"immersion {immersion.name}")
+        media = substrate.nk(wavelength) ** 2, medium.real**2
         description = " / ".join([*words, substrate.name])
         return cls(
-            wavelength, eps, nm, film_at, film_nm, substrate.nk(wavelength) ** 2, medium.real**2, description
+            wavelength, eps, nm, film_at, film_nm, *media, description, Stack(layers, substrate, immersion)
         )
 
     def slabs(self, film: Value | None) -> list[Slab]:

@@ -1,8 +1,11 @@
-"""A result on disk: a folder with `nk.csv`, `result.nc` and `overview.png`."""
+"""Findings on disk. A result is `nk.csv`, `result.nc` and `overview.png`; an analysis, a picture and a table."""
 
+import csv
+import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import numpy as np
@@ -10,23 +13,38 @@ import numpy as np
 from reflectornn.errors import InputError
 from reflectornn.retrieval.result import Result
 
+if TYPE_CHECKING:
+    from reflectornn.output.pictures import Analysis
+
 FILES = ("nk.csv", "result.nc", "overview.png")
 
 
-def save(result: Result, folder: str | Path, *, overwrite: bool = False) -> Path:
-    """Write a result's three files into `folder`. No file appears until all three are complete."""
-    from reflectornn.output.netcdf import write_netcdf
-    from reflectornn.output.overview import write_overview
+def analysis_files(name: str) -> tuple[str, str]:
+    return f"{name}.png", f"{name}.csv"
 
+
+def save(result: "Result | Analysis", folder: str | Path, *, overwrite: bool = False) -> Path:
+    """Write a result, or an analysis of one, into `folder`. No file appears until all are complete."""
+    from reflectornn.output.netcdf import write_netcdf
+    from reflectornn.output.pictures import Analysis, write_picture
+
+    writers: dict[str, Callable[[Any, Path], None]]
+    if isinstance(result, Result):
+        writers = dict(zip(FILES, (_write_table, write_netcdf, write_picture), strict=True))
+    elif isinstance(result, Analysis):
+        name = "-".join(re.findall("[A-Z][a-z]+", type(result).__name__)).lower()
+        writers = dict(zip(analysis_files(name), (write_picture, _write_columns), strict=True))
+    else:
+        raise InputError(f"save takes a result or an analysis of one, not a {type(result).__name__}.")
     folder = Path(folder)
-    check_free(folder, overwrite)
+    check_free(folder, overwrite, writers)
     # Not tempfile: on Windows its folders pass owner-only rights to the files made in them.
     staging = folder / f".partial-{uuid4().hex}"
     try:
         staging.mkdir(parents=True)
-        for name, write in zip(FILES, (_write_table, write_netcdf, write_overview), strict=True):
+        for name, write in writers.items():
             write(result, staging / name)
-        for name in FILES:
+        for name in writers:
             (staging / name).replace(folder / name)
     except OSError as error:
         raise InputError(f"The result cannot be written to {folder}: {error.strerror or error}.") from None
@@ -53,6 +71,23 @@ def check_free(folder: Path, overwrite: bool, names: Iterable[str] = FILES) -> N
         raise InputError(
             f"{folder} already holds {', '.join(taken)}. Choose another folder, or ask to overwrite."
         )
+
+
+def check_inputs_kept(folder: Path, names: Iterable[str], inputs: Iterable[str | Path | None]) -> None:
+    targets = {(folder / name).resolve() for name in names}
+    for source in inputs:
+        if source is not None and Path(source).resolve() in targets:
+            raise InputError(f"The results would replace the input {source}. Choose another folder.")
+
+
+def _write_columns(analysis: "Analysis", path: Path) -> None:
+    columns = analysis.table()
+    cells = [
+        ["" if np.isnan(x) else f"{x:.8g}" for x in values.tolist()] if values.dtype.kind == "f" else values
+        for values in columns.values()
+    ]
+    with path.open("w", encoding="ascii", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([list(columns), *zip(*cells, strict=True)])
 
 
 def _write_table(result: Result, path: Path) -> None:

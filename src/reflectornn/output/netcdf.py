@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 import xarray
 
+from reflectornn.arrays import Array
 from reflectornn.errors import InputError
+from reflectornn.optics.materials import Material
+from reflectornn.optics.stack import Film, Layer, Stack
 from reflectornn.retrieval.result import Result
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks the stack's tables
 _BY_STATE_AND_WAVELENGTH = {
     "n": "refractive index",
     "k": "extinction coefficient",
@@ -35,6 +38,8 @@ def write_netcdf(result: Result, path: Path) -> None:
     if result.baseline is not None:
         variables["baseline_n"] = ("wavelength", result.baseline.real)
         variables["baseline_k"] = ("wavelength", result.baseline.imag)
+    if result.stack is not None:
+        variables.update(_stack_variables(result.stack, result.wavelength))
     coordinates = {
         "wavelength": ("wavelength", result.wavelength, {"units": "nm"}),
         "stimulus": ("state", result.stimulus, {"unit": result.stimulus_unit}),
@@ -67,6 +72,35 @@ def read_netcdf(path: Path) -> Result:
             else None,
             settings=json.loads(data.attrs["settings"]),
             stimulus_unit=data["stimulus"].attrs["unit"],
+            stack=_read_stack(data) if "medium_n" in data else None,
         )
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a result that reflectornn can open: {error}.") from None
+
+
+def _stack_variables(stack: Stack, wavelength: Array) -> dict[str, Any]:
+    """Every medium from the top down. The film's row is NaN, as are the thicknesses of the outer two."""
+    media: list[Any] = [
+        stack.immersion,
+        *(getattr(x, "material", None) for x in stack.layers),
+        stack.substrate,
+    ]
+    index = np.array([x.nk(wavelength) if x else wavelength * complex(np.nan, np.nan) for x in media])
+    return {
+        "medium_name": ("medium", np.array([x.name if x else "film" for x in media], object)),
+        "medium_nm": ("medium", [np.nan, *(float(layer.nm) for layer in stack.layers), np.nan]),
+        "medium_n": (("medium", "wavelength"), index.real),
+        "medium_k": (("medium", "wavelength"), index.imag),
+    }
+
+
+def _read_stack(data: xarray.Dataset) -> Stack:
+    index = data["medium_n"].values + 1j * data["medium_k"].values
+    media: list[Any] = [
+        None if np.isnan(row).all() else Material(data["wavelength"].values, row, str(name))
+        for row, name in zip(index, data["medium_name"].values, strict=True)
+    ]
+    inner = zip(media[1:-1], data["medium_nm"].values[1:-1].tolist(), strict=True)
+    return Stack(
+        [Layer(material, nm) if material else Film(nm) for material, nm in inner], media[-1], media[0]
+    )

@@ -1,55 +1,23 @@
 """The overview picture: data against fit, and n and k with their bands."""
 
 import textwrap
-from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from reflectornn.arrays import Array
+from reflectornn.output.states import QUANTITY_LABELS, WAVELENGTH_LABEL, States
 from reflectornn.retrieval.result import Result
 
-SIZE = (12.5, 8)
-MOST_CURVES = 7
-COLOURS = ListedColormap(colormaps["plasma"](np.linspace(0, 0.85, 256)))
-QUANTITY_LABELS = {
-    "reflectance": "Reflectance",
-    "ratio": "R / R₀",
-    "contrast": "Contrast (R - R₀) / R₀",
-    "counts": "Counts",
-}
 
-
-def plot(result: Result) -> Figure:
-    """Draw the overview in a new Matplotlib figure, and return it."""
-    from matplotlib import pyplot
-
-    return _draw(result, pyplot.figure(figsize=SIZE, layout="constrained"))
-
-
-def write_overview(result: Result, path: Path) -> None:
-    _draw(result, Figure(SIZE, layout="constrained")).savefig(path, dpi=110)
-
-
-def _draw(result: Result, figure: Figure) -> Figure:
+def draw_overview(result: Result, figure: Figure) -> None:
     (spectra, n_axes), (change, k_axes) = figure.subplots(2, 2, sharex=True)
-    labels = result.stimulus if np.isfinite(result.stimulus).all() else np.arange(len(result.n))
-    shades = ScalarMappable(Normalize(labels.min(), labels.max()), COLOURS)
-    name = f"Stimulus ({result.stimulus_unit})" if result.stimulus_unit else "State"
-    first, wavelength = result.settings["baseline_state"], result.wavelength
-    shown = np.union1d(np.linspace(0, len(labels) - 1, MOST_CURVES).round().astype(int), [first])
+    states, wavelength = States(result), result.wavelength
+    shown = states.shown
     for state in shown:
-        trusted = result.trusted[state]
-        line = {
-            "color": shades.to_rgba(labels[state]),
-            "linewidth": 1.2,
-            "linestyle": "-" if trusted else "--",
-        }
+        trusted, line = result.trusted[state], states.line(state)
         spectra.plot(wavelength, result.spectra[state], ".", color=line["color"], markersize=2, alpha=0.35)
         spectra.plot(wavelength, result.fit[state], **line)
         for axes, value, std in ((n_axes, result.n, result.n_std), (k_axes, result.k, result.k_std)):
@@ -68,17 +36,16 @@ def _draw(result: Result, figure: Figure) -> Figure:
         ylabel=QUANTITY_LABELS[result.settings["quantity"]], title="Measured (dots) and modelled (lines)"
     )
     n_axes.set(ylabel="n", title="Optical constants with 95% bands", xlim=wavelength[[0, -1]])
-    k_axes.set(ylabel="k", xlabel="Wavelength (nm)")
+    k_axes.set(ylabel="k", xlabel=WAVELENGTH_LABEL)
     if not result.trusted[shown].all():
         n_axes.legend([Line2D([], [], color="grey", linestyle="--")], ["not trusted"], frameon=False)
-    if len(labels) > 1:
-        figure.colorbar(shades, ax=[n_axes, k_axes], aspect=40).set_label(name, parse_math=False)
-        _draw_change(figure, change, result, labels, name)
+    states.add_colour_bar([n_axes, k_axes])
+    if len(result.n) > 1:
+        _draw_change(figure, change, result, states.labels, states.name)
     else:
         change.plot(wavelength, (result.spectra - result.fit)[0], ".", markersize=2)
-        change.set(ylabel="Measured - modelled", xlabel="Wavelength (nm)")
+        change.set(ylabel="Measured - modelled", xlabel=WAVELENGTH_LABEL)
     figure.suptitle(_title(result), parse_math=False, fontsize=11)
-    return figure
 
 
 def _draw_change(figure: Figure, axes: Axes, result: Result, labels: Array, name: str) -> None:
@@ -94,7 +61,7 @@ def _draw_change(figure: Figure, axes: Axes, result: Result, labels: Array, name
         result.wavelength, labels[every], change, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
     )
     axes.set(
-        xlabel="Wavelength (nm)",
+        xlabel=WAVELENGTH_LABEL,
         title="Change of k from the starting state (grey: not trusted)",
         facecolor="0.75",
     )

@@ -137,8 +137,8 @@ def telling_points(curve: Array, count: int) -> Array:
     return np.unique(np.searchsorted(path, np.linspace(path[0], path[-1], count)).clip(max=len(curve) - 1))
 
 
-def fit_table(energy: Array, eps: Array) -> Array:
-    """The parameters of lines that reproduce a baseline's permittivity."""
+def fit_table(energy: Array, eps: Array, count: int | None = None) -> Array:
+    """The parameters of lines that reproduce a baseline's permittivity: `count`, or as many as it needs."""
     candidates = candidate_lines(energy, energy[crests(-np.gradient(np.gradient(eps.imag)), 6)])
     points = telling_points(eps, TABLE_POINTS)
     energy, eps = energy[points], eps[points]
@@ -150,4 +150,7 @@ def fit_table(energy: Array, eps: Array) -> Array:
 
     search = LineSearch(energy, observe, candidates, lines.line_shapes(candidates, energy))
     flat = search.refine(np.log([max(eps.real.mean(), 1.0)]), 5)
-    return search.refine(search.grow(flat, price=len(points), least_gain=0.15).parameters, 30).parameters
+    grown = search.grow(flat, price=len(points), least_gain=0.15, most=count or MOST_LINES).parameters
+    while count and len(lines.split(grown)) < count:
+        grown = search.refine(search.with_best_line(grown), 14).parameters
+    return search.refine(grown, 30).parameters

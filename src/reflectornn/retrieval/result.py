@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reflectornn.arrays import Array
+from reflectornn.optics.stack import Stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ class Result:
     baseline: Array | None  # n + ik
     settings: dict[str, Any] = field(default_factory=dict)
     stimulus_unit: str = ""
+    stack: Stack | None = None  # as stated, with each material as a table on `wavelength`
 
     def __repr__(self) -> str:
         return (

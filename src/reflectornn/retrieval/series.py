@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import cache
 from typing import Any
 
@@ -14,21 +15,24 @@ from reflectornn.retrieval.network_method import NetworkFollower
 from reflectornn.retrieval.physics_method import PhysicsFollower
 from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.start import Estimate, Start, Step
+from reflectornn.retrieval.tauc_lorentz_method import TaucLorentzFollower
 
+FOLLOWERS: dict[str, type[Follower]] = {"network": NetworkFollower, "tauc-lorentz": TaucLorentzFollower}
 HINDSIGHT = 24  # states revised together: memory stays flat however long the run
 
 
 def follow(start: Start) -> Follower:
-    return NetworkFollower(start) if start.method == "network" else PhysicsFollower(start)
+    return FOLLOWERS.get(start.method, PhysicsFollower)(start)
 
 
 def run_series(
     start: Start, frame_at: Callable[[int], Frame], first: int, count: int
 ) -> Iterator[tuple[int, Estimate]]:
     """Each state's place and estimate. A place comes again when hindsight has improved it."""
-    yield first, follow(start).latest
+    at_start = follow(start)
+    yield first, at_start.latest
     for places in (range(first - 1, -1, -1), range(first + 1, count)):
-        follower, pending = follow(start), [(first, start.step, start.first)]
+        follower, pending = copy(at_start), [(first, start.step, start.first)]
         for place in places:
             yield place, follower.update(frame_at(place))
             if follower.step is not pending[-1][1]:

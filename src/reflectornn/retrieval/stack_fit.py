@@ -82,8 +82,9 @@ def fit_hidden(
     assert frame.bare is not None
     stack = HiddenStack(wavelength)
     starts = search_mirrors(stack, baseline, frame.spectrum.values, frame.bare.values, ALL_STARTS)
-    if proposer is not None:
-        starts.insert(0, stack.unknowns(proposer.film_nm, stack.amplitudes(proposer.mirror, 0.1)))
+    if proposed := proposer and proposer.stack:
+        film_nm, mirror = proposed
+        starts.insert(0, stack.unknowns(film_nm, stack.amplitudes(mirror, 0.1)))
     problem = StackProblem(stack, frame, baseline**2)
     prior = problem.prior()
     unweighed = prior.fixed(prior.centre)
@@ -91,7 +92,7 @@ def fit_hidden(
     def roughly(some: list[Array]) -> list[Fit]:
         return [infer(problem, unweighed, np.r_[start, 0, 0], 8) for start in some]
 
-    first = FIRST_STARTS if proposer is not None else 2 * FIRST_STARTS
+    first = FIRST_STARTS if proposed else 2 * FIRST_STARTS
     rough = roughly(starts[:first])
     fits = _finish(problem, stack, rough)
     if problem.misfit(fits[0]) < MISFIT_TO_SEARCH_ON:

@@ -73,7 +73,7 @@ class Start:
 
     @property
     def method(self) -> str:
-        return "physics" if self.proposer is None else self.setup.method
+        return "physics" if self.setup.method == "hybrid" and self.proposer is None else self.setup.method
 
     def propose(self, spectrum: Spectrum, memory: Array | None) -> tuple[Array, Array, Array]:
         """The network's n + ik and bands for a spectrum, and its new memory."""

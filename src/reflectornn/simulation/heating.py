@@ -14,13 +14,18 @@ BLUR_EV = 0.025  # at 100 K above the first temperature
 STEP_EV = 0.002
 
 
+def redshift(kelvin: Array) -> Array:
+    """How far, in eV, a line lies below its energy at 0 K."""
+    return 2 * COUPLING_EV / np.expm1(PHONON_KELVIN / kelvin)
+
+
 def heat(material: Material, celsius: Array, wavelength: Array) -> Array:
     """n + ik at each temperature. The material's table belongs to the first, which is the coldest."""
     nodes = np.arange(HC / min(material.range[1], 3000), HC / max(material.range[0], 200), STEP_EV)
     absorption, energy = (material.nk(HC / nodes) ** 2).imag, HC / wavelength
-    phonons = 1 / np.expm1(PHONON_KELVIN / (celsius + 273.15))
+    shifts = redshift(celsius + 273.15)
     changes = []
-    for shift, rise in zip(2 * COUPLING_EV * (phonons - phonons[0]), celsius - celsius[0], strict=True):
+    for shift, rise in zip(shifts - shifts[0], celsius - celsius[0], strict=True):
         blurred = gaussian_filter1d(
             absorption, BLUR_EV * np.sqrt(rise / 100) / STEP_EV + 1e-6, mode="nearest"
         )

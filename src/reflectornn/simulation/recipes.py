@@ -1,6 +1,7 @@
 """The ranges from which random samples are drawn."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import asdict, dataclass, replace
 
 Range = tuple[float, float]
 
@@ -41,6 +42,7 @@ class Recipe:
     metal_share: float = 0.0
     clear_substrate_index: Range = (1.44, 1.56)
     imperfect_share: float = 0.0  # samples with a rough top or a defect layer under the film
+    rough_share: float = 0.5  # of those
 
     # The instrument
     gain: Range = (0.95, 1.05)
@@ -75,3 +77,36 @@ WIDE = Recipe(
 )
 
 FOCUSED = replace(WIDE, na=(0.1, 0.7))
+
+# The least and the most of each field that is not a share or merely positive
+_BOUNDS = {
+    "oscillators": (1, 20),
+    "layers": (0, 9),
+    "gap_over_centre": (0, 0.99),
+    "na": (0, 0.95),
+    "plasma_ev": (0, 100),
+    **dict.fromkeys(("layer_index", "clear_substrate_index"), (1, 5)),
+    **dict.fromkeys(("energy_change", "amplitude_change", "width_change"), (0, 3)),
+}
+
+
+def check_recipe(recipe: Recipe) -> None:
+    for name, value in asdict(recipe).items():
+        low, high = value if isinstance(value, tuple) else (value, value)
+        least, most = _BOUNDS.get(name, (0, 1) if name.endswith("_share") else (1e-6, 1e5))
+        if not least <= low <= high <= most:
+            order = ", with the lower end first" if isinstance(value, tuple) else ""
+            raise ValueError(f"{name} must lie between {least:g} and {most:g}{order}")
+
+
+def rescaled(recipe: Recipe, scale: float) -> Recipe:
+    """The same optics at wavelengths `scale` times as long."""
+    if math.isclose(scale, 1):
+        return recipe
+    factors = {"nm": scale, "ev": 1 / scale}
+    changes: dict = {
+        name: tuple(factors[name[-2:]] * end for end in ends)
+        for name, ends in asdict(recipe).items()
+        if name.endswith(("_nm", "_ev"))
+    }
+    return replace(recipe, **changes)

@@ -64,7 +64,7 @@ def _film_slabs(rng: np.random.Generator, recipe: Recipe, eps: Array, nm: Array)
     if not recipe.imperfect_share:
         return [(eps, nm)]
     extra = (rng.random(nm.shape) < recipe.imperfect_share) * rng.uniform(0, 1, nm.shape)
-    on_top = rng.random(nm.shape) < 0.5
+    on_top = rng.random(nm.shape) < recipe.rough_share
     roughness = on_top * extra * np.minimum(3, nm / 5)
     defect = rng.uniform(1.2, 2.2, nm.shape) ** 2, ~on_top * extra * 3
     bruggeman = (eps + 1) / 2

@@ -46,7 +46,8 @@ def draw_substrates(rng: Generator, recipe: Recipe, count: int, wavelength: Arra
     """The permittivity of silicon, a metal or a glass, for each sample."""
     eps = _draw_dielectric(rng, recipe.clear_substrate_index, count, wavelength)[0] + 0j
     choice = rng.random(count)
-    eps[choice < recipe.silicon_share] = library_material("Si").nk(wavelength) ** 2
+    if recipe.silicon_share:
+        eps[choice < recipe.silicon_share] = library_material("Si").nk(wavelength) ** 2
     for sample in np.flatnonzero(choice > 1 - recipe.metal_share):
         eps[sample] = library_material(str(rng.choice(METALS))).nk(wavelength) ** 2
     return eps
@@ -55,6 +56,7 @@ def draw_substrates(rng: Generator, recipe: Recipe, count: int, wavelength: Arra
 def _draw_dielectric(rng: Generator, span: Range, count: int, wavelength: Array) -> tuple[Array, Array]:
     """A one-term Sellmeier eps, and its quoted index. Denser media absorb nearer the visible."""
     index = rng.uniform(*span, (count, 1))
-    resonance = rng.uniform(60, np.minimum(110 * index, 270))
+    # They stay clear in a window that starts in the ultraviolet.
+    resonance = rng.uniform(60, np.minimum(110 * index, 270)) * min(1, wavelength.min() / 400)
     strength = (index**2 - 1) * (1 - (resonance / INDEX_QUOTED_AT_NM) ** 2)
     return sellmeier(wavelength, [(strength, resonance)]), index

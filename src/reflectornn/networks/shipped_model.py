@@ -8,8 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from reflectornn.networks.feeds import Batch
+from reflectornn.networks.trainable import Graph, Trainable
+
 PIXELS, BANDS, BAND = 400, 25, 16
-HEADS = 4
+WIDTH, HEADS, ENCODER_BLOCKS, STEP_BLOCKS = 96, 4, 6, 3
 DARK = 0.01  # added to R before a logarithm, so that noise at a reflectance minimum stays tame
 
 
@@ -63,7 +66,8 @@ class ToCurves(nn.Module):
         self.draw = nn.Linear(width, curves * 2 * BAND)
         nn.init.zeros_(self.draw.weight)
         nn.init.zeros_(self.draw.bias)
-        self.register_buffer("fade", torch.sin(torch.pi * (torch.arange(2 * BAND) + 0.5) / (2 * BAND)) ** 2)
+        fade = torch.sin(torch.pi * (torch.arange(2 * BAND) + 0.5) / (2 * BAND)) ** 2
+        self.register_buffer("fade", fade, persistent=False)
 
     def forward(self, bands: Tensor) -> Tensor:
         """From (batch, band, width) to (batch, curve, pixel)."""
@@ -142,6 +146,47 @@ class Step(nn.Module):
         change = scale * self.to_change(bands)
         log_error = self.to_error(bands.detach()) + scale.detach().log() - 2
         return change.unflatten(0, spectra.shape[:2]), log_error.unflatten(0, spectra.shape[:2]), memory
+
+
+class ShippedModel(Trainable):
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder, self.step = Encoder(WIDTH, ENCODER_BLOCKS), Step(WIDTH, STEP_BLOCKS)
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        (nk, log_error, mirror, root_nm), seen = self._run(batch), batch["seen"]
+
+        def mean(values: Tensor) -> Tensor:
+            return (values.flatten(1, -2).mean(1) * seen).sum(1) / seen.sum(1)
+
+        error = nk - batch["nk"][:, 1:]
+        relative = (mean(error**2) + 1e-8).sqrt() / mean(batch["nk"][:, 1:])
+        surprise = mean(error.detach().abs() * torch.exp(-log_error) + log_error)  # Laplace likelihood
+        thickness_error = root_nm - batch["thickness"].sqrt()
+        calibration = mean((mirror - batch["mirror"]).abs()) + 0.1 * thickness_error.abs()
+        # The root keeps the few hopeless samples from drowning the many that can be made precise.
+        loss = 0.3 * (relative + 0.01).sqrt() + 0.15 * calibration + 0.01 * surprise
+        return loss.mean(), relative.detach()
+
+    def predict(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return self._run(batch)[:2]
+
+    def graphs(self) -> tuple[Graph, Graph]:
+        curve, bands = (1, PIXELS), (1, BANDS, WIDTH)
+        baseline = {"nk": (1, 2, PIXELS), "first": curve, "bare": curve, "seen": curve}
+        state = {"spectra": (1, 1, PIXELS), "first": curve, "seen": curve, "context": bands, "memory": bands}
+        return (
+            Graph(self.encoder, baseline, ("context", "mirror", "root_nm")),
+            Graph(self.step, state, ("change", "log_error", "memory")),
+        )
+
+    def _run(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        nk, spectra, seen = batch["nk"], batch["reflectance"], batch["seen"]
+        context, mirror, root_nm = self.encoder(nk[:, 0], spectra[:, 0], batch["bare"], seen)
+        change, log_error, _ = self.step(
+            spectra[:, 1:], spectra[:, 0], seen, context, torch.zeros_like(context)
+        )
+        return nk[:, :1] + change, log_error, mirror, root_nm
 
 
 def _log(reflectance: Tensor) -> Tensor:

@@ -1,0 +1,156 @@
+"""Exciton lines, followed through the states of a result."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from reflectornn.analysis.peaks import ENERGY, HEIGHT, MOST_LINES, WIDTH, Absorption
+from reflectornn.arrays import Array
+from reflectornn.errors import InputError
+from reflectornn.optics.oscillators import HC
+from reflectornn.retrieval.result import Result
+
+LEAST_SIGNIFICANCE = 2.5  # a line's height, in its own deviations
+BROADEST = 0.3  # of its energy: anything wider is background
+LARGEST_JUMP = 0.03  # of its energy, beyond its width, from one state to the next
+FIELDS = ("energy", "energy_std", "width", "width_std", "strength", "strength_std")
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """eps = strength E0^2 / (E0^2 - E^2 - i width E), in eV. NaN marks a state that does not show it."""
+
+    energy: Array
+    energy_std: Array
+    width: Array
+    width_std: Array
+    strength: Array
+    strength_std: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Excitons(Mapping[str, Line]):
+    """Lines by name: A, B, C... upward in energy in the starting state, and X1, X2... if they appear later."""
+
+    lines: dict[str, Line]
+    result: Result
+
+    def __getitem__(self, name: str) -> Line:
+        return self.lines[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.lines)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def table(self) -> dict[str, Array]:
+        states = np.arange(len(self.result.stimulus))
+        return {
+            "line": np.repeat(list(self.lines), len(states)),
+            "state": np.tile(states, len(self)),
+            "stimulus": np.tile(self.result.stimulus, len(self)),
+            **{
+                name + "_ev" * ("strength" not in name): np.ravel([getattr(x, name) for x in self.values()])
+                for name in FIELDS
+            },
+        }
+
+    def __str__(self) -> str:
+        rows = []
+        for name, line in self.items():
+            seen = np.flatnonzero(np.isfinite(line.energy))
+            rows += [f"{name}, in {len(seen)} of {len(line.energy)} states"] + [
+                f"  state {at}: {line.energy[at]:.4f} +- {line.energy_std[at]:.4f} eV, width "
+                f"{1e3 * line.width[at]:.1f} +- {1e3 * line.width_std[at]:.1f} meV, "
+                f"strength {line.strength[at]:.3g} +- {line.strength_std[at]:.2g}"
+                for at in np.unique(seen[[0, -1]])
+            ]
+        return "\n".join(rows) or "No line stands out of the error bands."
+
+
+def absorption_of(result: Result, state: int) -> Absorption:
+    index = result.n[state] + 1j * result.k[state]
+    deviation = np.sqrt(2) * abs(index) * np.hypot(result.n_std[state], result.k_std[state])
+    return Absorption(HC / result.wavelength[::-1], index[::-1] ** 2, deviation[::-1])
+
+
+def find_excitons(result: Result) -> Excitons:
+    """Finds the lines in each trusted state, and follows them outward from the starting state."""
+    trusted = np.flatnonzero(result.trusted)
+    if not len(trusted):
+        raise InputError(
+            f"No state of this result is trusted, so it has no lines to fit. {result.reasons[0]}"
+        )
+    first = trusted[abs(trusted - result.settings["baseline_state"]).argmin()]
+    tracks: list[
+        dict[int, tuple[Array, Array]]
+    ] = []  # for each line: by state, its parameters and covariance
+    _extend(tracks, absorption_of(result, first), first, [])
+    tracks.sort(key=lambda track: track[first][0][ENERGY])
+    names = list(ascii_uppercase[: len(tracks)])
+    for onward in (trusted[trusted > first], trusted[trusted < first][::-1]):
+        latest = [track[min(track, key=lambda state: abs(state - first))][0] for track in tracks]
+        for state in onward:
+            _extend(tracks, absorption_of(result, state), state, latest)
+    names += [f"X{number + 1}" for number in range(len(tracks) - len(names))]
+    lines = {name: _line(track, len(result.n)) for name, track in zip(names, tracks, strict=True)}
+    return Excitons(lines, result)
+
+
+def _extend(
+    tracks: list[dict[int, tuple[Array, Array]]], absorption: Absorption, state: int, latest: list[Array]
+) -> None:
+    """Adds this state to the tracks and to `latest`, which holds each line as it was last seen."""
+    peaks, known = absorption.peaks(), np.reshape(latest, (-1, 3))
+    reach = (known[:, WIDTH] + LARGEST_JUMP * known[:, ENERGY])[:, None]
+    cost = ((known[:, ENERGY, None] - peaks[:, ENERGY]) / reach) ** 2
+    cost += 0.2 * np.log(known[:, WIDTH, None] / peaks[:, WIDTH]) ** 2
+    pairs = [
+        (line, peak)
+        for line, peak in zip(*linear_sum_assignment(cost.clip(max=1)), strict=True)
+        if cost[line, peak] < 1
+    ]
+    seeds: list[tuple[int | None, Array]] = [
+        (line, np.r_[peaks[peak, ENERGY], known[line, 1:]]) for line, peak in pairs
+    ]
+    seeds += [(None, peak) for at, peak in enumerate(peaks) if at not in {peak for _, peak in pairs}]
+    # A line that has sunk to a shoulder makes no peak, but can still be fitted.
+    for line, last in enumerate(known):
+        alone = all(abs(last[ENERGY] - x[ENERGY]) > min(last[WIDTH], x[WIDTH]) / 2 for _, x in seeds)
+        if alone and len(seeds) < MOST_LINES and line not in {owner for owner, _ in seeds}:
+            seeds.append((line, last))
+    while seeds:
+        lines, covariances = absorption.fit(np.array([seed for _, seed in seeds]))
+        merit = _merit(absorption, lines, covariances)
+        if merit.min() > LEAST_SIGNIFICANCE:
+            break
+        del seeds[merit.argmin()]
+    for at, (owner, _) in enumerate(seeds):
+        if owner is None:
+            tracks.append({state: (lines[at], covariances[at])})
+            latest.append(lines[at])
+        else:
+            tracks[owner][state], latest[owner] = (lines[at], covariances[at]), lines[at]
+
+
+def _merit(absorption: Absorption, lines: Array, covariances: Array) -> Array:
+    """Each line's significance, or 0 if it is no line that these pixels can show."""
+    energy, width = lines[:, ENERGY], lines[:, WIDTH]
+    pixel = np.interp(energy, absorption.energy, np.gradient(absorption.energy))
+    inside = (absorption.energy[0] < energy - width / 4) & (energy + width / 4 < absorption.energy[-1])
+    shown = inside & (pixel < width) & (width < BROADEST * energy)
+    return shown * lines[:, HEIGHT] / np.sqrt(covariances[:, HEIGHT, HEIGHT] + 1e-12)
+
+
+def _line(track: dict[int, tuple[Array, Array]], states: int) -> Line:
+    columns = np.full((len(FIELDS), states), np.nan)
+    for state, (line, covariance) in track.items():
+        strength = line[HEIGHT] * line[WIDTH] / line[ENERGY]
+        slopes = np.vstack([np.eye(3)[[ENERGY, WIDTH]], strength * np.array([-1, 1, 1]) / line])
+        columns[::2, state] = line[ENERGY], line[WIDTH], strength
+        columns[1::2, state] = np.sqrt(np.diag(slopes @ covariance @ slopes.T).clip(0))
+    return Line(*columns)

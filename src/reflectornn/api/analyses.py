@@ -1,0 +1,184 @@
+"""The paper's analyses of a result."""
+
+import copy
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reflectornn.analysis.bose_einstein import BoseEinstein, fit_bose_einstein
+from reflectornn.analysis.causality import KramersKronig, check_kramers_kronig
+from reflectornn.analysis.excitons import Excitons, find_excitons
+from reflectornn.analysis.scores import Scores, score
+from reflectornn.analysis.sensitivity import MOST_POINTS, Correlation, Sensitivity, correlate, map_sensitivity
+from reflectornn.api.inputs import FEWEST_PIXELS
+from reflectornn.api.optics import material
+from reflectornn.api.retrieve import Tracker
+from reflectornn.arrays import Array, as_numbers
+from reflectornn.errors import InputError
+from reflectornn.networks.inference import Network
+from reflectornn.optics.materials import Material, MaterialLike
+from reflectornn.optics.oscillators import HC
+from reflectornn.retrieval.result import Result
+
+ZERO_IN_KELVIN = {"k": 0.0, "kelvin": 0.0, "c": 273.15, "celsius": 273.15}
+RERUN_TOLERANCE = 3.0  # in the result's deviations; a rerun lacks the hindsight that the result had
+
+
+def excitons(result: Result, window: tuple[float, float] | None = None) -> Excitons:
+    """The exciton lines of each trusted state: energy, width and strength, with error bars.
+
+    `window` is the range of energies, in eV, in which to look.
+    """
+    return find_excitons(_checked(result) if window is None else _cropped(_checked(result), window))
+
+
+def bose_einstein(
+    result: Result,
+    line: str = "A",
+    kelvin: ArrayLike | None = None,
+    window: tuple[float, float] | None = None,
+) -> BoseEinstein:
+    """The Bose-Einstein fit of one line's energy. `kelvin` is needed unless the stimulus is in K or C."""
+    if kelvin is None:
+        unit = re.sub(r"[°º\s]|deg(rees?)?", "", _checked(result).stimulus_unit.lower().replace("℃", "c"))
+        if unit not in ZERO_IN_KELVIN:
+            given = f"is in {result.stimulus_unit!r}" if result.stimulus_unit else "has no unit"
+            raise InputError(
+                f"The result's stimulus {given}, not K or C. Give each state's temperature as kelvin."
+            )
+        kelvin = result.stimulus + ZERO_IN_KELVIN[unit]
+    if as_numbers(kelvin, "kelvin").shape != _checked(result).stimulus.shape:
+        raise InputError(f"kelvin must hold a temperature for each of the {len(result.n)} states.")
+    lines = excitons(result, window)
+    if (found := lines.get(str(line).strip().upper())) is None:
+        raise InputError(f"This result has no line {line}. Its lines are: {', '.join(lines) or 'none'}.")
+    return fit_bose_einstein(kelvin, found.energy, found.energy_std)
+
+
+def kramers_kronig(result: Result) -> KramersKronig:
+    """Each state's k beside the k that its n implies, allowing for absorption outside the window."""
+    return check_kramers_kronig(_checked(result))
+
+
+def sensitivity(result: Result, state: int | None = None, model: str | Path | None = None) -> Sensitivity:
+    """How a state's n answers a 2% nudge of its spectrum at each wavelength, from the stored inputs.
+
+    `state` is by default the trusted one that has changed most. `model` is the one that made the result.
+    """
+    first, settings = _checked(result).settings["baseline_state"], result.settings
+    state = _state_to_nudge(result, first, state)
+    if settings["model"] and Network.load(model).about["command"] != settings["model"] and model is None:
+        raise InputError(
+            f"This result was made by the model of `{settings['model']}`. Give its file as model."
+        )
+    each_has_bare = result.bare is not None and len(result.bare) > 1
+
+    def bare_at(place: int) -> Array | None:
+        return result.bare[place] if result.bare is not None and each_has_bare else None
+
+    tracker = Tracker(
+        result.wavelength,
+        result.spectra[first],
+        **{name: settings[name] for name in ("na", "quantity", "method")},
+        bare=result.bare,
+        baseline=result.baseline,
+        stack=result.stack or settings["stack"],
+        baseline_state=first,
+        model=model,
+    )
+    for place in range(first, state, 1 if state > first else -1)[1:]:
+        tracker.update(result.spectra[place], bare_at(place))
+
+    def retrieve_n(spectrum: Array) -> Array:
+        return copy.copy(tracker).update(spectrum, bare_at(state)).n
+
+    apart = np.linalg.norm(retrieve_n(result.spectra[state]) - result.n[state])
+    if apart > RERUN_TOLERANCE * np.linalg.norm(result.n_std[state]):
+        raise InputError(
+            f"The stored inputs no longer give this result's state {state}. Give the model that made it, "
+            "or retrieve it again."
+        )
+    return map_sensitivity(result.wavelength, result.spectra[state], settings["quantity"], state, retrieve_n)
+
+
+def correlation(results: Result | Iterable[Result]) -> Correlation:
+    """Pearson's r between the spectrum and n, for each pair of wavelengths, over all trusted states."""
+    results = [_checked(x) for x in (results if isinstance(results, Iterable) else [results])]
+    if (count := sum(int(x.trusted.sum()) for x in results)) < 3:
+        raise InputError(
+            f"A correlation needs at least three trusted states, and these results hold {count}."
+        )
+    if len(quantities := {x.settings["quantity"] for x in results}) > 1:
+        raise InputError(f"The results must be of one quantity, not {' and '.join(sorted(quantities))}.")
+    low, high = max(x.wavelength[0] for x in results), min(x.wavelength[-1] for x in results)
+    shared = results[0].wavelength[(low <= results[0].wavelength) & (results[0].wavelength <= high)]
+    if len(shared) < 2:
+        raise InputError("The results share no range of wavelengths.")
+    shared = shared[:: (len(shared) - 1) // MOST_POINTS + 1]
+    rows = [
+        [np.interp(shared, x.wavelength, row) for row in (np.where(np.isnan(measured), fit, measured), n)]
+        for x in results
+        for measured, fit, n in zip(x.spectra[x.trusted], x.fit[x.trusted], x.n[x.trusted], strict=True)
+    ]
+    return correlate(shared, *np.swapaxes(rows, 0, 1))
+
+
+def scores(result: Result, truth: ArrayLike | Sequence[MaterialLike]) -> Scores:
+    """PCC and RAS against the true n + ik, beside those of the baseline unchanged.
+
+    `truth` is an array (state, wavelength) on `result.wavelength`, or a material for each state.
+    The state of a given baseline is not scored, and `truth` may leave it out.
+    """
+    states = np.arange(len(_checked(result).n))
+    if isinstance(truth, Material | str | Path):
+        truth = [truth]
+    if isinstance(truth, Sequence) and all(isinstance(x, Material | str | Path) for x in truth):
+        truth = np.array([material(x).nk(result.wavelength) for x in truth])  # type: ignore[arg-type]
+    true = np.atleast_2d(as_numbers(truth, "truth", complex))  # type: ignore[arg-type]
+    scored = (
+        states
+        if result.baseline is None or len(states) == 1
+        else np.delete(states, result.settings["baseline_state"])
+    )
+    if true.shape not in (result.n.shape, result.n[scored].shape) or not np.isfinite(true).all():
+        raise InputError(
+            f"truth must hold a finite n + ik for each of the {len(states)} states, at the result's "
+            f"{len(result.wavelength)} wavelengths, but it has shape {true.shape}."
+        )
+    return score(result, scored, true[scored] if len(true) == len(states) else true)
+
+
+def _checked(result: object) -> Result:
+    if not isinstance(result, Result):
+        raise InputError(f"This takes a Result, from retrieve or load, not a {type(result).__name__}.")
+    return result
+
+
+def _cropped(result: Result, window: ArrayLike) -> Result:
+    energy, ends = HC / result.wavelength, as_numbers(window, "window")
+    kept = (ends.min() <= energy) & (energy <= ends.max()) if ends.shape == (2,) else np.zeros(1, bool)
+    if kept.sum() < FEWEST_PIXELS:
+        raise InputError(
+            f"window must be two energies in eV with at least {FEWEST_PIXELS} pixels between them. "
+            f"This result spans {energy[-1]:.3g}-{energy[0]:.3g} eV."
+        )
+    fields = {name: getattr(result, name)[:, kept] for name in ("n", "k", "n_std", "k_std", "fit", "spectra")}
+    return replace(result, wavelength=result.wavelength[kept], bare=None, baseline=None, **fields)
+
+
+def _state_to_nudge(result: Result, first: int, state: object) -> int:
+    others = [int(at) for at in np.flatnonzero(result.trusted) if at != first]
+    if not others:
+        raise InputError("A sensitivity map needs a trusted state besides the starting one.")
+    if state is None:
+        return max(others, key=lambda at: float(np.linalg.norm(result.n[at] - result.n[first])))
+    if not isinstance(state, Integral) or int(state) not in others:
+        raise InputError(
+            f"state must be a trusted state, from 0 to {len(result.n) - 1}, other than the starting one ({first})."
+        )
+    return int(state)

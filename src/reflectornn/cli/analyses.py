@@ -1,0 +1,117 @@
+"""The commands that analyse a saved result. Each writes a picture and a table, beside it by default."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from rich.console import Console
+from typer import Argument, Option
+
+import reflectornn as rr
+
+Saved = Annotated[Path, Argument(metavar="RESULT", help="The folder of a result, or its result.nc.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="The folder to write to; by default the result's.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace this analysis if it is already there.")]
+Window = Annotated[
+    tuple[float, float] | None, Option(help="Look for lines only between two energies, in eV.")
+]
+
+
+def excitons(
+    saved: Saved, window: Window = None, output: Output = None, overwrite: Overwrite = False
+) -> None:
+    """Find exciton lines and follow their energy, width and strength through the states."""
+    _analyse("excitons", lambda result: rr.excitons(result, window), saved, output, overwrite)
+
+
+def bose_einstein(
+    saved: Saved,
+    line: Annotated[str, Option(help="As `reflectornn excitons` names it.")] = "A",
+    kelvin: Annotated[
+        str | None, Option(help='Each state\'s temperature, if the result lacks them: "10 50 100 200 300".')
+    ] = None,
+    window: Window = None,
+    output: Output = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit the Bose-Einstein law to an exciton's energy against temperature."""
+    words = None if kelvin is None else kelvin.replace(";", " ").replace(", ", " ").split()
+    if words is not None:  # commas are decimal marks if spaces divide the numbers
+        words = words[0].split(",") if len(words) == 1 else [word.replace(",", ".") for word in words]
+    _analyse(
+        "bose-einstein",
+        lambda result: rr.bose_einstein(result, line, words, window),
+        saved,
+        output,
+        overwrite,
+    )
+
+
+def kramers_kronig(saved: Saved, output: Output = None, overwrite: Overwrite = False) -> None:
+    """Check that n and k are causal, by rebuilding k from n."""
+    _analyse("kramers-kronig", rr.kramers_kronig, saved, output, overwrite)
+
+
+def sensitivity(
+    saved: Saved,
+    state: Annotated[int | None, Option(help="From 0; by default the one that has changed most.")] = None,
+    model: Annotated[Path | None, Option(help="The model that made the result, if it was your own.")] = None,
+    output: Output = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Map how n answers a 2% nudge of the spectrum at each wavelength."""
+    _analyse("sensitivity", lambda result: rr.sensitivity(result, state, model), saved, output, overwrite)
+
+
+def correlation(
+    saved: Annotated[list[Path], Argument(metavar="RESULTS", help="One result, or many.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The folder to write to; by default the first result's.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Correlate the spectra with n, wavelength by wavelength, over a set of samples."""
+    _analyse(
+        "correlation",
+        lambda first: rr.correlation([first, *map(rr.load, saved[1:])]),
+        saved[0],
+        output,
+        overwrite,
+    )
+
+
+def scores(
+    saved: Saved,
+    truth: Annotated[
+        list[str], Argument(help="The true n, k of each state, in order: files or library names.")
+    ],
+    output: Output = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score a result by PCC and RAS against known n and k, beside the baseline unchanged."""
+    _analyse("scores", lambda result: rr.scores(result, truth), saved, output, overwrite, tuple(truth))
+
+
+def _analyse(
+    name: str,
+    analyse: Callable[[Any], Any],
+    saved: Path,
+    output: Path | None,
+    overwrite: bool,
+    inputs: tuple[str, ...] = (),
+) -> None:
+    from reflectornn.output.folder import analysis_files, check_free, check_inputs_kept
+
+    result, names = rr.load(saved), analysis_files(name)
+    folder = output or (saved if saved.is_dir() else saved.parent)
+    check_free(folder, overwrite, names)
+    check_inputs_kept(folder, names, inputs)
+    with Console(stderr=True).status("Analysing"):
+        finding = analyse(result)
+    rr.save(finding, folder, overwrite=overwrite)
+    print(f"{finding}\nWrote {' and '.join(names)} to {folder}")
+
+
+COMMANDS = (excitons, bose_einstein, kramers_kronig, sensitivity, correlation, scores)

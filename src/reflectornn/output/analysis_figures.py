@@ -1,0 +1,133 @@
+"""The picture of each analysis."""
+
+import textwrap
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from reflectornn.analysis.bose_einstein import BoseEinstein
+from reflectornn.analysis.causality import KramersKronig
+from reflectornn.analysis.excitons import Excitons
+from reflectornn.analysis.scores import PARTS, Scores
+from reflectornn.analysis.sensitivity import Correlation, Sensitivity
+from reflectornn.arrays import Array
+from reflectornn.optics.oscillators import HC
+from reflectornn.output.states import QUANTITY_LABELS, WAVELENGTH_LABEL, States
+
+MOST_PANELS = 4
+
+
+def draw_excitons(found: Excitons, figure: Figure) -> None:
+    result, states = found.result, States(found.result)
+    most_seen = sorted(found, key=lambda name: -np.isfinite(found[name].energy).sum())[:MOST_PANELS]
+    names = [name for name in found if name in most_seen]
+    above, below = figure.subfigures(2, 1, height_ratios=(1, 1.9)) if names else (figure, None)
+    axes = above.subplots()
+    for state in states.shown:
+        if result.trusted[state]:
+            axes.plot(HC / result.wavelength, 2 * result.n[state] * result.k[state], **states.line(state))
+    for name, line in found.items():
+        energy = line.energy[np.isfinite(line.energy)][0]
+        axes.axvline(energy, color="0.6", linewidth=0.6)
+        axes.text(energy, 1.02, name, transform=axes.get_xaxis_transform(), ha="center")
+    axes.set(xlabel="Energy (eV)", ylabel="ε₂", xlim=HC / result.wavelength[[-1, 0]])
+    states.add_colour_bar(axes)
+    if below is None:
+        return
+    grid = below.subplots(3, len(names), sharex=True, squeeze=False)
+    rows = (("energy", "Energy (eV)", 1), ("width", "Width (meV)", 1e3), ("strength", "Strength", 1))
+    for column, name in zip(grid.T, names, strict=True):
+        for axes, (field, label, factor) in zip(column, rows, strict=True):
+            value, std = (factor * getattr(found[name], field + end) for end in ("", "_std"))
+            axes.errorbar(states.labels, value, std, fmt="o", markersize=3, elinewidth=0.8)
+            axes.set_ylabel(label if name == names[0] else "")
+            axes.ticklabel_format(useOffset=False)
+        column[0].set_title(name)
+        column[-1].set_xlabel(states.name, parse_math=False)
+
+
+def draw_bose_einstein(fit: BoseEinstein, figure: Figure) -> None:
+    axes, rest = figure.subplots(2, 1, sharex=True, height_ratios=(3, 1))
+    kelvin = np.linspace(1 if fit.determined else fit.kelvin.min(), fit.kelvin.max(), 200)
+    axes.errorbar(fit.kelvin, fit.energy, fit.energy_std, fmt="o", label="line energy, ± 1 deviation")
+    label = "Bose-Einstein fit" if fit.determined else "one of many equally good fits"
+    axes.plot(kelvin, fit.curve(kelvin), "-" if fit.determined else "--", label=label)
+    axes.set(ylabel="Energy (eV)")
+    axes.set_title(_wrapped(str(fit).replace("+-", "±")), fontsize=10)
+    axes.legend(frameon=False)
+    rest.errorbar(fit.kelvin, 1e3 * (fit.energy - fit.curve(fit.kelvin)), 1e3 * fit.energy_std, fmt="o")
+    rest.axhline(0, color="C1")
+    rest.set(xlabel="Temperature (K)", ylabel="Residual (meV)")
+
+
+def draw_kramers_kronig(check: KramersKronig, figure: Figure) -> None:
+    states, (axes, rest) = States(check.result), figure.subplots(2, 1, sharex=True, height_ratios=(3, 1))
+    for state in states.shown:
+        colour, every = states.line(state)["color"], np.s_[:: len(check.wavelength) // 130 + 1]
+        axes.plot(check.wavelength, check.k[state], **states.line(state))
+        axes.plot(check.wavelength[every], check.rebuilt[state, every], "o", color=colour, markersize=2.5)
+        rest.plot(check.wavelength, check.rebuilt[state] - check.k[state], **states.line(state))
+    axes.set(ylabel="k (lines), and k rebuilt from n (dots)")
+    axes.set_title(_wrapped(str(check)), fontsize=10)
+    rest.set(xlabel=WAVELENGTH_LABEL, ylabel="Rebuilt - k")
+    states.add_colour_bar([axes, rest])
+
+
+def draw_sensitivity(found: Sensitivity, figure: Figure) -> None:
+    (response, spectrum), (importance, n) = figure.subplots(2, 2, sharex=True)
+    limit = np.quantile(abs(found.response), 0.995)
+    _matrix(figure, response, found.wavelength, found.response, limit, "Change of n")
+    response.set(ylabel="Wavelength of n (nm)", title=f"State {found.state}: a 2% nudge at each wavelength")
+    curves = {importance: found.importance, spectrum: found.spectrum, n: found.n}
+    for axes, values in curves.items():
+        axes.plot(found.wavelength, values, color="0.25", linewidth=1)
+        axes.plot(
+            found.wavelength[found.top], values[found.top], "o", color="C3", markersize=3, label="top 10%"
+        )
+    importance.set(xlabel="Nudged wavelength (nm)", ylabel="Mean |change of n|")
+    importance.legend(frameon=False)
+    spectrum.set(ylabel=QUANTITY_LABELS[found.quantity])
+    n.set(xlabel=WAVELENGTH_LABEL, ylabel="n")
+
+
+def draw_correlation(found: Correlation, figure: Figure) -> None:
+    axes = figure.subplots()
+    _matrix(
+        figure, axes, found.wavelength, found.matrix, abs(np.nan_to_num(found.matrix)).max(), "Pearson's r"
+    )
+    axes.set(xlabel="Wavelength of the spectrum (nm)", ylabel="Wavelength of n (nm)", aspect="equal")
+    axes.set_title(f"Over {found.samples:,} spectra")
+
+
+def draw_scores(scores: Scores, figure: Figure) -> None:
+    result, states = scores.result, States(scores.result)
+    (n, ras), (k, pcc) = figure.subplots(2, 2, width_ratios=(2, 1))
+    for axes, name, part in ((n, "n", np.real), (k, "k", np.imag)):
+        for state, truth in zip(scores.states, scores.truth, strict=True):
+            if state in states.shown:
+                style = states.line(state)
+                axes.plot(result.wavelength, part(truth), color=style["color"], linewidth=4, alpha=0.25)
+                axes.plot(result.wavelength, getattr(result, name)[state], **style)
+        axes.plot(result.wavelength, part(scores.unchanged), ":", color="0.3", label="control")
+        axes.set(xlabel=WAVELENGTH_LABEL, ylabel=name)
+    n.set_title("True (thick) and retrieved (thin)")
+    n.legend(frameon=False)
+    for axes, name in ((ras, "ras"), (pcc, "pcc")):
+        for values, label, style in ((scores.ours, "retrieved", "o"), (scores.control, "control", "x")):
+            axes.plot(list(PARTS), [values[name + end] for end in PARTS.values()], style, label=label)
+        axes.set(ylabel=name.upper(), xlim=(-0.5, 2.5))
+    ras.legend(frameon=False)
+    states.add_colour_bar([n, k])
+
+
+def _matrix(figure: Figure, axes: Axes, wavelength: Array, values: Array, limit: float, label: str) -> None:
+    limit = max(limit, 1e-12)
+    mesh = axes.pcolormesh(
+        wavelength, wavelength, values.T, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
+    )
+    figure.colorbar(mesh, ax=axes, label=label)
+
+
+def _wrapped(text: str) -> str:
+    return "\n".join(textwrap.fill(line, 105) for line in text.splitlines())

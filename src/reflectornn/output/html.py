@@ -1,0 +1,43 @@
+"""The pieces of a self-contained page. All text is escaped here."""
+
+import base64
+import io
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from matplotlib.figure import Figure
+
+STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; max-width: 70em; margin: 2em auto; padding: 0 1em }
+h2 { margin-top: 2em; border-bottom: 1px solid #ccc }
+p { max-width: 52em }
+img { max-width: 100% }
+table { border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-nums }
+th, td { padding: 0.2em 0.8em; text-align: left; vertical-align: top }
+th { border-bottom: 1px solid #888 }
+tr:nth-child(even) { background: #f3f4f6 }
+"""
+
+
+def page(title: str, pieces: Iterable[str]) -> str:
+    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{escape(title)}</title>'
+    body = "\n".join([text("h1", title), *pieces])
+    return f'<!doctype html>\n<html lang="en"><head>{head}<style>{STYLE}</style></head><body>\n{body}\n</body></html>\n'
+
+
+def text(tag: str, words: str) -> str:
+    return f"<{tag}>{escape(words)}</{tag}>"
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [("th", heads), *(("td", row) for row in rows)]
+    return (
+        "<table>"
+        + "\n".join(f"<tr>{''.join(text(tag, x) for x in row)}</tr>" for tag, row in lines)
+        + "</table>"
+    )
+
+
+def picture(figure: Figure, description: str) -> str:
+    figure.savefig(png := io.BytesIO(), format="png", dpi=100)
+    return f'<img alt="{escape(description)}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'

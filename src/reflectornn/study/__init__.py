@@ -1,0 +1,1 @@
+"""Reruns the paper's study, and reports its numbers beside ours."""

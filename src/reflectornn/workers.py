@@ -1,0 +1,44 @@
+"""Spreads independent jobs over the processor's cores."""
+
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing.connection import wait
+from typing import Any, TypeVar
+
+MOST_WORKERS = 12  # each takes about 0.3 GB
+
+Answer = TypeVar("Answer")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(
+    work: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]], most: int = MOST_WORKERS
+) -> Iterator[Answer]:
+    """`work(*job)` for each job, in order. `work` must be importable, as the workers start afresh."""
+    workers = min(len(jobs), core_count(), most)
+    if workers < 2:
+        yield from (work(*job) for job in jobs)
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
+    try:
+        yield from pool.map(work, *zip(*jobs, strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    """A pool's workers would outlive a killed parent, and write into the run that resumes it."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+
+    def watch() -> None:
+        wait([parent.sentinel])
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
