@@ -10,81 +10,163 @@ import pytest
 import torch
 
 import reflectornn as rr
-from reflectornn.networks.inference import SHIPPED, Network, Proposer
-from reflectornn.networks.model import Encoder, Step
+from reflectornn.networks.batches import as_batch
+from reflectornn.networks.feeds import StoredFeed, as_tensors
+from reflectornn.networks.inference import Network, Proposer
+from reflectornn.networks.model_file import SHIPPED
+from reflectornn.networks.shards import Shards
+from reflectornn.networks.weights import load_model
+from reflectornn.simulation.recipes import PAPER
 from reflectornn.simulation.samples import WAVELENGTH, draw_samples
+from reflectornn.simulation.sets import draw_set
 
 STEPS = 24
+SMALL_PAPER_MODEL = """
+preset = "paper"
+[model]
+latent = 32
+layers = 2
+[schedule]
+samples = 256
+batch = 16
+validation = 16
+"""
 
 
-def train(folder, steps=STEPS):
-    words = ["train", "-o", folder, "--steps", str(steps), "--batch", "8", "--validation", "8"]
-    return subprocess.Popen(
-        [sys.executable, "-m", "reflectornn", *words], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    )
+def train(folder, *words, settings=None):
+    if settings is not None:
+        (file := folder.with_suffix(".toml")).write_text(settings)
+        words = (file, *words)
+    command = [sys.executable, "-m", "reflectornn", "train", "-o", folder, *map(str, words)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
-def finish(process):
-    return process.communicate(timeout=300)[0].decode(errors="replace"), process.returncode
+def finish(process, code=0):
+    said = process.communicate(timeout=300)[0].decode(errors="replace")
+    assert process.returncode == code, said
+    return said
 
 
-def checkpoint(folder):
-    return torch.load(folder / "checkpoint.ckpt", weights_only=True)
+def checkpoint(folder, stage="network"):
+    return torch.load(folder / f"{stage}.ckpt", weights_only=True)
 
 
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained")
-    said, code = finish(train(folder))
-    assert code == 0, said
-    assert f"{STEPS}/{STEPS}" in said
+def curves(folder, stage="network"):
+    return np.genfromtxt(folder / "curves" / f"{stage}.csv", delimiter=",", names=True, ndmin=1)
+
+
+def start(preset, folder, steps=STEPS):
+    if preset == "paper":
+        return train(folder, "--steps", 5 * steps, settings=SMALL_PAPER_MODEL)
+    return train(folder, "--steps", steps, "--batch", 8, "--validation", 8)
+
+
+@pytest.fixture(scope="module", params=["shipped", "paper"])
+def trained(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained") / request.param
+    assert "the baseline unchanged scores" in finish(start(request.param, folder))
     return folder
 
 
 def test_a_killed_run_resumes_to_the_same_weights(trained, tmp_path):
-    with train(tmp_path) as process:
-        while process.poll() is None and not (tmp_path / "checkpoint.ckpt").exists():
+    folder = tmp_path / "run"
+    with start(trained.name, folder) as process:
+        while process.poll() is None and not (folder / "network.ckpt").exists():
             time.sleep(0.01)
         process.kill()
-    assert 0 < checkpoint(tmp_path)["steps_done"] < STEPS
-    assert "other settings" in finish(train(tmp_path, steps=STEPS + 1))[0]
-    said, code = finish(train(tmp_path))
-    assert code == 0, said
-    assert "Resuming" in said
-    torch.testing.assert_close(checkpoint(tmp_path)["state_dict"], checkpoint(trained)["state_dict"])
+    assert 0 < checkpoint(folder)["record"]["steps"] < STEPS
+    assert "other settings" in finish(start(trained.name, folder, STEPS + 1), code=2)
+    assert "Resuming" in finish(start(trained.name, folder))
+    torch.testing.assert_close(checkpoint(folder)["state_dict"], checkpoint(trained)["state_dict"])
+    assert curves(folder)["validation_loss"] == pytest.approx(curves(trained)["validation_loss"], rel=1e-4)
 
 
-def test_the_exported_model_equals_the_trained_one_a_spectrum_at_a_time(trained):
-    encoder, step, weights = Encoder(96, 6), Step(96, 3), checkpoint(trained)["state_dict"]
-    torch.nn.ModuleDict({"encoder": encoder, "step": step}).load_state_dict(weights)
-    sample = draw_samples(5, 1)
-    baseline, seen = sample.nk[0, 0], torch.ones(1, 400)
-    nk, spectra, bare = (
-        torch.tensor(np.array(x)).float()
-        for x in ([[baseline.real, baseline.imag]], sample.reflectance, sample.bare)
-    )
-    with torch.no_grad():
-        context = encoder(nk, spectra[:, 0], bare, seen)[0]
-        change = step(spectra[:, 1:], spectra[:, 0], seen, context, 0 * context)[0][0].numpy()
-
-    proposer = Proposer(
-        Network.load(trained / "model.zip"), WAVELENGTH, baseline, sample.reflectance[0, 0], sample.bare[0]
-    )
-    memory = None
-    for spectrum, expected in zip(sample.reflectance[0, 1:], change, strict=True):
-        index, _, memory = proposer.propose(spectrum, memory)
-        assert index.real - baseline.real == pytest.approx(expected[0], abs=1e-5)
-    assert abs(change).max() > 1e-3
+def test_a_model_file_holds_the_trained_weights_whole(trained):
+    weights = load_model(trained / "model.zip")[0].state_dict()
+    saved = {name.removeprefix("module."): x for name, x in checkpoint(trained)["state_dict"].items()}
+    saved.update({name: weights[name] for name in saved if name == "error_law"})  # fitted after training
+    torch.testing.assert_close(weights, saved, rtol=0, atol=0)
 
 
 def test_retrieve_uses_the_model_that_it_is_given(trained):
-    run = planted.run()
-    shipped, own = (
-        rr.retrieve(planted.WAVELENGTH, run.spectra, method="network", model=x, **run.hidden)
-        for x in (None, trained / "model.zip")
+    sample = draw_samples(11, 1)
+    truth, given = sample.nk[0], {"bare": sample.bare, "baseline": sample.nk[0, 0]}
+    shipped, own, hybrid = (
+        rr.retrieve(WAVELENGTH, sample.reflectance[0], method=method, model=model, **given)
+        for method, model in (("network", None), ("network", trained / "model.zip"), ("hybrid", trained))
     )
-    assert f"--steps {STEPS}" in own.settings["model"]
-    assert planted.error(shipped, run.truth) < planted.error(own, run.truth) / 2
+    assert "--steps" in own.settings["model"]
+    assert planted.error(shipped, truth) < planted.error(own, truth) / 2
+    assert planted.cover(own, truth) > 0.8
+    assert hybrid.method == "hybrid"
+    assert planted.error(hybrid, truth) < 0.01
+
+
+def test_the_papers_autoencoders_are_pretrained_and_then_frozen(tmp_path):
+    finish(train(folder := tmp_path / "run", "--epochs", 3, "--devices", 2, settings=SMALL_PAPER_MODEL))
+    before, after = (checkpoint(folder, stage)["state_dict"] for stage in ("autoencoders", "network"))
+    for name in ("index_encoder.0.weight", "film_path.1.running_mean", "index_decoder.3.weight"):
+        assert torch.equal(before[f"module.{name}"], after[f"module.autoencoders.{name}"])
+    learned = curves(folder, "autoencoders")["validation_loss"]
+    assert learned[-1] < learned[0] / 2
+    assert curves(folder)[-1]["samples"] == 3 * 256
+    assert curves(folder)["rate"][[0, -1]] == pytest.approx([1e-3, 1e-3 * 0.98 ** (200 * 47 // 48)])
+    assert (folder / "curves" / "curves.png").exists()
+    assert not (folder / "samples").exists()
+
+
+def test_fine_tuning_for_infrared_metals_starts_from_the_shipped_network(tmp_path):
+    settings = """
+    start_from = "shipped"
+    wavelength_nm = [900, 1600]
+    [recipe]
+    drude_share = 1
+    [schedule]
+    rate = 1e-4
+    """
+    words = ("--minutes", 0.02, "--batch", 8, "--validation", 32)
+    finish(train(folder := tmp_path / "run", *words, settings=settings))
+    about = Network.load(folder).about
+    assert about["steps"] < 200
+    assert about["training_ranges"][0]["recipe"]["drude_share"] == 1
+    assert 1 - about["validation_median_ras"][0] < (1 - about["control_median_ras"][0]) / 2
+
+    wavelength = np.linspace(900, 1600, 300)
+    energy = 1239.841984 / wavelength
+    truth = np.sqrt([6 - plasma**2 / (energy * (energy + 0.15j)) for plasma in (1.5, 1.55, 1.6)])
+    spectra, bare = (rr.reflectance(wavelength, "film 60 / SiO2 400 / Si", film) for film in (truth, None))
+    result = rr.retrieve(wavelength, spectra, bare=bare, baseline=truth[0], method="network", model=folder)
+    assert planted.cover(result, truth) > 0.8
+
+
+@pytest.mark.parametrize("model", [SHIPPED, None])
+def test_a_model_file_runs_a_spectrum_at_a_time_as_it_was_trained(model, trained):
+    path, sample = model or trained, draw_samples(5, 1)
+    with torch.no_grad():
+        expected = load_model(path)[0].predict(as_tensors(as_batch(sample)))[0][0].numpy()
+    proposer = Proposer(
+        Network.load(path), WAVELENGTH, sample.nk[0, 0], sample.reflectance[0, 0], sample.bare[0]
+    )
+    memory = None
+    for spectrum, nk in zip(sample.reflectance[0, 1:], expected, strict=True):
+        index, _, memory = proposer.propose(spectrum, memory)
+        assert index.real == pytest.approx(nk[0], abs=1e-4)
+    assert np.ptp(expected, axis=0).max() > 1e-3
+
+
+def test_an_epoch_shows_each_stored_sample_once_over_all_devices(tmp_path, monkeypatch):
+    monkeypatch.setattr("reflectornn.networks.shards.SHARD", 8)
+    monkeypatch.setattr("reflectornn.workers.core_count", lambda: 1)
+    (shards := Shards(tmp_path, 100, 3, PAPER, WAVELENGTH)).complete()
+    feed, cpu = StoredFeed(shards, 4), torch.device("cpu")
+
+    def seen(numbers, rank=0, ranks=1):
+        return torch.cat([x["nk"][:, 3, 1] for x in feed.batches(numbers, rank, ranks, cpu)]).sum(1).numpy()
+
+    drawn = np.sort(next(draw_set("train", range(100), 3)).nk[:, 3].imag.sum(1))
+    assert np.sort(np.r_[seen(range(25), 0, 2), seen(range(25), 1, 2)]) == pytest.approx(drawn, rel=1e-3)
+    assert not np.array_equal(seen(range(25)), seen(range(25, 50)))
+    assert np.array_equal(seen(range(60))[4 * 31 :], seen(range(31, 60)))
 
 
 def test_the_shipped_weights_say_how_they_were_made():

@@ -51,8 +51,9 @@ class KramersKronig:
         worst = int(np.argmax(self.difference / self.allowed))
         return (
             f"n and k obey Kramers-Kronig, within their bands, in {self.consistent.sum()} of {len(self.k)} "
-            f"states. The median PCC of k and k rebuilt is {np.median(self.pcc):.4f}.\nThe worst is state "
-            f"{worst}: they differ by {self.difference[worst]:.3g} rms, and {self.allowed[worst]:.3g} is allowed."
+            f"states.\nThe median PCC of k and k rebuilt is {np.median(self.pcc):.4f}. The worst is state "
+            f"{worst}: they differ by {self.difference[worst]:.3g} rms, and {self.allowed[worst]:.3g} is "
+            "allowed."
         )
 
 

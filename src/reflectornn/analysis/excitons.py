@@ -14,6 +14,8 @@ from reflectornn.optics.oscillators import HC
 from reflectornn.retrieval.result import Result
 
 LEAST_SIGNIFICANCE = 2.5  # a line's height, in its own deviations
+# Bands can be wide because the background is vague. A line that the spectrum plainly shows needs less.
+PLAINLY_VISIBLE, VISIBLE_FAVOUR = 8.0, 4.0
 BROADEST = 0.3  # of its energy: anything wider is background
 LARGEST_JUMP = 0.03  # of its energy, beyond its width, from one state to the next
 FIELDS = ("energy", "energy_std", "width", "width_std", "strength", "strength_std")
@@ -33,7 +35,7 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Excitons(Mapping[str, Line]):
-    """Lines by name: A, B, C... upward in energy in the starting state, and X1, X2... if they appear later."""
+    """Lines by name: A, B, C... upward in energy in the starting state; X1, X2... appear later."""
 
     lines: dict[str, Line]
     result: Result
@@ -46,6 +48,11 @@ class Excitons(Mapping[str, Line]):
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def first_state(self, name: str) -> int:
+        """The state nearest to the starting one that shows a line."""
+        seen = np.flatnonzero(np.isfinite(self[name].energy))
+        return int(seen[abs(seen - self.result.settings["baseline_state"]).argmin()])
 
     def table(self) -> dict[str, Array]:
         states = np.arange(len(self.result.stimulus))
@@ -67,7 +74,7 @@ class Excitons(Mapping[str, Line]):
                 f"  state {at}: {line.energy[at]:.4f} +- {line.energy_std[at]:.4f} eV, width "
                 f"{1e3 * line.width[at]:.1f} +- {1e3 * line.width_std[at]:.1f} meV, "
                 f"strength {line.strength[at]:.3g} +- {line.strength_std[at]:.2g}"
-                for at in np.unique(seen[[0, -1]])
+                for at in np.unique([seen[0], self.first_state(name), seen[-1]])
             ]
         return "\n".join(rows) or "No line stands out of the error bands."
 
@@ -75,7 +82,9 @@ class Excitons(Mapping[str, Line]):
 def absorption_of(result: Result, state: int) -> Absorption:
     index = result.n[state] + 1j * result.k[state]
     deviation = np.sqrt(2) * abs(index) * np.hypot(result.n_std[state], result.k_std[state])
-    return Absorption(HC / result.wavelength[::-1], index[::-1] ** 2, deviation[::-1])
+    residual = np.nan_to_num(result.spectra[state] - result.fit[state])
+    curves = np.flip([HC / result.wavelength, deviation, result.fit[state] + residual], 1)
+    return Absorption(curves[0], index[::-1] ** 2, curves[1], curves[2], float(residual.std()) + 1e-12)
 
 
 def find_excitons(result: Result) -> Excitons:
@@ -142,8 +151,10 @@ def _merit(absorption: Absorption, lines: Array, covariances: Array) -> Array:
     energy, width = lines[:, ENERGY], lines[:, WIDTH]
     pixel = np.interp(energy, absorption.energy, np.gradient(absorption.energy))
     inside = (absorption.energy[0] < energy - width / 4) & (energy + width / 4 < absorption.energy[-1])
-    shown = inside & (pixel < width) & (width < BROADEST * energy)
-    return shown * lines[:, HEIGHT] / np.sqrt(covariances[:, HEIGHT, HEIGHT] + 1e-12)
+    least = np.maximum(pixel, 1.5 * np.sqrt(covariances[:, WIDTH, WIDTH].clip(0)))  # else it has melted away
+    shown = inside & (least < width) & (width < BROADEST * energy)
+    favour = [VISIBLE_FAVOUR if absorption.visibility(line) > PLAINLY_VISIBLE else 1 for line in lines]
+    return shown * favour * lines[:, HEIGHT] / np.sqrt(covariances[:, HEIGHT, HEIGHT] + 1e-12)
 
 
 def _line(track: dict[int, tuple[Array, Array]], states: int) -> Line:

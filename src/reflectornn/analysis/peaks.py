@@ -14,6 +14,7 @@ MOST_LINES = 8
 SEARCH_POINTS, SCALES = (256, 4096), 22
 FAINTEST_PEAK = 0.006  # of the largest eps2
 REACH, FIT_POINTS, BACKGROUND_DEGREE = 2.0, 80, 2  # each line is fitted within REACH widths of its centre
+MOST_PASSES, SETTLED = 8, 0.01
 CORRELATION_LENGTHS = (0.25, 0.6, 1.5)  # in widths
 
 
@@ -24,9 +25,11 @@ class Absorption:
     energy: Array
     eps: Array
     deviation: Array  # of each of eps1 and eps2
+    spectrum: Array  # as measured, with the modelled one in its gaps
+    noise: float
 
     def peaks(self) -> Array:
-        """Rough lines, one for each place where eps2 bends down, on any scale, by more than its band."""
+        """Rough lines, one for each place where eps2 bends down, on any scale, by enough to try."""
         low, high = self.energy[[0, -1]]
         count = int(np.clip((high - low) / np.diff(self.energy).min(), *SEARCH_POINTS))
         grid, step = np.linspace(low, high, count, retstep=True)
@@ -36,7 +39,7 @@ class Absorption:
         waves = np.fft.rfft(np.r_[straight, -straight[-2:0:-1]])
         phase = (scales[:, None] * np.linspace(0, np.pi, count)) ** 2
         bend = np.fft.irfft(waves * phase * np.exp(-phase / 2))[:, :count]
-        floor = np.maximum(FAINTEST_PEAK * eps2.max(), 0.3 * np.interp(grid, self.energy, self.deviation))
+        floor = np.maximum(FAINTEST_PEAK * eps2.max(), 0.1 * np.interp(grid, self.energy, self.deviation))
         found: list[tuple[float, float, float]] = []
         for scale, at in np.argwhere((bend == maximum_filter(bend, 3)) & (bend > floor)):  # finest first
             width = scales[scale] * step
@@ -49,11 +52,14 @@ class Absorption:
         """Lorentz lines near `lines`, and the covariance (line, 3, 3) of each.
 
         A band says how large the error is, but not how quickly it varies. Each line gets the
-        covariance of the variation that would mislead it most. What the lines miss counts as error.
+        covariance of the variation that would mislead it most. What the lines miss counts as error,
+        and so does how far a more supple background moves them.
         """
-        for _ in range(2):  # the second time, each window is centred on its line
-            windows = [_Window(self, line) for line in lines]
+        for _ in range(MOST_PASSES):  # until each window suits its line, so that the start leaves no trace
+            windows, before = [_Window(self, line) for line in lines], lines
             lines, design, misses = _fit_in(windows, lines)
+            if np.all(abs(lines - before)[:, :HEIGHT] < SETTLED * lines[:, WIDTH, None]):
+                break
         influence = np.linalg.pinv(design, 1e-10)
         shares = np.split(influence, np.cumsum([2 * len(x.energy) for x in windows])[:-1], 1)
         trials = [
@@ -63,34 +69,47 @@ class Absorption:
             )
             for length in CORRELATION_LENGTHS
         ]
-        own = np.einsum("tiaib->tiab", np.reshape(trials, (-1, len(lines), 3, len(lines), 3)))
+        own = np.einsum("tiaib->tiab", np.array(trials).reshape(-1, len(lines), 3, len(lines), 3))
         worst = own[:, :, ENERGY, ENERGY].argmax(0)
-        return lines, own[worst, np.arange(len(lines))]
+        moved = _fit_in([_Window(self, line, BACKGROUND_DEGREE + 2) for line in lines], lines)[0] - lines
+        return lines, own[worst, np.arange(len(lines))] + moved[:, None] * moved[..., None]
+
+    def visibility(self, line: Array) -> float:
+        """How strongly the measured spectrum itself shows a line's shape, in units of its noise."""
+        window = _Window(self, line)
+        shape = window.beyond_background(_shapes(line, window.energy)[..., HEIGHT])
+        measured = window.beyond_background(self.spectrum[window.pixels, None])
+        basis = np.linalg.qr(np.hstack([shape.real, shape.imag]))[0]
+        return float(np.linalg.norm(basis.T @ measured) / (self.noise * window.weight.max()))
 
 
 class _Window:
     """The pixels around one line, with their own smooth background."""
 
-    def __init__(self, absorption: Absorption, line: Array) -> None:
+    def __init__(self, absorption: Absorption, line: Array, degree: int = BACKGROUND_DEGREE) -> None:
         apart = abs(absorption.energy - line[ENERGY])
         reach = max(REACH * line[WIDTH], np.partition(apart, 8)[8])
         near = np.flatnonzero(apart <= reach)
-        near = near[:: len(near) // FIT_POINTS + 1]
+        self.pixels = near = near[:: len(near) // FIT_POINTS + 1]
         self.energy, self.eps, self.width = absorption.energy[near], absorption.eps[near], line[WIDTH]
         self.deviation, across = absorption.deviation[near], (self.energy - line[ENERGY]) / reach
         self.weight = np.sqrt((1.001 - across**2) / len(near))
-        self._background = np.linalg.qr(self.weight[:, None] * np.vander(across, BACKGROUND_DEGREE + 1))[0]
+        self._background = np.linalg.qr(self.weight[:, None] * np.vander(across, degree + 1))[0]
+
+    def beyond_background(self, values: Array) -> Array:
+        """What a background cannot explain of values (energy, column), weighted."""
+        weighted = self.weight[:, None] * values
+        return weighted - self._background @ (self._background.T @ weighted)
 
     def rows(self, values: Array) -> Array:
-        """The real, then the imaginary parts of what a background cannot explain of (energy, column)."""
-        weighted = self.weight[:, None] * values
-        rest = weighted - self._background @ (self._background.T @ weighted)
+        rest = self.beyond_background(values)
         return np.vstack([rest.real, rest.imag])
 
     def covariance(self, influence: Array, miss: Array, length: float) -> Array:
         deviation = self.weight * np.hypot(self.deviation, np.sqrt(miss @ miss))
         alike = np.exp(-0.5 * ((self.energy - self.energy[:, None]) / (length * self.width)) ** 2)
-        return sum((part * deviation) @ alike @ (part * deviation).T for part in np.split(influence, 2, 1))
+        real, imaginary = (part * deviation for part in np.split(influence, 2, 1))
+        return real @ alike @ real.T + imaginary @ alike @ imaginary.T
 
 
 def _fit_in(windows: list[_Window], start: Array) -> tuple[Array, Array, list[Array]]:

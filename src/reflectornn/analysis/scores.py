@@ -42,7 +42,8 @@ class Scores:
         return "\n".join(
             [
                 *rows,
-                f"{len(self.states)} states scored, {doubted} of them not trusted. The control is the {source}, unchanged.",
+                f"{len(self.states)} states scored, {doubted} of them not trusted. The control is the "
+                f"{source}, unchanged.",
             ]
         )
 

@@ -59,8 +59,8 @@ class Correlation:
     def __str__(self) -> str:
         size = abs(np.nan_to_num(self.matrix))
         return (
-            f"Over {self.samples} spectra, the mean |r| between the spectrum and n is {size.diagonal().mean():.2f} "
-            f"at the same wavelength, and {size.mean():.2f} over all pairs."
+            f"Over {self.samples} spectra, the mean |r| between the spectrum and n is "
+            f"{size.diagonal().mean():.2f} at the same wavelength, and {size.mean():.2f} over all pairs."
         )
 
 

@@ -139,7 +139,7 @@ def scores(result: Result, truth: ArrayLike | Sequence[MaterialLike]) -> Scores:
         truth = [truth]
     if isinstance(truth, Sequence) and all(isinstance(x, Material | str | Path) for x in truth):
         truth = np.array([material(x).nk(result.wavelength) for x in truth])  # type: ignore[arg-type]
-    true = np.atleast_2d(as_numbers(truth, "truth", complex))  # type: ignore[arg-type]
+    true = np.atleast_2d(as_numbers(truth, "truth", complex))
     scored = (
         states
         if result.baseline is None or len(states) == 1
@@ -179,6 +179,7 @@ def _state_to_nudge(result: Result, first: int, state: object) -> int:
         return max(others, key=lambda at: float(np.linalg.norm(result.n[at] - result.n[first])))
     if not isinstance(state, Integral) or int(state) not in others:
         raise InputError(
-            f"state must be a trusted state, from 0 to {len(result.n) - 1}, other than the starting one ({first})."
+            f"state must be a trusted state, from 0 to {len(result.n) - 1}, other than the starting one "
+            f"({first})."
         )
     return int(state)

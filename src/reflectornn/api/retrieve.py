@@ -92,7 +92,7 @@ def retrieve(
         baseline=run.setup.baseline,
         settings={**run.settings(), "baseline_state": first, "network_unused_because": start.refusal or None},
         stimulus_unit=str(stimulus_unit),
-        stack=run.setup.stack and run.setup.stack.tabulated,
+        stack=None if run.setup.stack is None else run.setup.stack.tabulated,
     )
 
 

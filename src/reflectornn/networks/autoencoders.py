@@ -129,14 +129,10 @@ class Autoencoders(nn.Module):
         half = self.latent // 2
         _rescale(index, self.index_encoder[-1], self.index_decoder[0], slice(None), INDEX_LATENT)
         _rescale(film, self.film_path[-1], self.reflectance_decoder[0], slice(half), REFLECTANCE_LATENT)
-        _rescale(
-            bare, self.bare_path[-1], self.reflectance_decoder[0], slice(half, None), REFLECTANCE_LATENT
-        )
+        _rescale(bare, self.bare_path[-1], self.reflectance_decoder[0], slice(half, None), REFLECTANCE_LATENT)
 
 
-def _rescale(
-    latents: Tensor, last: nn.Module, first: nn.Module, part: slice, size: float
-) -> None:
+def _rescale(latents: Tensor, last: nn.Module, first: nn.Module, part: slice, size: float) -> None:
     """Folds a half whitening of `latents` into the layer that makes them, and its inverse into the next."""
     assert isinstance(last, nn.Linear) and isinstance(first, nn.Linear)
     centre = latents.mean(0)
@@ -146,5 +142,5 @@ def _rescale(
     whiten, restore = ((directions * factor @ directions.T).float() for factor in (gain, 1 / gain))
     last.weight.copy_(whiten @ last.weight)
     last.bias.copy_(whiten @ (last.bias - centre))
-    first.bias += first.weight[:, part] @ centre
+    first.bias.add_(first.weight[:, part] @ centre)
     first.weight[:, part] = first.weight[:, part] @ restore

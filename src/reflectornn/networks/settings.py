@@ -34,11 +34,11 @@ class Architecture(_Table):
     """One member of the paper's family. The defaults are the published model."""
 
     autoencoder: Literal["cnn", "dense", "none"] = "cnn"
-    latent: int = Field(448, ge=16, le=1024, multiple_of=8)
+    latent: int = Field(default=448, ge=16, le=1024, multiple_of=8)
     core: Literal["gru", "lstm", "transformer", "ann"] = "gru"
     decoder_only: bool = False
-    layers: int = Field(5, ge=1, le=12)
-    dropout: float = Field(0.1, ge=0, lt=1)
+    layers: int = Field(default=5, ge=1, le=12)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _has_an_encoder_to_drop(self) -> Self:
@@ -53,13 +53,13 @@ class Schedule(_Table):
     batch: int = Field(ge=8, le=4096)
     validation: int = Field(ge=8, le=1_000_000)
     rate: float = Field(gt=0, le=1)
-    steps: int | None = Field(None, ge=1)
-    minutes: float | None = Field(None, gt=0)
-    samples: int | None = Field(None, ge=8, le=10_000_000)
-    epochs: int | None = Field(None, ge=1)
-    pretraining_epochs: int | None = Field(None, ge=0)
-    decay: float | None = Field(None, gt=0, le=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    steps: int | None = Field(default=None, ge=1)
+    minutes: float | None = Field(default=None, gt=0)
+    samples: int | None = Field(default=None, ge=8, le=10_000_000)
+    epochs: int | None = Field(default=None, ge=1)
+    pretraining_epochs: int | None = Field(default=None, ge=0)
+    decay: float | None = Field(default=None, gt=0, le=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
 
 Wavelength = Annotated[float, Field(ge=100, le=50_000)]

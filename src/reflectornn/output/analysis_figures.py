@@ -1,6 +1,7 @@
 """The picture of each analysis."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,13 +23,14 @@ def draw_excitons(found: Excitons, figure: Figure) -> None:
     result, states = found.result, States(found.result)
     most_seen = sorted(found, key=lambda name: -np.isfinite(found[name].energy).sum())[:MOST_PANELS]
     names = [name for name in found if name in most_seen]
-    above, below = figure.subfigures(2, 1, height_ratios=(1, 1.9)) if names else (figure, None)
+    halves: Any = figure.subfigures(2, 1, height_ratios=(1, 1.9)) if names else (figure, None)
+    above, below = halves
     axes = above.subplots()
     for state in states.shown:
         if result.trusted[state]:
             axes.plot(HC / result.wavelength, 2 * result.n[state] * result.k[state], **states.line(state))
     for name, line in found.items():
-        energy = line.energy[np.isfinite(line.energy)][0]
+        energy = line.energy[found.first_state(name)]
         axes.axvline(energy, color="0.6", linewidth=0.6)
         axes.text(energy, 1.02, name, transform=axes.get_xaxis_transform(), ha="center")
     axes.set(xlabel="Energy (eV)", ylabel="ε₂", xlim=HC / result.wavelength[[-1, 0]])
@@ -76,7 +78,7 @@ def draw_kramers_kronig(check: KramersKronig, figure: Figure) -> None:
 
 def draw_sensitivity(found: Sensitivity, figure: Figure) -> None:
     (response, spectrum), (importance, n) = figure.subplots(2, 2, sharex=True)
-    limit = np.quantile(abs(found.response), 0.995)
+    limit = float(np.quantile(abs(found.response), 0.995))
     _matrix(figure, response, found.wavelength, found.response, limit, "Change of n")
     response.set(ylabel="Wavelength of n (nm)", title=f"State {found.state}: a 2% nudge at each wavelength")
     curves = {importance: found.importance, spectrum: found.spectrum, n: found.n}
@@ -114,8 +116,8 @@ def draw_scores(scores: Scores, figure: Figure) -> None:
     n.set_title("True (thick) and retrieved (thin)")
     n.legend(frameon=False)
     for axes, name in ((ras, "ras"), (pcc, "pcc")):
-        for values, label, style in ((scores.ours, "retrieved", "o"), (scores.control, "control", "x")):
-            axes.plot(list(PARTS), [values[name + end] for end in PARTS.values()], style, label=label)
+        for values, label, marker in ((scores.ours, "retrieved", "o"), (scores.control, "control", "x")):
+            axes.plot(list(PARTS), [values[name + end] for end in PARTS.values()], marker, label=label)
         axes.set(ylabel=name.upper(), xlim=(-0.5, 2.5))
     ras.legend(frameon=False)
     states.add_colour_bar([n, k])

@@ -1,4 +1,4 @@
-"""Findings on disk. A result is `nk.csv`, `result.nc` and `overview.png`; an analysis, a picture and a table."""
+"""Findings on disk: a result as three files, and an analysis as a picture and a table."""
 
 import csv
 import re

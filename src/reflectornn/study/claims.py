@@ -120,7 +120,10 @@ def _of_robustness(table: _Table) -> Iterator[Claim]:
 
 def _of_physics(table: _Table) -> Iterator[Claim]:
     ours, unchanged = (table.of("Error of the energy of", column)[:3] for column in ("published", "control"))
-    evidence = f"errors of {_listed(ours, 1)} meV for MoS2 A, B and WS2 A, against {_listed(unchanged, 1)} for the control"
+    evidence = (
+        f"errors of {_listed(ours, 1)} meV for MoS2 A, B and WS2 A, against {_listed(unchanged, 1)} for the "
+        "control"
+    )
     yield Claim("It follows the excitons' energies", table.verdict(np.all(ours < unchanged / 2)), evidence)
     fixed = np.isfinite([table.of("Theta (K) of MoS2 A", column)[0] for column in ("published", "default")])
     evidence = "determined" if fixed.any() else "not determined, even from the default method's energies"

@@ -112,7 +112,8 @@ def comparisons(notebook: Notebook) -> Figure:
 
 def states_and_skips(notebook: Notebook) -> Figure:
     figure = _figure(9)
-    above, below = figure.subfigures(2, 1, height_ratios=(1, 2))
+    rows = figure.add_gridspec(2, 1, height_ratios=(1, 2))
+    above, below = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     spreads = {f"state {at}": _of(notebook["ten states"], f"ras, step {at}") for at in range(1, 10)}
     _violins(above.subplots(), spreads, "ras", [paper.RAS_BY_STATE.get(at) for at in range(1, 10)])
     widths = [len(CONDITIONS[name].states) for name in paper.SKIP_RAS]

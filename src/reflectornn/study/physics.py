@@ -69,7 +69,8 @@ def _follow(result: Result, truth: Array, answers: dict[str, Array], name: str) 
         who: find_excitons(replace(result, n=x.real, k=x.imag, trusted=np.ones(len(x), bool)))
         for who, x in {"truth": truth, **answers}.items()
     }
-    start, followed = lines["truth"][name].energy[0], {}
+    start = lines["truth"][name].energy[0]
+    followed: dict[str, dict[str, Any]] = {}
     for who, found in lines.items():
         line = min(found.values(), key=lambda x: np.nan_to_num(abs(x.energy[0] - start), nan=SAME_LINE_EV))
         followed[who] = {"energy": line.energy, "energy_std": line.energy_std, "law": None}

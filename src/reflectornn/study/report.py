@@ -42,18 +42,19 @@ def cell(number: float | None) -> str:
 
 def budget_in_words(budget: dict[str, Any]) -> str:
     return (
-        f"The published model ({budget['parameters']:,} parameters) trained for {budget['training_minutes']:.1f} "
-        f"minutes on {budget['trained_on']}, on a set of {budget['training_set']:,} samples. It saw "
-        f"{budget['samples_seen']:,.0f}, which is {100 * budget['share_of_schedule']:.3g}% of the paper's schedule."
+        f"The published model ({budget['parameters']:,} parameters) trained for "
+        f"{budget['training_minutes']:.1f} minutes on {budget['trained_on']}, on a set of "
+        f"{budget['training_set']:,} samples. It saw {budget['samples_seen']:,.0f}, which is "
+        f"{100 * budget['share_of_schedule']:.3g}% of the paper's schedule."
     )
 
 
 def _introduction(figures: dict[str, Any], notebook: Notebook) -> Iterator[str]:
     test, budget = notebook["test"], figures["budget"]
     yield (
-        "An independent rerun of the ReflectoRNN paper (ACS Nano, doi 10.1021/acsnano.6c04315). Every spectrum "
-        "here is simulated. The paper publishes neither its data nor its ranges, so its numbers and ours come "
-        "from different draws of one recipe."
+        "An independent rerun of the ReflectoRNN paper (ACS Nano, doi 10.1021/acsnano.6c04315). Every "
+        "spectrum here is simulated. The paper publishes neither its data nor its ranges, so its numbers "
+        "and ours come from different draws of one recipe."
     )
     yield budget_in_words(budget)
     yield (
@@ -75,16 +76,17 @@ def _sections(
     seen = notebook[f"comparison {paper.REFERENCE}"]["samples_seen"]
     yield (
         "Figures 2, S2 and S3: simulated materials",
-        "Violins span the 1st to the 99th percentile, and mark the quartiles. The examples are the first test "
-        "sample of each kind.",
+        "Violins span the 1st to the 99th percentile, and mark the quartiles. The examples are the first "
+        "test sample of each kind.",
         [draw.sets_and_stacks(notebook), draw.examples(notebook["test"]["examples"])],
         ["2a", "2b"],
     )
     yield (
         "Figures 3 and S5: the five samples, simulated from measured tables",
         "These are not the paper's measurements. Each film is a measured room-temperature table from "
-        "refractiveindex.info, heated from 20 to 140 C by a model, and seen with gains of 2% and noise of 0.002. "
-        "Only the conventional Tauc-Lorentz fit is told the stack. The ANN is trained as the comparisons are.",
+        "refractiveindex.info, heated from 20 to 140 C by a model, and seen with gains of 2% and noise of "
+        "0.002. Only the conventional Tauc-Lorentz fit is told the stack. The ANN is trained as the "
+        "comparisons are.",
         [draw.examples(stand_ins)],
         ["3", "S5"],
     )
@@ -96,8 +98,9 @@ def _sections(
     )
     yield (
         "Figures 4c, 4d and S8: the comparisons",
-        f"Each differs from the published settings in one way, and each saw the same {seen:,.0f} samples, with one "
-        "seed. A ranking at a short budget shows what learns fastest, which need not be what ends best.",
+        f"Each differs from the published settings in one way, and each saw the same {seen:,.0f} samples, "
+        "with one seed. A ranking at a short budget shows what learns fastest, which need not be what ends "
+        "best.",
         [draw.comparisons(notebook)],
         ["4c-d", "S8"],
     )
@@ -109,21 +112,22 @@ def _sections(
     )
     yield (
         "Figures 5a-f and S10: ten states, and skipped states",
-        "Training shows four states after the baseline. Here the change goes on for nine, or some are left out.",
+        "Training shows four states after the baseline. Here the change goes on for nine, or some are left "
+        "out.",
         [draw.states_and_skips(notebook), draw.examples(notebook["ten states"]["examples"])],
         ["5b", "5c-f", "S10"],
     )
     yield (
         "Figures 5g, 5h and S13: excitons against temperature",
-        "MoS2 and WS2 are the stand-ins above. The planted film follows the paper's Bose-Einstein law from 10 to "
-        "400 K. A dashed fit is one whose parameters the data cannot fix.",
+        "MoS2 and WS2 are the stand-ins above. The planted film follows the paper's Bose-Einstein law from "
+        "10 to 400 K. A dashed fit is one whose parameters the data cannot fix.",
         [draw.excitons(notebook)],
         ["5g-h", "S13"],
     )
     yield (
         "Figures S11 and S12: gain errors, roughness, defect layers and thickness",
-        "Roughness is a top layer of up to 3 nm, half film and half air. A defect layer is up to 3 nm of an index "
-        "of 1.2-2.2, under the film. All other tests have gains of 0.95-1.05.",
+        "Roughness is a top layer of up to 3 nm, half film and half air. A defect layer is up to 3 nm of "
+        "an index of 1.2-2.2, under the film. All other tests have gains of 0.95-1.05.",
         [draw.imperfections(notebook)],
         ["S11", "S12a", "S12b"],
     )
@@ -136,8 +140,8 @@ def _sections(
     )
     yield (
         "Figure S15: correlation and sensitivity",
-        "Left: over the test set. Right: the change of n for a 2% nudge of the last spectrum of the 25 nm MoS2 "
-        "stand-in.",
+        "Left: over the test set. Right: the change of n for a 2% nudge of the last spectrum of the 25 nm "
+        "MoS2 stand-in.",
         [draw.interpretation(notebook)],
         ["S15"],
     )

@@ -30,7 +30,7 @@ FIGURES, REPORT = "figures.json", "report.html"
 
 
 def reproduce(folder: Path, scale: Scale, trained: Path | None = None) -> dict[str, Any]:
-    """Writes the report, and returns its figures. `trained` takes the place of training the published model."""
+    """Writes the report, and returns its figures. `trained` is a published model, if one exists."""
     notebook = Notebook(folder)
     _claim(notebook, scale, trained)
     print("Training the published model" if trained is None else f"Using {trained}", flush=True)

@@ -31,7 +31,10 @@ class Row(NamedTuple):
 
 def all_rows(notebook: Notebook) -> list[Row]:
     rows = [*_simulated(notebook), *_stand_ins(notebook), *_comparisons(notebook), *_physics(notebook)]
-    return [row._replace(**{who: _number(getattr(row, who)) for who in WHO}) for row in rows]
+    return [
+        x._replace(published=_number(x.published), default=_number(x.default), control=_number(x.control))
+        for x in rows
+    ]
 
 
 def wins(ours: list[float], theirs: list[float]) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -43,10 +44,10 @@ class StandIn:
     def retrieve(self, method: str = "hybrid") -> Result:
         """The stack stays hidden, as in the paper, except from the conventional fit."""
         stack, na = (self.stack, 0.0) if method == "tauc-lorentz" else (None, None)
-        given = {"bare": self.bare, "baseline": self.truth[0], "stimulus": self.kelvin}
+        given: dict[str, Any] = {"bare": self.bare, "baseline": self.truth[0], "stimulus": self.kelvin}
         return retrieve(
             WAVELENGTH, self.spectra, stack=stack, na=na, method=method, stimulus_unit="K", **given
-        )  # type: ignore[arg-type]
+        )
 
 
 @cache
