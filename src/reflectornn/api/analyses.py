@@ -138,8 +138,8 @@ def scores(result: Result, truth: ArrayLike | Sequence[MaterialLike]) -> Scores:
     if isinstance(truth, Material | str | Path):
         truth = [truth]
     if isinstance(truth, Sequence) and all(isinstance(x, Material | str | Path) for x in truth):
-        truth = np.array([material(x).nk(result.wavelength) for x in truth])  # type: ignore[arg-type]
-    true = np.atleast_2d(as_numbers(truth, "truth", complex))
+        truth = np.array([material(x).nk(result.wavelength) for x in truth])
+    true = np.atleast_2d(as_numbers(truth, "truth", complex))  # type: ignore[arg-type]
     scored = (
         states
         if result.baseline is None or len(states) == 1

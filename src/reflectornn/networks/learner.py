@@ -42,6 +42,7 @@ class Stage:
     seconds: float
     clip: float | None = None  # the gradient's largest norm
     same_shapes: bool = False  # whether all batches are shaped alike
+    norms_settle: float = 0.0  # the progress after which batch norm keeps its statistics
 
 
 @dataclass
@@ -81,6 +82,7 @@ class Learner(lightning.LightningModule):
             if "capturable" in group:  # a checkpoint brings the settings of the machine that wrote it
                 group["capturable"] = self._replay is not None
             group["lr"] = torch.zeros((), device=self.device) if self._replay else 0.0
+        self._set_modes()
         self._began, self._due = time.monotonic() - self.record.seconds, 0.0
 
     def training_step(self, batch: Batch, _: int) -> None:
@@ -95,6 +97,9 @@ class Learner(lightning.LightningModule):
         # All devices go by one clock, so that they save and stop together.
         record.steps += 1
         record.seconds = self.trainer.strategy.broadcast(time.monotonic() - self._began)
+        if before < self.stage.norms_settle <= self.progress:
+            self._set_modes()
+            self._replay = self._replay and _Replay(self._learn)
         crossed = int(before * CURVE_POINTS) < int(self.progress * CURVE_POINTS)
         last_point = record.curves[-1][0] if record.curves else -FEWEST_STEPS_APART
         if self.progress >= 1 or (crossed and record.steps - last_point >= FEWEST_STEPS_APART):
@@ -116,6 +121,12 @@ class Learner(lightning.LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.record, self._random_state = Record(**checkpoint["record"]), checkpoint["random_state"]
 
+    def _set_modes(self) -> None:
+        self.module.train()
+        for layer in self.module.modules():
+            if isinstance(layer, nn.BatchNorm1d):
+                layer.train(self.progress < self.stage.norms_settle)
+
     def _learn(self, batch: Batch) -> tuple[Tensor, Tensor]:
         loss, relative = self.module(batch)
         self.zero_grad()
@@ -136,7 +147,7 @@ class Learner(lightning.LightningModule):
         self.module.eval()
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
             held_loss, held = self.module({name: x.to(self.device) for name, x in self.held_out.items()})
-        self.module.train()
+        self._set_modes()
         record, scores = self.record, (loss, 1 - relative.median(), held_loss, 1 - held.median())
         samples = record.steps * self.stage.feed.size
         record.curves += ((record.steps, samples, record.seconds, rate, *map(float, scores)),)
@@ -200,7 +211,6 @@ def run_stage(stage: Stage, held_out: Batch, checkpoint: Path, machine: Machine)
         print(f"Resuming from {checkpoint}, at step {learner.record.steps}", flush=True)
     if machine.compiled:
         stage.module.compile(dynamic=False)
-    stage.module.train()
     bar: list[Callback] = [] if machine.quiet else [RichProgressBar()]
     trainer = lightning.Trainer(
         devices=machine.devices,

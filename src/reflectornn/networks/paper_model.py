@@ -1,7 +1,5 @@
 """The published ReflectoRNN and its comparisons: frozen autoencoders around a sequence core."""
 
-from typing import Self
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -23,11 +21,6 @@ class PaperModel(Trainable):
         self.autoencoders = Autoencoders(architecture)
         self.core: Core = CORES[architecture.core](architecture, self.autoencoders.latent)
         self.register_buffer("error_law", torch.zeros(CLUES, 2))
-
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        self.autoencoders.eval()  # frozen, so their batch norm stands still too
-        return self
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         truth = batch["nk"][:, 1:]

@@ -19,7 +19,7 @@ SHIPPED_STEPS = 18_000
 DEFAULT_SCHEDULES: dict[str, dict[str, Any]] = {
     "shipped": {"steps": SHIPPED_STEPS, "batch": 96, "validation": 2000, "rate": 3e-3},
     "paper": {
-        **{"samples": PAPER_SAMPLES, "epochs": PAPER_EPOCHS, "pretraining_epochs": 10},
+        **{"samples": PAPER_SAMPLES, "epochs": PAPER_EPOCHS, "pretraining_epochs": 4},
         **{"batch": 512, "validation": PAPER_HELD_OUT, "rate": 1e-3, "decay": 0.98},
     },
 }

@@ -15,8 +15,9 @@ from reflectornn.networks.shipped_model import Block, ShippedModel
 
 ADAM_OVER_MUON = 2 / 3
 WARMING_STEPS, COOLING_SHARE = 200, 0.7
-PRETRAINING_BATCH, PRETRAINING_RATE = 128, 1.5e-3
-PRETRAINING_SHARE = 0.15  # of the minutes, at most
+PRETRAINING_BATCH, PRETRAINING_RATE = 64, 1.5e-3
+PRETRAINING_SHARE = 0.12  # of the minutes, at most
+NORMS_SETTLE = 0.1  # a batch's own statistics are noise that no decoder can undo: it would cap RAS near 0.99
 
 
 def shipped_stage(model: ShippedModel, settings: Settings) -> Stage:
@@ -49,6 +50,7 @@ def autoencoder_stage(model: PaperModel, settings: Settings, shards: Shards) -> 
         min(steps, schedule.steps or steps),
         PRETRAINING_SHARE * _seconds(settings),
         same_shapes=True,
+        norms_settle=NORMS_SETTLE,
     )
 
 
