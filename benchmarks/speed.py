@@ -36,7 +36,10 @@ def command(*words: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         process = subprocess.Popen(
-            [sys.executable, "-m", "reflectornn", *words], cwd=folder, stdout=subprocess.DEVNULL
+            [sys.executable, "-m", "reflectornn", *words],
+            cwd=folder,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
         )
         if not hasattr(os, "wait4"):  # Windows
             process.wait()
@@ -61,6 +64,7 @@ def time_retrieval() -> None:
         ("paper", "network"),
         ("heated, hidden", "hybrid"),
         ("heated, stated", "hybrid"),
+        ("heated, stated", "tauc-lorentz"),
         ("no baseline", "hybrid"),
     ):
         cases = islice(SUITES[suite](), 20)
@@ -81,6 +85,23 @@ def time_retrieval() -> None:
         row(f"`Tracker.update`, 400 pixels, {method}", f"{1e3 * np.median(times):.1f} ms")
 
 
+def time_analyses() -> None:
+    results = [
+        rr.retrieve(x, spectra, **options) for x, spectra, options in (heating_run(n, 400) for n in (5, 50))
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        works: dict[str, Callable] = {
+            **{f"`{name}`": getattr(rr, name) for name in ("excitons", "kramers_kronig", "sensitivity")},
+            "`save`, with the report": partial(rr.save, folder=folder, report=True, overwrite=True),
+        }
+        works["`save`, with the report"](results[0])  # loads everything
+        for name, work in works.items():
+            row(
+                f"{name}, 5 and 50 x 400",
+                " and ".join(f"{seconds(partial(work, x)):.2f}" for x in results) + " s",
+            )
+
+
 def time_the_rest() -> None:
     films = draw_samples(0, 1000).nk
     row("Generating the paper's samples", f"{1000 / seconds(partial(draw_samples, 1, 1000)):,.0f} a second")
@@ -99,6 +120,28 @@ def time_the_rest() -> None:
     )
     row("The same with `tmm`", f"{1 / peer:,.0f} spectra a second")
     with tempfile.TemporaryDirectory() as folder:
+        axis, counts = np.linspace(350, 1000, 2048), np.random.default_rng(0).uniform(0, 6e4, 2048)
+        for number in range(1000):
+            header = "Integration Time (sec): 0.1\n>>>>>Begin Spectral Data<<<<<"
+            np.savetxt(
+                Path(folder, f"flake_{number}K.txt"),
+                np.c_[axis, counts + number],
+                "%.3f",
+                "\t",
+                header=header,
+                comments="",
+            )
+        for pattern, files in (("flake_1??K.txt", 100), ("", 1000)):
+            row(
+                f"`read_spectra`, {files:,} files of 2,048 pixels",
+                f"{seconds(partial(rr.read_spectra, Path(folder, pattern))):.2f} s",
+            )
+        with (huge := Path(folder, "huge.csv")).open("wb") as file:
+            file.truncate(101_000_000)
+        row(
+            "`reflectornn retrieve`, refusing a file past the limit",
+            command("retrieve", str(huge), "--stack", STACK),
+        )
         for states in (100, 1000):
             path = Path(folder, "series.csv")
             np.savetxt(
@@ -115,4 +158,5 @@ if __name__ == "__main__":
     row("`reflectornn --help`", command("--help"))
     row("`reflectornn demo`", command("demo"))
     time_retrieval()
+    time_analyses()
     time_the_rest()

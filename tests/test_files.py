@@ -81,12 +81,6 @@ def test_blank_cells_are_bad_pixels(write):
         (CLEAN + "500,0.1,0.1\n", "more than one row for 500"),
         (CLEAN.replace(".", ","), "comma"),
         ("nm,R\n400,5,0,25\n500,5,0,75\n", "comma"),
-        (
-            ",".join(["T", *map(str, range(400, 420))])
-            + "\n"
-            + "".join(f"{t}{',0.5' * 20}\n" for t in (200, 300)),
-            "in rows",
-        ),
     ],
 )
 def test_an_unclear_file_names_its_fault(write, text, cause):

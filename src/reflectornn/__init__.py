@@ -13,13 +13,17 @@ if TYPE_CHECKING:
         scores,
         sensitivity,
     )
+    from reflectornn.api.counts import to_reflectance
+    from reflectornn.api.files import retrieve_files
     from reflectornn.api.optics import material, reflectance
     from reflectornn.api.retrieve import Tracker, retrieve
     from reflectornn.errors import InputError
     from reflectornn.measurement.material_files import read_material
-    from reflectornn.measurement.spectra import read_spectra
+    from reflectornn.measurement.series import read_spectra
+    from reflectornn.optics.library import materials
     from reflectornn.optics.materials import Material
-    from reflectornn.optics.stack import Film, Layer, Stack
+    from reflectornn.optics.stack import Film, Layer, Roughness, Stack
+    from reflectornn.output.exports import export
     from reflectornn.output.folder import load, save
     from reflectornn.output.pictures import plot
     from reflectornn.retrieval.result import Result, State
@@ -30,37 +34,46 @@ __all__ = [
     "Layer",
     "Material",
     "Result",
+    "Roughness",
     "Stack",
     "State",
     "Tracker",
     "bose_einstein",
     "correlation",
     "excitons",
+    "export",
     "fit_bose_einstein",
     "kramers_kronig",
     "load",
     "material",
+    "materials",
     "plot",
     "read_material",
     "read_spectra",
     "reflectance",
     "retrieve",
+    "retrieve_files",
     "save",
     "scores",
     "sensitivity",
+    "to_reflectance",
 ]
 
 # Each name is imported on first use, so that the command starts without SciPy or Matplotlib.
 _HOMES = {
     "analysis.bose_einstein": ("fit_bose_einstein",),
     "api.analyses": ("bose_einstein", "correlation", "excitons", "kramers_kronig", "scores", "sensitivity"),
+    "api.counts": ("to_reflectance",),
+    "api.files": ("retrieve_files",),
     "api.optics": ("material", "reflectance"),
     "api.retrieve": ("Tracker", "retrieve"),
     "errors": ("InputError",),
     "measurement.material_files": ("read_material",),
-    "measurement.spectra": ("read_spectra",),
+    "measurement.series": ("read_spectra",),
+    "optics.library": ("materials",),
     "optics.materials": ("Material",),
-    "optics.stack": ("Film", "Layer", "Stack"),
+    "optics.stack": ("Film", "Layer", "Roughness", "Stack"),
+    "output.exports": ("export",),
     "output.folder": ("load", "save"),
     "output.pictures": ("plot",),
     "retrieval.result": ("Result", "State"),

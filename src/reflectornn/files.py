@@ -1,4 +1,4 @@
-"""Writing a file so that it is whole or absent."""
+"""Reading a file as text, and writing one so that it is whole or absent."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,10 +7,28 @@ from pathlib import Path
 from reflectornn.errors import InputError
 
 
+def decoded(path: Path) -> str | None:
+    """The text of a file in any encoding that Windows programs write, or None if it is not text."""
+    from charset_normalizer import from_bytes
+
+    try:
+        text = from_bytes(
+            path.read_bytes(), 1, 64, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]
+        ).best()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    return None if text is None else str(text).lstrip("\ufeff")
+
+
+def check_new(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} already exists. Choose another name, or ask to overwrite.")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A place to write to, which becomes `path` once the block has ended well."""
-    partial = path.with_name(f"partial-{path.name}")
+    partial = path.with_name(f".partial-{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

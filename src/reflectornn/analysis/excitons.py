@@ -83,6 +83,8 @@ def absorption_of(result: Result, state: int) -> Absorption:
     index = result.n[state] + 1j * result.k[state]
     deviation = np.sqrt(2) * abs(index) * np.hypot(result.n_std[state], result.k_std[state])
     residual = np.nan_to_num(result.spectra[state] - result.fit[state])
+    for unused in result.left_out.values():
+        residual[unused[state]] = 0
     curves = np.flip([HC / result.wavelength, deviation, result.fit[state] + residual], 1)
     return Absorption(curves[0], index[::-1] ** 2, curves[1], curves[2], float(residual.std()) + 1e-12)
 

@@ -20,6 +20,7 @@ from reflectornn.api.optics import material
 from reflectornn.api.retrieve import Tracker
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
+from reflectornn.measurement.spikes import find_spikes
 from reflectornn.networks.inference import Network
 from reflectornn.optics.materials import Material, MaterialLike
 from reflectornn.optics.oscillators import HC
@@ -76,34 +77,38 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
         raise InputError(
             f"This result was made by the model of `{settings['model']}`. Give its file as model."
         )
-    each_has_bare = result.bare is not None and len(result.bare) > 1
+    # Spike removal would take each nudge for a spike. It is off, so the real ones are left out here.
+    spectra, bare = result.used_spectra, result.bare
+    if bare is not None and settings.get("despike"):
+        bare = np.where(find_spikes(result.wavelength, bare), np.nan, bare)
 
     def bare_at(place: int) -> Array | None:
-        return result.bare[place] if result.bare is not None and each_has_bare else None
+        return bare[place] if bare is not None and len(bare) > 1 else None
 
     tracker = Tracker(
         result.wavelength,
-        result.spectra[first],
+        spectra[first],
         **{name: settings[name] for name in ("na", "quantity", "method")},
-        bare=result.bare,
+        bare=bare,
+        despike=False,
         baseline=result.baseline,
         stack=result.stack or settings["stack"],
         baseline_state=first,
         model=model,
     )
     for place in range(first, state, 1 if state > first else -1)[1:]:
-        tracker.update(result.spectra[place], bare_at(place))
+        tracker.update(spectra[place], bare_at(place))
 
     def retrieve_n(spectrum: Array) -> Array:
         return copy.copy(tracker).update(spectrum, bare_at(state)).n
 
-    apart = np.linalg.norm(retrieve_n(result.spectra[state]) - result.n[state])
+    apart = np.linalg.norm(retrieve_n(spectra[state]) - result.n[state])
     if apart > RERUN_TOLERANCE * np.linalg.norm(result.n_std[state]):
         raise InputError(
             f"The stored inputs no longer give this result's state {state}. Give the model that made it, "
             "or retrieve it again."
         )
-    return map_sensitivity(result.wavelength, result.spectra[state], settings["quantity"], state, retrieve_n)
+    return map_sensitivity(result.wavelength, spectra[state], settings["quantity"], state, retrieve_n)
 
 
 def correlation(results: Result | Iterable[Result]) -> Correlation:
@@ -123,7 +128,7 @@ def correlation(results: Result | Iterable[Result]) -> Correlation:
     rows = [
         [np.interp(shared, x.wavelength, row) for row in (np.where(np.isnan(measured), fit, measured), n)]
         for x in results
-        for measured, fit, n in zip(x.spectra[x.trusted], x.fit[x.trusted], x.n[x.trusted], strict=True)
+        for measured, fit, n in zip(x.used_spectra[x.trusted], x.fit[x.trusted], x.n[x.trusted], strict=True)
     ]
     return correlate(shared, *np.swapaxes(rows, 0, 1))
 
@@ -167,8 +172,11 @@ def _cropped(result: Result, window: ArrayLike) -> Result:
             f"window must be two energies in eV with at least {FEWEST_PIXELS} pixels between them. "
             f"This result spans {energy[-1]:.3g}-{energy[0]:.3g} eV."
         )
+    left_out = {name: mask[:, kept] for name, mask in result.left_out.items()}
     fields = {name: getattr(result, name)[:, kept] for name in ("n", "k", "n_std", "k_std", "fit", "spectra")}
-    return replace(result, wavelength=result.wavelength[kept], bare=None, baseline=None, **fields)
+    return replace(
+        result, wavelength=result.wavelength[kept], bare=None, baseline=None, left_out=left_out, **fields
+    )
 
 
 def _state_to_nudge(result: Result, first: int, state: object) -> int:

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reflectornn.api.optics import EXAMPLE, as_wavelength, material, sample_stack
+from reflectornn.api.optics import as_wavelength, material, sample_stack
+from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
 from reflectornn.measurement.quantities import QUANTITIES, Conversion, check_reflectance, choose
+from reflectornn.measurement.series import MOST_VALUES
+from reflectornn.measurement.spikes import find_spikes, spikes_in
 from reflectornn.networks.inference import Network
 from reflectornn.optics.materials import Material, MaterialLike
 from reflectornn.optics.stack import Stack, check_aperture
@@ -20,7 +23,7 @@ from reflectornn.retrieval.spectrum import Spectrum
 from reflectornn.retrieval.trust import FEWEST_KNOWN
 
 METHODS = ("hybrid", "network", "physics", "tauc-lorentz")
-FEWEST_PIXELS, MOST_PIXELS, MOST_VALUES = 16, 20_000, 50_000_000
+FEWEST_PIXELS, MOST_PIXELS = 16, 20_000
 RECORDED_VERSIONS = ("reflectornn", "numpy", "scipy", "onnxruntime", "refractiveindex")
 
 Baseline = MaterialLike | ArrayLike
@@ -39,7 +42,9 @@ class Run:
         quantity: str,
         method: str,
         model: str | Path | None,
+        despike: bool,
     ) -> None:
+        self._despike = despike
         given = as_wavelength(wavelength)
         self._order = np.argsort(given, kind="stable")
         self.wavelength = axis = given[self._order]
@@ -69,6 +74,7 @@ class Run:
         self._settings = {
             "quantity": quantity,
             "method": method,
+            "despike": bool(despike),
             "baseline": None if table is None else table.name,
             "stack": None if sampled is None else sampled.description,
             "na": None if na is None else float(na),
@@ -102,6 +108,26 @@ class Run:
         if self.conversion.quantity != "counts":
             check_reflectance(rows, "bare")
         return rows
+
+    def without_spikes(self, rows: Array, bare: Array | None = None) -> Array:
+        """A series with NaN at its spikes, which show best once the lamp is divided out."""
+        if not self._despike:
+            return rows
+        return np.where(find_spikes(self.wavelength, self._lampless(rows, bare)), np.nan, rows)
+
+    def one_without_spikes(self, values: Array, bare: Array | None, earlier: list[Array]) -> Array:
+        """The same for a spectrum of which only those before are known."""
+        if not self._despike:
+            return values
+        own, *others = self._lampless(np.array([values, *earlier]), bare)
+        return np.where(spikes_in(self.wavelength, own, others), np.nan, values)
+
+    def _lampless(self, rows: Array, bare: Array | None) -> Array:
+        return (
+            rows
+            if bare is None or self.conversion.quantity != "counts"
+            else self.conversion.to_model(rows, bare)
+        )
 
     def check_level(self, spectra: Array, bare: Array | None) -> None:
         check_reflectance(

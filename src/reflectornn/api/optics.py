@@ -6,17 +6,21 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from reflectornn.api.stack_text import EXAMPLE, parse_stack
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
 from reflectornn.measurement.material_files import read_material
 from reflectornn.optics.library import library_material
 from reflectornn.optics.materials import Material, MaterialLike, constant_material, physical_index
-from reflectornn.optics.stack import Film, Layer, SampledStack, Stack
+from reflectornn.optics.sampled import SampledStack
+from reflectornn.optics.stack import Stack
 
-EXAMPLE = "'hBN 10 / film 0.65 / SiO2 285 / Si'"
-# A slash divides layers if it has a space on each side or follows a thickness. Any other is in a path.
-_TIGHT_SLASH = re.compile(r"(\s[-+]?[\d.,]+\s*(?:nm)?|^\s*immersion\s+[\w.]+)\s*/", re.IGNORECASE)
-_LAYER = re.compile(r"(.*\S)\s+([-+]?(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(?:nm)?", re.IGNORECASE)
+
+def is_path(source: object) -> bool:
+    """Whether a material is given as a file, and not by name or number."""
+    return isinstance(source, Path) or (
+        isinstance(source, str) and bool(re.search(r"[/\\]|\.[A-Za-z]{2,5}$", source.strip()))
+    )
 
 
 def material(source: MaterialLike) -> Material:
@@ -31,39 +35,13 @@ def material(source: MaterialLike) -> Material:
             f"not {type(source).__name__}."
         )
     text = str(source).strip()
-    if isinstance(source, Path) or re.search(r"[/\\]|\.[A-Za-z]{2,4}$", text):
+    if is_path(source):
         return read_material(text)
     try:
         index = complex(re.sub(r"(?<=\d)i$", "j", text.replace(",", ".").replace(" ", "")))
     except ValueError:
         return library_material(text)
     return constant_material(index)
-
-
-def parse_stack(text: str) -> Stack:
-    *upper, substrate = (part.strip() for part in re.split(r"\s/\s", _TIGHT_SLASH.sub(r"\1 / ", text)))
-    immersion: MaterialLike = 1.0
-    if upper and (medium := re.fullmatch(r"immersion\s+(.+)", upper[0], re.IGNORECASE)):
-        immersion, upper = medium[1], upper[1:]
-    layers: list[Layer | Film] = []
-    for part in upper:
-        if not (found := _LAYER.fullmatch(part)):
-            raise InputError(
-                f"In the stack, {part!r} needs a material and then its thickness in nm, as in {EXAMPLE}."
-            )
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", found[2]):
-            raise InputError(
-                f"In the stack, the comma in {part!r} may mark decimals or thousands. Leave it out, "
-                "or use a point."
-            )
-        nm = float(found[2].replace(",", "."))
-        layers.append(Film(nm) if found[1].lower() == "film" else Layer(found[1], nm))
-    if not substrate or _LAYER.fullmatch(substrate):
-        raise InputError(
-            f"A stack ends with its substrate, which has no thickness, as in {EXAMPLE}; "
-            f"this one ends with {substrate!r}."
-        )
-    return Stack(layers, substrate, immersion)
 
 
 def sample_stack(stack: Stack | str, wavelength: Array) -> SampledStack:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from reflectornn.api.inputs import Baseline, Run, state_number
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
+from reflectornn.measurement.bad_pixels import MISSING, SPIKE
 from reflectornn.optics.stack import Stack
 from reflectornn.retrieval.film_search import clearest_state
 from reflectornn.retrieval.result import Result, State
@@ -33,6 +34,7 @@ def retrieve(
     stimulus_unit: str = "",
     method: str = "hybrid",
     model: str | Path | None = None,
+    despike: bool = True,
 ) -> Result:
     """The film's n and k, with error bands, in each state of a series.
 
@@ -49,10 +51,13 @@ def retrieve(
         stimulus_unit: Its unit.
         method: "hybrid", "physics", "network" or "tauc-lorentz".
         model: A file from `reflectornn train`, in place of the shipped network.
+        despike: Whether to leave out cosmic spikes.
     """
-    run = Run(wavelength, bare is not None, baseline, stack, na, quantity, method, model)
-    rows = run.rows(spectra, "spectra")
-    count, bare_rows = len(rows), run.bare_rows(bare, len(rows))
+    run = Run(wavelength, bare is not None, baseline, stack, na, quantity, method, model, despike)
+    given = run.rows(spectra, "spectra")
+    count, given_bare = len(given), run.bare_rows(bare, len(given))
+    bare_rows = None if given_bare is None else run.without_spikes(given_bare)
+    rows = run.without_spikes(given, bare_rows)
     first = state_number(baseline_state, count)
     labels = np.arange(count, dtype=float) if stimulus is None else as_numbers(stimulus, "stimulus")
     if labels.shape != (count,):
@@ -87,11 +92,12 @@ def retrieve(
         thickness=states[first].thickness,
         thickness_std=states[first].thickness_std,
         method=start.method,
-        spectra=rows,
-        bare=bare_rows,
+        spectra=given,
+        bare=given_bare,
         baseline=run.setup.baseline,
         settings={**run.settings(), "baseline_state": first, "network_unused_because": start.refusal or None},
         stimulus_unit=str(stimulus_unit),
+        left_out=_left_out(run, given, given_bare, rows, bare_rows),
         stack=None if run.setup.stack is None else run.setup.stack.tabulated,
     )
 
@@ -117,15 +123,20 @@ class Tracker:
         stimulus: ArrayLike | None = None,
         method: str = "hybrid",
         model: str | Path | None = None,
+        despike: bool = True,
     ) -> None:
-        self._run = run = Run(wavelength, bare is not None, baseline, stack, na, quantity, method, model)
+        self._run = run = Run(
+            wavelength, bare is not None, baseline, stack, na, quantity, method, model, despike
+        )
         values, rows = _only(run.rows(baseline_spectrum, "baseline_spectrum")), run.bare_rows(bare)
+        rows = None if rows is None else run.without_spikes(rows)
         self._bare = (
             None if rows is None else rows[state_number(baseline_state, len(rows)) if len(rows) > 1 else 0]
         )
         self._labels, self._count = as_numbers([] if stimulus is None else stimulus, "stimulus").ravel(), 0
         with numerics():
             run.check_level(values, self._bare)
+            self._earlier, values = [values], run.one_without_spikes(values, self._bare, [])
             self._start = Start(run.setup, run.first_frame(values, self._bare))
             self._follower = follow(self._start)
             self.latest = self._report(self._follower.latest, self._bare)
@@ -133,10 +144,12 @@ class Tracker:
     def update(self, spectrum: ArrayLike, bare: ArrayLike | None = None) -> State:
         """The state for the next spectrum. `bare` is the bare spectrum in that state, if it was measured."""
         values, rows = _only(self._run.rows(spectrum, "spectrum")), self._run.bare_rows(bare)
-        reference = self._bare if rows is None else _only(rows)
+        reference = self._bare if rows is None else _only(self._run.without_spikes(rows))
         with numerics():
             self._run.check_level(values / BRIGHTEST_FRAME, reference)
-            estimate = self._follower.update(self._run.frame(values, reference, fit_bare=rows is not None))
+            cleaned = self._run.one_without_spikes(values, reference, self._earlier)
+            self._earlier = [values, self._earlier[0]]
+            estimate = self._follower.update(self._run.frame(cleaned, reference, fit_bare=rows is not None))
             self.latest = self._report(estimate, reference)
         return self.latest
 
@@ -150,6 +163,16 @@ class Tracker:
         label = self._labels[self._count] if self._count < len(self._labels) else self._count
         self._count += 1
         return _state(self._run, self._start, estimate, bare, label)
+
+
+def _left_out(
+    run: Run, given: Array, given_bare: Array | None, rows: Array, bare: Array | None
+) -> dict[str, Array]:
+    """The pixels of the spectra that the fit could not use, by reason."""
+    missing, unused = (
+        np.isnan(run.conversion.to_model(*pair)) for pair in ((given, given_bare), (rows, bare))
+    )
+    return {name: mask for name, mask in ((MISSING, missing), (SPIKE, unused & ~missing)) if mask.any()}
 
 
 def _only(rows: Array) -> Array:

@@ -7,14 +7,17 @@ from typing import Annotated
 import typer
 
 from reflectornn.cli import analyses
+from reflectornn.cli.browse import inspect, materials
 from reflectornn.cli.demo import demo
+from reflectornn.cli.experiment_file import init
+from reflectornn.cli.publish import export, plot
 from reflectornn.cli.reproduce import reproduce
 from reflectornn.cli.retrieve import retrieve
 from reflectornn.cli.train import train
 from reflectornn.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (retrieve, demo, train, reproduce):
+for command in (retrieve, demo, init, inspect, materials, plot, export, train, reproduce):
     app.command()(command)
 for analysis in analyses.COMMANDS:
     app.command(rich_help_panel="Analyses of a saved result")(analysis)

@@ -8,22 +8,25 @@ from rich.console import Console
 from typer import Argument, Option
 
 import reflectornn as rr
+from reflectornn.cli.options import Format, Overwrite, Saved
 
-Saved = Annotated[Path, Argument(metavar="RESULT", help="The folder of a result, or its result.nc.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="The folder to write to; by default the result's.")
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace this analysis if it is already there.")]
 Window = Annotated[
     tuple[float, float] | None, Option(help="Look for lines only between two energies, in eV.")
 ]
 
 
 def excitons(
-    saved: Saved, window: Window = None, output: Output = None, overwrite: Overwrite = False
+    saved: Saved,
+    window: Window = None,
+    output: Output = None,
+    format: Format = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find exciton lines and follow their energy, width and strength through the states."""
-    _analyse("excitons", lambda result: rr.excitons(result, window), saved, output, overwrite)
+    _analyse("excitons", lambda result: rr.excitons(result, window), saved, output, format, overwrite)
 
 
 def bose_einstein(
@@ -34,24 +37,28 @@ def bose_einstein(
     ] = None,
     window: Window = None,
     output: Output = None,
+    format: Format = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Fit the Bose-Einstein law to an exciton's energy against temperature."""
-    words = None if kelvin is None else kelvin.replace(";", " ").replace(", ", " ").split()
-    if words is not None:  # commas are decimal marks if spaces divide the numbers
-        words = words[0].split(",") if len(words) == 1 else [word.replace(",", ".") for word in words]
+    from reflectornn.api.experiment import numbers_in
+
+    words = numbers_in(kelvin)
     _analyse(
         "bose-einstein",
         lambda result: rr.bose_einstein(result, line, words, window),
         saved,
         output,
+        format,
         overwrite,
     )
 
 
-def kramers_kronig(saved: Saved, output: Output = None, overwrite: Overwrite = False) -> None:
+def kramers_kronig(
+    saved: Saved, output: Output = None, format: Format = None, overwrite: Overwrite = False
+) -> None:
     """Check that n and k are causal, by rebuilding k from n."""
-    _analyse("kramers-kronig", rr.kramers_kronig, saved, output, overwrite)
+    _analyse("kramers-kronig", rr.kramers_kronig, saved, output, format, overwrite)
 
 
 def sensitivity(
@@ -59,10 +66,13 @@ def sensitivity(
     state: Annotated[int | None, Option(help="From 0; by default the one that has changed most.")] = None,
     model: Annotated[Path | None, Option(help="The model that made the result, if it was your own.")] = None,
     output: Output = None,
+    format: Format = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Map how n answers a 2% nudge of the spectrum at each wavelength."""
-    _analyse("sensitivity", lambda result: rr.sensitivity(result, state, model), saved, output, overwrite)
+    _analyse(
+        "sensitivity", lambda result: rr.sensitivity(result, state, model), saved, output, format, overwrite
+    )
 
 
 def correlation(
@@ -70,6 +80,7 @@ def correlation(
     output: Annotated[
         Path | None, Option("--output", "-o", help="The folder to write to; by default the first result's.")
     ] = None,
+    format: Format = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Correlate the spectra with n, wavelength by wavelength, over a set of samples."""
@@ -78,6 +89,7 @@ def correlation(
         lambda first: rr.correlation([first, *map(rr.load, saved[1:])]),
         saved[0],
         output,
+        format,
         overwrite,
     )
 
@@ -88,10 +100,13 @@ def scores(
         list[str], Argument(help="The true n, k of each state, in order: files or library names.")
     ],
     output: Output = None,
+    format: Format = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score a result by PCC and RAS against known n and k, beside the baseline unchanged."""
-    _analyse("scores", lambda result: rr.scores(result, truth), saved, output, overwrite, tuple(truth))
+    _analyse(
+        "scores", lambda result: rr.scores(result, truth), saved, output, format, overwrite, tuple(truth)
+    )
 
 
 def _analyse(
@@ -99,18 +114,19 @@ def _analyse(
     analyse: Callable[[Any], Any],
     saved: Path,
     output: Path | None,
+    format: str | None,
     overwrite: bool,
     inputs: tuple[str, ...] = (),
 ) -> None:
     from reflectornn.output.folder import analysis_files, check_free, check_inputs_kept
 
-    result, names = rr.load(saved), analysis_files(name)
+    result, names = rr.load(saved), analysis_files(name, format or "png")
     folder = output or (saved if saved.is_dir() else saved.parent)
     check_free(folder, overwrite, names)
     check_inputs_kept(folder, names, inputs)
     with Console(stderr=True).status("Analysing"):
         finding = analyse(result)
-    rr.save(finding, folder, overwrite=overwrite)
+    rr.save(finding, folder, overwrite=overwrite, format=format or "png")
     print(f"{finding}\nWrote {' and '.join(names)} to {folder}")
 
 

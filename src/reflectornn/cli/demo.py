@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 import reflectornn as rr
-from reflectornn.cli.retrieve import retrieve_files, save_and_report
+from reflectornn.cli.retrieve import print_summary
 
 STACK, NA = "film 25 / SiO2 287 / Si", 0.3
 INPUTS = ("series.csv", "bare.csv", "baseline.csv")
@@ -21,14 +21,14 @@ def demo(
     import numpy as np
 
     from reflectornn.metrics import pcc, ras
-    from reflectornn.output.folder import FILES, check_free
+    from reflectornn.output.folder import check_free, result_files
     from reflectornn.simulation.heating import PAPER_CELSIUS, heat
     from reflectornn.simulation.instrument import measure
     from reflectornn.simulation.samples import WAVELENGTH
 
     fresh = (Path("demo" if number == 1 else f"demo-{number}") for number in count(1))
     folder = output or next(path for path in fresh if not path.exists())
-    check_free(folder, overwrite, (*INPUTS, *FILES))
+    check_free(folder, overwrite, (*INPUTS, *result_files()))
     print("Simulated, not measured: 25 nm of MoS2 on 287 nm of SiO2 on Si, heated from 20 to 140 C.")
     truth = heat(rr.material("MoS2"), PAPER_CELSIUS, WAVELENGTH)
     clean = np.vstack([rr.reflectance(WAVELENGTH, STACK, film, NA) for film in (truth, None)])
@@ -52,9 +52,11 @@ def demo(
     print(f"Wrote {', '.join(INPUTS)} to {folder}. Lay out your own files alike, and run:\n")
     print("  reflectornn retrieve series.csv --bare bare.csv --baseline baseline.csv -o results\n")
 
-    result = retrieve_files(series, bare, baseline=baseline)
+    result = rr.retrieve_files(series, bare=bare, baseline=baseline)
     result.settings["note"] = "Simulated data"
-    save_and_report(result, folder, overwrite)
+    rr.save(result, folder, overwrite=overwrite)
+    print_summary(result)
+    print(f"Wrote {', '.join(result_files())} to {folder}")
     print("\nAgainst the simulated truth, at 50-140 C:")
     for name, found, true in (("n", result.n, truth.real), ("k", result.k, truth.imag)):
         print(

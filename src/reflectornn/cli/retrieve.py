@@ -7,6 +7,8 @@ from rich.console import Console
 from typer import Argument, Option
 
 import reflectornn as rr
+from reflectornn.cli.experiment_file import read_experiment
+from reflectornn.cli.options import Axis, Format, Layout, Overwrite, Unit
 
 if TYPE_CHECKING:
     from reflectornn.retrieval.result import Result
@@ -14,69 +16,130 @@ if TYPE_CHECKING:
 MOST_DOUBTS_SHOWN = 8
 
 
+def _option(panel: str, words: str, *names: str) -> Any:
+    return Option(*names, help=words, rich_help_panel=panel, show_default=False)
+
+
+SAMPLE, SPECTRA, COUNTS = "The sample", "The spectra", "Raw counts"
+
+
 def retrieve(
-    series: Annotated[Path, Argument(help="A table: wavelength, then a column for each state.")],
-    output: Annotated[Path, Option("--output", "-o", help="The folder for the results.")],
-    bare: Annotated[Path | None, Option(help="The spectrum without the film: one, or one a state.")] = None,
+    series: Annotated[
+        list[Path], Argument(help="A table, a folder or a pattern of spectra; or an experiment's TOML file.")
+    ],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The folder for the results.", show_default="results")
+    ] = None,
+    bare: Annotated[
+        Path | None, _option(SAMPLE, "The spectrum without the film: one, or one a state.")
+    ] = None,
     baseline: Annotated[
-        str | None, Option(help="The film's n, k in one state: a file or a library name.")
+        str | None, _option(SAMPLE, "The film's n, k in one state: a file or a library name.")
+    ] = None,
+    baseline_state: Annotated[
+        int | None, _option(SAMPLE, "The state, from 0, to which the baseline belongs.")
+    ] = None,
+    baseline_unit: Annotated[str | None, _option(SAMPLE, "Of its file's axis, if unsaid.")] = None,
+    baseline_quantity: Annotated[
+        str | None, _option(SAMPLE, "What its file holds, if unsaid: nk or eps.")
     ] = None,
     stack: Annotated[
-        str | None, Option(help='Top first, in nm: "hBN 10 / film 0.65 / SiO2 285 / Si".')
+        str | None, _option(SAMPLE, 'Top first, in nm: "hBN 10 / film 0.65 / SiO2 285 / Si".')
     ] = None,
-    quantity: Annotated[str, Option(help="reflectance, percent, ratio, contrast or counts.")] = "reflectance",
+    backside: Annotated[
+        float | None, _option(SAMPLE, "The share collected from a clear substrate's back side.")
+    ] = None,
+    quantity: Annotated[
+        str | None, _option(SPECTRA, "If unsaid: reflectance, percent, ratio, contrast or counts.")
+    ] = None,
+    range: Annotated[str | None, _option(SPECTRA, "The wavelengths to keep, in nm: 420-780.")] = None,
+    stimulus: Annotated[
+        str | None, _option(SPECTRA, 'If heads or file names do not give it: "20 50 80".')
+    ] = None,
+    stimulus_unit: Annotated[
+        str | None, _option(SPECTRA, "Its unit; or which of those in the names to take.")
+    ] = None,
     na: Annotated[
-        float | None, Option(help="The objective's numerical aperture; fitted if left out.")
+        float | None, _option(SPECTRA, "The objective's numerical aperture; fitted if left out.")
     ] = None,
-    baseline_state: Annotated[int, Option(help="The state, from 0, to which the baseline belongs.")] = 0,
-    method: Annotated[str, Option(help="hybrid, physics, network or tauc-lorentz.")] = "hybrid",
+    resolution: Annotated[
+        float | None, _option(SPECTRA, "The spectrometer's, as a full width in nm.")
+    ] = None,
+    despike: Annotated[
+        bool | None, _option(SPECTRA, "Leave out cosmic spikes, as by default.", "--despike/--no-despike")
+    ] = None,
+    mirror: Annotated[Path | None, _option(COUNTS, "A mirror's counts.")] = None,
+    mirror_reflectance: Annotated[
+        str | None, _option(COUNTS, "Its own: a material (Ag by default), a fraction or a file.")
+    ] = None,
+    dark: Annotated[
+        Path | None, _option(COUNTS, "The dark frame of the series, and by default of the others.")
+    ] = None,
+    bare_dark: Annotated[Path | None, _option(COUNTS, "The bare spectrum's own dark frame.")] = None,
+    mirror_dark: Annotated[Path | None, _option(COUNTS, "The mirror's own dark frame.")] = None,
+    exposure: Annotated[
+        float | None, _option(COUNTS, "Of the series, in seconds, if the files do not say.")
+    ] = None,
+    bare_exposure: Annotated[float | None, _option(COUNTS, "If it differs.")] = None,
+    mirror_exposure: Annotated[float | None, _option(COUNTS, "If it differs.")] = None,
+    dark_scaling: Annotated[
+        str | None, _option(COUNTS, "For one dark frame and several exposures: constant or proportional.")
+    ] = None,
+    saturation: Annotated[
+        float | None, _option(COUNTS, "The counts at which the detector saturates.")
+    ] = None,
+    unit: Unit = None,
+    layout: Layout = None,
+    method: Annotated[
+        str | None, Option(help="hybrid (the default), physics, network or tauc-lorentz.")
+    ] = None,
     model: Annotated[Path | None, Option(help="A model from `reflectornn train`.")] = None,
-    unit: Annotated[
-        str | None, Option(help="Of the spectra's axis, if unsaid: nm, um, angstrom or eV.")
+    format: Format = None,
+    axis: Axis = None,
+    report: Annotated[
+        bool | None,
+        Option("--report/--no-report", help="Write report.html, as by default.", show_default=False),
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace results already in the folder.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Retrieve n and k from a series of spectra. Give --bare and --baseline, or --stack, or all three."""
-    from reflectornn.output.folder import FILES, check_free, check_inputs_kept
+    options = {name: value for name, value in locals().items() if value is not None and name != "overwrite"}
+    where = "the options"
+    if len(series) == 1 and series[0].suffix.lower() == ".toml":
+        options, where = read_experiment(options.pop("series")[0]) | options, str(series[0])
+    else:
+        from reflectornn.measurement.file_sets import check_limits
 
-    check_free(output, overwrite)
-    check_inputs_kept(output, FILES, (series, bare, baseline))
-    options = {"baseline": baseline, "stack": stack, "na": na, "method": method, "model": model}
-    result = retrieve_files(series, bare, quantity, unit, baseline_state=baseline_state, **options)
-    save_and_report(result, output, overwrite)
+        check_limits(series)  # before the slow imports
+    from reflectornn.api.experiment import describe
+    from reflectornn.api.files import run_experiment
+    from reflectornn.api.preparation import input_files
+    from reflectornn.measurement.quantities import choose
+    from reflectornn.output.choices import AXES
+    from reflectornn.output.folder import check_free, check_inputs_kept, result_files
+
+    folder = Path(options.pop("output", "results"))
+    style = {
+        name: options.pop(name, default)
+        for name, default in (("format", "png"), ("axis", "nm"), ("report", True))
+    }
+    experiment, names = describe(options, where), result_files(style["format"], style["report"])
+    choose(style["axis"], AXES, "axis")
+    check_free(folder, overwrite, names)
+    check_inputs_kept(folder, names, [file for files in input_files(experiment).values() for file in files])
+    with Console(stderr=True).status("Retrieving"):
+        result = run_experiment(experiment)
+        rr.save(result, folder, overwrite=overwrite, **style)
+    print_summary(result)
+    print(f"Wrote {', '.join(names)} to {folder}")
 
 
-def retrieve_files(
-    series: Path, bare: Path | None, quantity: str = "reflectance", unit: str | None = None, **options: Any
-) -> "Result":
-    run = rr.read_spectra(series, unit=unit, quantity=quantity)
-    if bare is not None:
-        options["bare"] = rr.read_spectra(bare, unit=unit, quantity=quantity).on(run.wavelength, str(bare))
-    labels: dict[str, Any] = {"stimulus": run.stimulus, "stimulus_unit": run.stimulus_unit}
-    with Console(stderr=True).status(f"Retrieving {len(run.values)} states"):
-        result = rr.retrieve(run.wavelength, run.values, quantity=run.quantity, **labels, **options)
-    result.settings["files"] = {"series": series.name, "bare": bare.name if bare else None}
-    return result
+def print_summary(result: "Result") -> None:
+    from reflectornn.measurement.bad_pixels import in_words
+    from reflectornn.output.summary import doubts, facts
 
-
-def save_and_report(result: "Result", folder: Path, overwrite: bool) -> None:
-    from reflectornn.output.folder import FILES
-
-    rr.save(result, folder, overwrite=overwrite)
-    states, settings = len(result.trusted), result.settings
-    unused = settings["network_unused_because"] if settings["method"] != result.method else None
-    print(f"Method: {result.method}" + (f" (the network cannot serve: {unused})" if unused else ""))
-    for name in ("stack", "baseline"):
-        if settings[name]:
-            print(f"{name.capitalize()}: {settings[name]}")
-    print(f"Film thickness: {result.thickness:.4g} +- {result.thickness_std:.2g} nm")
-    print(f"Trusted: {result.trusted.sum()} of {states} states")
-    doubted: dict[str, list[str]] = {}
-    for state, reason in enumerate(result.reasons):
-        if reason:
-            doubted.setdefault(reason, []).append(str(state))
-    for reason, places in list(doubted.items())[:MOST_DOUBTS_SHOWN]:
-        print(f"  {'All states' if len(places) == states else 'State ' + ', '.join(places)}: {reason}")
-    if len(doubted) > MOST_DOUBTS_SHOWN:
-        print("  The other reasons are in result.nc.")
-    print(f"Wrote {', '.join(FILES)} to {folder}")
+    left_out = [f"Left out as {line}" for line in in_words(result.left_out, result.wavelength)]
+    doubted = [f"  {states}: {reason}" for states, reason in doubts(result)]
+    rest = ["  The other reasons are in states.csv."] * (len(doubted) > MOST_DOUBTS_SHOWN)
+    stated = [f"{name}: {value}" for name, value in facts(result)]
+    print(*result.settings["preparation"], *left_out, *stated, *doubted[:MOST_DOUBTS_SHOWN], *rest, sep="\n")

@@ -1,60 +1,57 @@
-"""Spectra from a file."""
+"""Spectra as they were read: plain data."""
 
-import re
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
-from reflectornn.measurement.axis import split_axis
-from reflectornn.measurement.quantities import QUANTITIES, choose
-from reflectornn.tables.delimited import read_table
-
-_PERCENT = re.compile(r"[(\[]\s*%\s*[)\]]|%\s*r|(?<![a-z])(r|refl\w*)\s*%|percent", re.IGNORECASE)
-_STIMULUS = re.compile(
-    r"(?:[^\d+-]*[=_ ]|[a-z]*?)([+-]?\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)[ _]?([^\d]*)", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True, eq=False)
 class Spectra:
     wavelength: Array  # ascending, in nm
-    values: Array  # (state, wavelength)
-    quantity: str
-    stimulus: Array | None  # from heads such as "80 C"
-    stimulus_unit: str
+    values: Array  # (state, wavelength); percent has been divided by 100
+    quantity: str = "reflectance"
+    stimulus: Array | None = None  # from heads or file names such as "80 C"
+    stimulus_unit: str = ""
+    quantity_known: bool = False  # whether the file or the caller said so
+    exposure: Array | None = None  # of each state, in seconds, if the files say
+    light: Array | None = None  # reference - dark, if the files hold the counts behind their values
+    names: list[str] = field(default_factory=list)  # of each state: its column's head, or its file's name
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """The wavelengths that its pixels cover, each being half a step wide on either side."""
+        own = self.wavelength
+        slack = 0.5 * float(np.median(np.diff(own))) if len(own) > 1 else 0.0
+        return own[0] - slack, own[-1] + slack
 
     def on(self, wavelength: Array, name: str) -> Array:
         """The values at other wavelengths, which these spectra must cover."""
-        own, slack = self.wavelength, 0.5 * np.median(np.diff(self.wavelength, prepend=self.wavelength[0]))
-        if wavelength[0] < own[0] - slack or wavelength[-1] > own[-1] + slack:
+        own, (low, high) = self.wavelength, self.reach
+        if wavelength[0] < low or wavelength[-1] > high:
             raise InputError(
                 f"{name} covers {own[0]:g}-{own[-1]:g} nm, "
                 f"but the spectra span {wavelength[0]:g}-{wavelength[-1]:g} nm."
             )
-        return np.array([np.interp(wavelength, own, row) for row in self.values])
+        return regrid(wavelength, own, self.values)
 
 
-def read_spectra(path: str | Path, *, unit: str | None = None, quantity: str | None = None) -> Spectra:
-    """Read a text table with a column of wavelengths and a column for each state.
-
-    The keywords settle what the file leaves unsaid. `unit` is "nm", "um", "angstrom" or "eV".
-    `quantity` is one of `retrieve`'s, or "percent" for reflectance that must be divided by 100.
-    """
-    quantity = choose(quantity or "reflectance", (*QUANTITIES, "percent"), "quantity")
-    wavelength, heads, values = split_axis(read_table(path), unit)
-    in_percent = np.array([quantity == "percent" or bool(_PERCENT.search(head)) for head in heads])
-    values = values / np.where(in_percent, 100, 1)[:, None]
-    labels = [_PERCENT.sub("", head).strip() for head in heads]
-    return Spectra(
-        wavelength, values, "reflectance" if quantity == "percent" else quantity, *_stimulus(labels)
-    )
+def regrid(wavelength: Array, own: Array, values: Array) -> Array:
+    """Rows of values at other wavelengths. A bad pixel spoils only the places that need it."""
+    return np.array([np.interp(wavelength, own, row) for row in values])
 
 
-def _stimulus(heads: list[str]) -> tuple[Array | None, str]:
-    found = [match for head in heads if (match := _STIMULUS.fullmatch(head))]
-    if len(found) < len(heads) or len({match[2].lower() for match in found}) > 1:
-        return None, ""
-    return np.array([float(match[1].replace(",", ".")) for match in found]), found[0][2].strip(" ()[]")
+def shared_range(wavelength: Array, others: dict[str, Spectra]) -> Array:
+    """The wavelengths that all the named spectra cover."""
+    for name, other in others.items():
+        low, high = other.reach
+        kept = wavelength[(low <= wavelength) & (wavelength <= high)]
+        if len(kept) < min(len(wavelength), 16):
+            raise InputError(
+                f"{name} covers {other.wavelength[0]:g}-{other.wavelength[-1]:g} nm, "
+                f"but the spectra span {wavelength[0]:g}-{wavelength[-1]:g} nm."
+            )
+        wavelength = kept
+    return wavelength

@@ -1,6 +1,5 @@
 """What to train, on what, and for how long: a preset, changed by a settings file and by options."""
 
-import tomllib
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,6 +12,7 @@ from reflectornn.errors import InputError, suggest
 from reflectornn.networks.batches import MIXTURE, Ingredient
 from reflectornn.simulation.recipes import PAPER, Recipe, check_recipe, rescaled
 from reflectornn.simulation.samples import WAVELENGTH
+from reflectornn.tables.settings import read_toml
 
 PAPER_SAMPLES, PAPER_EPOCHS, PAPER_HELD_OUT = 800_000, 200, 50_000
 SHIPPED_STEPS = 18_000
@@ -120,12 +120,7 @@ def make_settings(table: dict[str, Any] | None = None, **schedule: Any) -> Setti
 
 
 def read_table(path: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    except ValueError as error:
-        raise InputError(f"{path} is not a TOML file in UTF-8: {error}.") from None
+    table = read_toml(path)
     if isinstance(source := table.get("start_from"), str) and source != "shipped":
         table["start_from"] = str(path.parent / source)
     return table

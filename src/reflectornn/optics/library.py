@@ -1,7 +1,8 @@
 """Materials by name, from the refractiveindex.info database (CC0) that ships with `refractiveindex`."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,20 +60,32 @@ SYNONYMS = {
     "aluminum": "Al",
     "copper": "Cu",
 }
+MOST_ENTRIES = 200
+AXIAL = {"C:Djurisic-o": "C:Song-cHOPG-e"}  # its own partner ends at 590 nm
 
 
-class LibraryMaterial(Material):
+class Entry(NamedTuple):
+    name: str  # book:page
+    common_name: str  # if it is the default page of one
+    range: tuple[float, float] | None  # in nm; None for a page without n
+    source: str  # its authors and year, and what they measured
+
+
+class PageMaterial(Material):
     """One page of the database, evaluated by its own table or formula."""
 
-    def __init__(self, match: Any) -> None:
-        self.name = f"{match.book}:{match.page}"
+    def __init__(self, name: str, load: Callable[[], Any]) -> None:
+        self.name = name
         try:
             with np.errstate(all="ignore"):
-                self._page = match.material()
-            low, high = self._page.get_wl_range()
+                self._page = load()
+                low, high = self._page.get_wl_range()
+                self.range = (float(low), float(high))
+                if not np.isfinite(self._evaluate(np.array([np.sqrt(low * high)]))).all():
+                    raise ValueError("it gives no number in the middle of its range")
         except Exception as error:  # the package raises bare Exception for a page without n
-            raise InputError(f"The library's {self.name} cannot be used: {error}.") from None
-        self.range = (float(low), float(high))
+            fault = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+            raise InputError(f"{name} cannot be used as a page of refractiveindex.info: {fault}.") from None
 
     def _evaluate(self, wavelength: Array) -> Array:
         index = np.sqrt(self._page.get_epsilon(wavelength) + 0j)
@@ -102,7 +115,55 @@ def library_material(name: str) -> Material:
     if len(chosen) != 1:
         offers = ", ".join(f"{match.book}:{match.page}" for match in pages[:40])
         raise InputError(f"{name!r} does not single out one table of the library. Choose from {offers}.")
-    return LibraryMaterial(chosen[0])
+    return PageMaterial(_address(chosen[0]), chosen[0].material)
+
+
+def axial_partner(material: Material) -> Material:
+    """The library's table along the axis of a crystal, given its table in the plane."""
+    if not isinstance(material, PageMaterial) or not material.name.endswith("-o"):
+        raise InputError(
+            f"The library has no table of {material.name} along its axis. State one, as in 'hBN 10 uniaxial "
+            "1.7'."
+        )
+    return library_material(AXIAL.get(material.name, material.name[:-1] + "e"))
+
+
+def materials(words: str = "") -> list[Entry]:
+    """The pages that hold all the words, the likeliest first; with none, those of the common names."""
+    import refractiveindex
+
+    common = {page: name for name, page in DEFAULTS.items()}
+    known = {**DEFAULTS, **{word: DEFAULTS[target] for word, target in SYNONYMS.items()}}
+    default = next((page for name, page in known.items() if _plain(name) == _plain(words)), None)
+    pages = {_address(match): match for match in refractiveindex.search()}
+    if not words.strip():
+        names = list(common)
+    else:
+        found = [_address(match) for match in refractiveindex.search(words.replace(":", " "))]
+        siblings = [name for name in pages if default and name.split(":")[0] == default.split(":")[0]]
+        names = [name for name in pages if _plain(name) == _plain(words)] or list(
+            dict.fromkeys([default, *siblings] if default else found)
+        )
+    if not names:
+        books = [*known, *(name.split(":")[0] for name in pages)]
+        raise InputError(f"The library has nothing named {words!r}.{suggest(words, books)}")
+    if len(names) > MOST_ENTRIES:
+        books = list(dict.fromkeys(name.split(":")[0] for name in names))
+        raise InputError(
+            f"{words!r} matches {len(names):,} pages. Narrow it, as to one of: {', '.join(books[:15])}."
+        )
+    return [Entry(name, common.get(name, ""), _range(pages[name]), pages[name].name) for name in names]
+
+
+def _range(match: Any) -> tuple[float, float] | None:
+    try:
+        return PageMaterial(_address(match), match.material).range
+    except InputError:
+        return None
+
+
+def _address(match: Any) -> str:
+    return f"{match.book}:{match.page}"
 
 
 def _plain(name: str) -> str:

@@ -1,145 +1,103 @@
-"""A stack of layers on a substrate, and its reflectance."""
+"""A stack of layers on a substrate, as the user states it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from reflectornn.arrays import Array
 from reflectornn.errors import InputError
-from reflectornn.optics.materials import Material, MaterialLike
-from reflectornn.optics.oscillators import Value
-from reflectornn.optics.transfer import Cone, Slab
+from reflectornn.optics.materials import MaterialLike
 
 MOST_LAYERS = 500
-ANGLE_COUNTS = (2, 3, 4, 6, 9, 14, 21, 32, 48, 72)
-VALUES_AT_ONCE = 20_000  # keeps the working arrays in the processor's cache
+COARSEST_RESOLUTION = 100.0
 
 
 @dataclass(frozen=True)
-class Layer:
-    """A layer of known material, `nm` thick."""
+class _Thick:
+    def __post_init__(self) -> None:
+        nm = vars(self)["nm"]
+        if not isinstance(nm, Real) or not 0 <= float(nm) < np.inf:
+            raise InputError(f"A thickness must be a number of nm, not below 0, but it is {nm!r}.")
+
+
+@dataclass(frozen=True)
+class Layer(_Thick):
+    """A layer of known material, `nm` thick.
+
+    `axial` makes it uniaxial. It is the material for fields along the normal, or True for the
+    library's table of that.
+    """
 
     material: MaterialLike
     nm: float
-
-    def __post_init__(self) -> None:
-        _check_thickness(self.nm)
+    axial: MaterialLike | bool | None = None
 
 
 @dataclass(frozen=True)
-class Film:
-    """The place and thickness of the film under study."""
+class Film(_Thick):
+    """The place and thickness of the film under study. `axial` is its known, fixed index along the normal."""
 
     nm: float
+    axial: MaterialLike | None = None
 
-    def __post_init__(self) -> None:
-        _check_thickness(self.nm)
+
+@dataclass(frozen=True)
+class Roughness(_Thick):
+    """A rough interface: a layer, `nm` thick, that is half of the medium above and half of that below."""
+
+    nm: float
 
 
 @dataclass(frozen=True)
 class Stack:
-    """Layers, top first, between the medium that the light comes through and a thick substrate."""
+    """Layers, top first, between the medium that the light comes through and a thick substrate.
 
-    layers: Sequence[Layer | Film]
+    `backside` is the share that is collected of the light from a clear substrate's back side.
+    `resolution` is the spectrometer's, as the full width in nm at half of a Gaussian's height.
+    """
+
+    layers: Sequence[Layer | Film | Roughness]
     substrate: MaterialLike
     immersion: MaterialLike = 1.0
+    backside: float = 0.0
+    resolution: float = 0.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.layers, Sequence) or not all(isinstance(x, Layer | Film) for x in self.layers):
-            raise InputError("A stack's layers must be a list of Layer(material, nm) and Film(nm).")
-        if sum(isinstance(layer, Film) for layer in self.layers) > 1:
+        layers = self.layers
+        if not isinstance(layers, Sequence) or not all(isinstance(x, _Thick) for x in layers):
+            raise InputError(
+                "A stack's layers must be a list of Layer(material, nm), Film(nm) and Roughness(nm)."
+            )
+        if sum(isinstance(layer, Film) for layer in layers) > 1:
             raise InputError("A stack can hold only one film.")
-        if len(self.layers) > MOST_LAYERS:
-            raise InputError(f"The stack has {len(self.layers)} layers; the limit is {MOST_LAYERS}.")
-        object.__setattr__(self, "layers", tuple(self.layers))
+        if len(layers) > MOST_LAYERS:
+            raise InputError(f"The stack has {len(layers)} layers; the limit is {MOST_LAYERS}.")
+        if any(isinstance(x, Roughness) and isinstance(y, Roughness) for x, y in pairwise(layers)):
+            raise InputError("An interface can have only one roughness.")
+        for name, most, meaning in (
+            ("backside", 1, "a share"),
+            ("resolution", COARSEST_RESOLUTION, "in nm,"),
+        ):
+            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) <= most:
+                raise InputError(f"{name} must be {meaning} from 0 to {most:g}, not {value!r}.")
+        object.__setattr__(self, "layers", tuple(layers))
 
+    def with_materials(self, change: Callable[[Any], MaterialLike]) -> "Stack":
+        """The same stack, with each of its materials passed through `change`."""
 
-@dataclass(frozen=True)
-class SampledStack:
-    """A stack whose materials have been looked up at the wavelengths of a measurement."""
+        def changed(layer: Any) -> Any:
+            names = [
+                name
+                for name in ("material", "axial")
+                if not isinstance(getattr(layer, name, None), bool | None)
+            ]
+            return replace(layer, **{name: change(getattr(layer, name)) for name in names})
 
-    wavelength: Array
-    eps: list[Array]  # of each layer but the film
-    nm: list[float]
-    film_at: int | None  # how many layers lie above the film
-    film_nm: float
-    substrate: Array
-    immersion: Array
-    description: str
-    tabulated: Stack  # needs no file and no library
-
-    @classmethod
-    def of(cls, stack: Stack, wavelength: Array, find: Callable[[MaterialLike], Material]) -> "SampledStack":
-        def table(source: MaterialLike) -> Material:
-            material = find(source)
-            return Material(wavelength, material.nk(wavelength), material.name)
-
-        eps, nm, words, film_at, film_nm = [], [], [], None, 0.0
-        layers: list[Layer | Film] = []
-        for place, layer in enumerate(stack.layers):
-            if isinstance(layer, Film):
-                film_at, film_nm = place, float(layer.nm)
-                words.append(f"film {layer.nm:g}")
-                layers.append(layer)
-            else:
-                material = table(layer.material)
-                eps.append(material.nk(wavelength) ** 2)
-                nm.append(float(layer.nm))
-                words.append(f"{material.name} {layer.nm:g}")
-                layers.append(Layer(material, layer.nm))
-        substrate, immersion = table(stack.substrate), table(stack.immersion)
-        medium = immersion.nk(wavelength)
-        if medium.imag.max() > 0.01:
-            raise InputError(f"The immersion medium must be clear, but {immersion.name} absorbs.")
-        if np.any(medium != 1):
-            words.insert(0, f"immersion {immersion.name}")
-        media = substrate.nk(wavelength) ** 2, medium.real**2
-        description = " / ".join([*words, substrate.name])
-        return cls(
-            wavelength, eps, nm, film_at, film_nm, *media, description, Stack(layers, substrate, immersion)
-        )
-
-    def slabs(self, film: Value | None) -> list[Slab]:
-        """The layers, top first. `film` is its permittivity, or None to leave it out."""
-        slabs: list[Slab] = list(zip(self.eps, self.nm, strict=True))
-        if film is not None and self.film_at is not None:
-            slabs.insert(self.film_at, (film, self.film_nm))
-        return slabs
-
-    def cone(self, na: float, angles: int) -> Cone:
-        return Cone.of(self.wavelength, na, angles, self.immersion)
-
-    def angles_for(self, na: float, film: Value | None, tolerance: float) -> int:
-        """The fewest angles that give the reflectance through this objective to `tolerance`."""
-        check_aperture(na, float(np.sqrt(self.immersion.min())))
-        if na == 0:
-            return 1
-        previous = None
-        for place, angles in enumerate(ANGLE_COUNTS):
-            cone = self.cone(na, angles)
-            reflectance = cone.reflectance(cone.onto(self.slabs(film), self.substrate))
-            if previous is not None and abs(reflectance - previous).max() < tolerance:
-                return ANGLE_COUNTS[place - 1]
-            previous = reflectance
-        return ANGLE_COUNTS[-1]
-
-    def reflectance(self, film: Array | None, na: float) -> Array:
-        """R, for a film's permittivity of shape (..., wavelength) or for no film."""
-        if film is None:
-            cone = self.cone(na, self.angles_for(na, None, 1e-11))
-            return cone.reflectance(cone.onto(self.slabs(None), self.substrate))
-        films, top = film.reshape(-1, len(self.wavelength)), self.film_at or 0
-        result = np.empty(films.shape)
-        if len(films):
-            cone = self.cone(na, self.angles_for(na, films[[0, len(films) // 2, -1]], 1e-11))
-            below = cone.onto(self.slabs(None)[top:], self.substrate)
-            rows = max(1, VALUES_AT_ONCE // below.size)
-            for first in range(0, len(films), rows):
-                upper = self.slabs(films[first : first + rows])[: top + 1]
-                result[first : first + rows] = cone.reflectance(cone.through(upper, below))
-        return result.reshape(film.shape)
+        outer: dict[str, Any] = {"substrate": change(self.substrate), "immersion": change(self.immersion)}
+        return replace(self, layers=[changed(layer) for layer in self.layers], **outer)
 
 
 def check_aperture(na: object, immersion_index: float) -> None:
@@ -149,8 +107,3 @@ def check_aperture(na: object, immersion_index: float) -> None:
             f"{immersion_index:.3g}, but it is {na}. For an immersion objective, "
             "state the medium in the stack."
         )
-
-
-def _check_thickness(nm: object) -> None:
-    if not isinstance(nm, Real) or not 0 <= float(nm) < np.inf:
-        raise InputError(f"A thickness must be a number of nm, not below 0, but it is {nm!r}.")

@@ -15,7 +15,16 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import Value, refractive_index
 
-Slab = tuple[Value | complex, Value]  # permittivity, thickness in nm
+
+class Uniaxial(NamedTuple):
+    """The permittivities of a crystal whose axis is the normal. Derivatives are by the first."""
+
+    in_plane: Value | complex
+    axial: Value | complex
+
+
+Medium = Value | complex | Uniaxial
+Slab = tuple[Medium, Value]  # permittivity, thickness in nm
 
 
 class Response(NamedTuple):
@@ -59,9 +68,16 @@ class Cone:
         weights = weights * cosine / (weights * cosine).sum(-2, keepdims=True)
         return cls(wavelength, medium, least * (1 - cosine**2), weights, polarised=True)
 
-    def admittance(self, eps: Value | complex) -> tuple[Array, Array]:
+    def admittance(self, eps: Medium) -> tuple[Array, Array]:
         """The normal wave number, in units of the vacuum's, and the admittance of a medium."""
-        return self._admittance(_per_ray(eps))
+        if not isinstance(eps, Uniaxial):
+            return self._admittance(_per_ray(eps))
+        in_plane = _per_ray(eps.in_plane)
+        if not self.polarised:
+            return self._admittance(in_plane)
+        of_s = refractive_index(in_plane - self.sideways)
+        of_p = refractive_index(in_plane * (1 - self.sideways / _per_ray(eps.axial)))
+        return np.concatenate([of_s, of_p], -3), np.concatenate([of_s, in_plane / of_p], -3)
 
     def through(self, slabs: Sequence[Slab], below: Array) -> Array:
         """The admittance at the top of `slabs` (top first), given that under them."""
@@ -97,16 +113,35 @@ class Cone:
         amplitude = self.amplitude(below)
         pull = -amplitude.conj() * (1 + amplitude) ** 2 / self._admittance(self.ambient)[1]
         by_eps, by_nm = [], []
-        for (_, nm), (top, under, normal, own, trip, echo) in zip(slabs, crossings, strict=True):
+        for (eps, nm), (top, under, normal, own, trip, echo) in zip(slabs, crossings, strict=True):
             scaled = pull * own / (own + under + echo) ** 2
             by_path = scaled * (own + under) * echo * (-8j * np.pi / self.wavelength)
             by_own = pull * top / own - 4 * scaled * under * trip
-            by_eps.append(self.mean((by_own * (2 - own / normal) + by_path * _per_ray(nm)) / (2 * normal)))
+            if isinstance(eps, Uniaxial) and self.polarised:  # for s and for p, d normal = d eps / (2 own)
+                by_eps.append(self.mean((by_own / normal + by_path * _per_ray(nm) / own) / 2))
+            else:
+                by_eps.append(
+                    self.mean((by_own * (2 - own / normal) + by_path * _per_ray(nm)) / (2 * normal))
+                )
             by_nm.append(self.mean((by_path * normal).real))
             pull = 4 * scaled * own * trip
         return Response(self.mean(amplitude.real**2 + amplitude.imag**2), by_eps, by_nm, pull)
 
-    def _cross(self, eps: Value | complex, nm: Value, under: Array) -> _Crossing:
+    def backside(self, slabs: Sequence[Slab], substrate: Value) -> Array:
+        """The reflectance added by a clear substrate's back side, in air, whose echoes add as powers."""
+        inside, outside = self.admittance(substrate)[1], self._admittance(self.ambient)[1]
+        admittance, passing = inside, np.ones(1)
+        for eps, nm in reversed(slabs):
+            admittance, under, _, own, trip, echo = self._cross(eps, nm, admittance)
+            passing = passing * abs(2 * own / (own + under + echo)) ** 2 * abs(trip)
+        transmitted = passing * abs(1 + self.amplitude(admittance)) ** 2 * inside.real / outside.real
+        up, down = (
+            abs((inside - beyond) / (inside + beyond)) ** 2
+            for beyond in (self.through(slabs[::-1], outside), self.admittance(1.0)[1])
+        )
+        return self.mean(transmitted**2 * down / (1 - up * down + 1e-15))
+
+    def _cross(self, eps: Medium, nm: Value, under: Array) -> _Crossing:
         normal, own = self.admittance(eps)
         trip = np.exp(normal * (4j * np.pi * _per_ray(nm) / self.wavelength))
         total, echo = own + under, (own - under) * trip

@@ -1,51 +1,83 @@
-"""Findings on disk: a result as three files, and an analysis as a picture and a table."""
+"""Findings on disk: a result as tables, a netCDF file and pictures; an analysis as a picture and a table."""
 
 import csv
 import re
 import shutil
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import numpy as np
 
+from reflectornn.arrays import Array
 from reflectornn.errors import InputError
+from reflectornn.measurement.quantities import choose
+from reflectornn.output.choices import PICTURE_FORMATS
 from reflectornn.retrieval.result import Result
 
 if TYPE_CHECKING:
     from reflectornn.output.pictures import Analysis
 
-FILES = ("nk.csv", "result.nc", "overview.png")
+REPORT = "report.html"
 
 
-def analysis_files(name: str) -> tuple[str, str]:
-    return f"{name}.png", f"{name}.csv"
+def result_files(picture_format: str = "png", report: bool = False) -> list[str]:
+    picture = f"overview.{choose(picture_format, PICTURE_FORMATS, 'format')}"
+    return ["nk.csv", "states.csv", "result.nc", picture, *[REPORT] * report]
 
 
-def save(result: "Result | Analysis", folder: str | Path, *, overwrite: bool = False) -> Path:
-    """Write a result, or an analysis of one, into `folder`. No file appears until all are complete."""
+def analysis_files(name: str, picture_format: str = "png") -> list[str]:
+    return [f"{name}.{choose(picture_format, PICTURE_FORMATS, 'format')}", f"{name}.csv"]
+
+
+def save(
+    result: "Result | Analysis",
+    folder: str | Path,
+    *,
+    overwrite: bool = False,
+    report: bool = False,
+    format: str = "png",
+    axis: str = "nm",
+) -> Path:
+    """Write a result, or an analysis of one, into `folder`. No file appears until all are complete.
+
+    `report` adds `report.html` to a result. Pictures are "png", "svg" or "pdf", on an axis of "nm" or "eV".
+    """
     from reflectornn.output.netcdf import write_netcdf
     from reflectornn.output.pictures import Analysis, write_picture
+    from reflectornn.output.report import write_report
 
-    writers: dict[str, Callable[[Any, Path], None]]
+    writers: list[Callable[[Any, Path], None]]
     if isinstance(result, Result):
-        writers = dict(zip(FILES, (_write_table, write_netcdf, write_picture), strict=True))
+        names = result_files(format, report)
+        writers = [
+            _write_nk,
+            _write_states,
+            write_netcdf,
+            *(partial(x, axis=axis) for x in (write_picture, write_report)),
+        ]
     elif isinstance(result, Analysis):
-        name = "-".join(re.findall("[A-Z][a-z]+", type(result).__name__)).lower()
-        writers = dict(zip(analysis_files(name), (write_picture, _write_columns), strict=True))
+        names = analysis_files("-".join(re.findall("[A-Z][a-z]+", type(result).__name__)).lower(), format)
+        writers = [write_picture, lambda analysis, path: _write_columns(analysis.table(), path)]
     else:
         raise InputError(f"save takes a result or an analysis of one, not a {type(result).__name__}.")
     folder = Path(folder)
-    check_free(folder, overwrite, writers)
+    check_free(folder, overwrite, names)
+    # These would go on showing the result that is being replaced.
+    stale = {REPORT, *(f"overview.{x}" for x in PICTURE_FORMATS)} - set(names)
+    stale = stale if isinstance(result, Result) and (folder / "result.nc").exists() else set()
     # Not tempfile: on Windows its folders pass owner-only rights to the files made in them.
     staging = folder / f".partial-{uuid4().hex}"
     try:
         staging.mkdir(parents=True)
-        for name, write in writers.items():
+        for name, write in zip(names, writers, strict=False):
             write(result, staging / name)
-        for name in writers:
+        for name in names:
             (staging / name).replace(folder / name)
+        for name in stale:
+            (folder / name).unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"The result cannot be written to {folder}: {error.strerror or error}.") from None
     finally:
@@ -63,7 +95,7 @@ def load(path: str | Path) -> Result:
     return read_netcdf(path)
 
 
-def check_free(folder: Path, overwrite: bool, names: Iterable[str] = FILES) -> None:
+def check_free(folder: Path, overwrite: bool, names: Iterable[str] = ()) -> None:
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, but results go into a folder. Choose another name.")
@@ -73,24 +105,39 @@ def check_free(folder: Path, overwrite: bool, names: Iterable[str] = FILES) -> N
         )
 
 
-def check_inputs_kept(folder: Path, names: Iterable[str], inputs: Iterable[str | Path | None]) -> None:
+def check_inputs_kept(folder: Path, names: Iterable[str], inputs: Iterable[str | Path]) -> None:
     targets = {(folder / name).resolve() for name in names}
     for source in inputs:
-        if source is not None and Path(source).resolve() in targets:
-            raise InputError(f"The results would replace the input {source}. Choose another folder.")
+        if Path(source).resolve() in targets:
+            raise InputError(f"This would replace the input {source}. Write somewhere else.")
 
 
-def _write_columns(analysis: "Analysis", path: Path) -> None:
-    columns = analysis.table()
-    cells = [
-        ["" if np.isnan(x) else f"{x:.8g}" for x in values.tolist()] if values.dtype.kind == "f" else values
-        for values in columns.values()
-    ]
-    with path.open("w", encoding="ascii", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([list(columns), *zip(*cells, strict=True)])
+def _write_columns(columns: dict[str, Array], path: Path) -> None:
+    def cell(value: object) -> object:
+        if isinstance(value, float):
+            return "" if np.isnan(value) else f"{value:.8g}"
+        # A spreadsheet would run such text as a formula.
+        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
+
+    rows = zip(*(map(cell, values.tolist()) for values in columns.values()), strict=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([list(columns), *rows])
 
 
-def _write_table(result: Result, path: Path) -> None:
+def _write_states(result: Result, path: Path) -> None:
+    count = len(result.n)
+    columns: dict[str, Any] = {
+        "state": range(count),
+        "stimulus": result.stimulus,
+        "unit": [result.stimulus_unit] * count,
+        "source": result.settings.get("state_names") or [""] * count,
+        "trusted": result.trusted,
+        "reasons": result.reasons,
+    }
+    _write_columns({name: np.array(values) for name, values in columns.items()}, path)
+
+
+def _write_nk(result: Result, path: Path) -> None:
     with path.open("w", encoding="ascii") as file:
         file.write("state,wavelength_nm,n,k,n_std,k_std,trusted\n")
         for state, trusted in enumerate(result.trusted):

@@ -31,7 +31,7 @@ def text(tag: str, words: str) -> str:
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [("th", heads), *(("td", row) for row in rows)]
+    lines = [("th", heads)] * any(heads) + [("td", row) for row in rows]
     return (
         "<table>"
         + "\n".join(f"<tr>{''.join(text(tag, x) for x in row)}</tr>" for tag, row in lines)

@@ -10,10 +10,11 @@ import xarray
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.optics.materials import Material
-from reflectornn.optics.stack import Film, Layer, Stack
+from reflectornn.optics.stack import Film, Layer, Roughness, Stack
 from reflectornn.retrieval.result import Result
 
-FORMAT_VERSION = 2  # version 1 lacks the stack's tables
+FORMAT_VERSION = 2  # version 1 lacks the stack and the pixels left out
+_LAYER_KINDS = {kind.__name__: kind for kind in (Layer, Film, Roughness)}
 _BY_STATE_AND_WAVELENGTH = {
     "n": "refractive index",
     "k": "extinction coefficient",
@@ -40,6 +41,9 @@ def write_netcdf(result: Result, path: Path) -> None:
         variables["baseline_k"] = ("wavelength", result.baseline.imag)
     if result.stack is not None:
         variables.update(_stack_variables(result.stack, result.wavelength))
+    if result.left_out:
+        variables["left_out_because"] = ("cause", np.array(list(result.left_out), object))
+        variables["left_out"] = (("cause", "state", "wavelength"), np.array(list(result.left_out.values())))
     coordinates = {
         "wavelength": ("wavelength", result.wavelength, {"units": "nm"}),
         "stimulus": ("state", result.stimulus, {"unit": result.stimulus_unit}),
@@ -72,35 +76,39 @@ def read_netcdf(path: Path) -> Result:
             else None,
             settings=json.loads(data.attrs["settings"]),
             stimulus_unit=data["stimulus"].attrs["unit"],
-            stack=_read_stack(data) if "medium_n" in data else None,
+            stack=_read_stack(data) if "stack" in data else None,
+            left_out=dict(
+                zip(map(str, data["left_out_because"].values), data["left_out"].values, strict=True)
+            )
+            if "left_out" in data
+            else {},
         )
-    except (OSError, KeyError, TypeError, ValueError) as error:
+    except (OSError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a result that reflectornn can open: {error}.") from None
 
 
 def _stack_variables(stack: Stack, wavelength: Array) -> dict[str, Any]:
-    """Every medium from the top down. The film's row is NaN, as are the thicknesses of the outer two."""
-    media: list[Any] = [
-        stack.immersion,
-        *(getattr(x, "material", None) for x in stack.layers),
-        stack.substrate,
-    ]
-    index = np.array([x.nk(wavelength) if x else wavelength * complex(np.nan, np.nan) for x in media])
+    """Its layout as JSON, in which each material is the number of a row of the tables."""
+    media: list[Material] = []
+
+    def number(material: Material) -> int:
+        media.append(material)
+        return len(media) - 1
+
+    numbered = stack.with_materials(number)
+    layers = [{"kind": type(layer).__name__, **vars(layer)} for layer in numbered.layers]
+    index = np.array([material.nk(wavelength) for material in media])
     return {
-        "medium_name": ("medium", np.array([x.name if x else "film" for x in media], object)),
-        "medium_nm": ("medium", [np.nan, *(float(layer.nm) for layer in stack.layers), np.nan]),
+        "stack": ((), json.dumps({**vars(numbered), "layers": layers}, default=float)),
+        "medium_name": ("medium", np.array([material.name for material in media], object)),
         "medium_n": (("medium", "wavelength"), index.real),
         "medium_k": (("medium", "wavelength"), index.imag),
     }
 
 
 def _read_stack(data: xarray.Dataset) -> Stack:
-    index = data["medium_n"].values + 1j * data["medium_k"].values
-    media: list[Any] = [
-        None if np.isnan(row).all() else Material(data["wavelength"].values, row, str(name))
-        for row, name in zip(index, data["medium_name"].values, strict=True)
-    ]
-    inner = zip(media[1:-1], data["medium_nm"].values[1:-1].tolist(), strict=True)
-    return Stack(
-        [Layer(material, nm) if material else Film(nm) for material, nm in inner], media[-1], media[0]
+    layout, index = json.loads(data["stack"].item()), data["medium_n"].values + 1j * data["medium_k"].values
+    layers = [_LAYER_KINDS[layer.pop("kind")](**layer) for layer in layout.pop("layers")]
+    return Stack(layers, **layout).with_materials(
+        lambda row: Material(data["wavelength"].values, index[row], str(data["medium_name"].values[row]))
     )

@@ -1,9 +1,10 @@
-"""Which picture each kind of finding gets."""
+"""Which picture each kind of finding gets, and how it is written."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import matplotlib
 from matplotlib.figure import Figure
 
 from reflectornn.analysis.bose_einstein import BoseEinstein
@@ -12,45 +13,66 @@ from reflectornn.analysis.excitons import Excitons
 from reflectornn.analysis.scores import Scores
 from reflectornn.analysis.sensitivity import Correlation, Sensitivity
 from reflectornn.errors import InputError
+from reflectornn.measurement.quantities import choose
+from reflectornn.measurement.spectra import Spectra
+from reflectornn.optics.materials import Material
 from reflectornn.output import analysis_figures as figures
-from reflectornn.output.overview import draw_overview
+from reflectornn.output.choices import AXES
+from reflectornn.output.input_figures import draw_materials, draw_spectra
+from reflectornn.output.result_figures import KINDS, Panels
 from reflectornn.retrieval.result import Result
 
 Analysis = Excitons | BoseEinstein | KramersKronig | Sensitivity | Correlation | Scores
-DPI = 110
+Drawable = Result | Analysis | Spectra | Material | list[Material]
+SCREEN_DPI, PRINT_DPI = 110, 300
 
-
-class Picture(NamedTuple):
-    draw: Callable[[Any, Figure], None]
-    size: tuple[float, float]
-
-
-PICTURES = {
-    Result: Picture(draw_overview, (12.5, 8)),
-    Excitons: Picture(figures.draw_excitons, (11, 9)),
-    BoseEinstein: Picture(figures.draw_bose_einstein, (8.5, 6.5)),
-    KramersKronig: Picture(figures.draw_kramers_kronig, (9.5, 6.5)),
-    Sensitivity: Picture(figures.draw_sensitivity, (12, 7.5)),
-    Correlation: Picture(figures.draw_correlation, (7.5, 6.3)),
-    Scores: Picture(figures.draw_scores, (12, 7)),
+PICTURES: dict[type, tuple[Callable[[Any, Figure], None], tuple[float, float]]] = {
+    Excitons: (figures.draw_excitons, (11, 9)),
+    BoseEinstein: (figures.draw_bose_einstein, (8.5, 6.5)),
+    KramersKronig: (figures.draw_kramers_kronig, (9.5, 6.5)),
+    Sensitivity: (figures.draw_sensitivity, (12, 7.5)),
+    Correlation: (figures.draw_correlation, (7.5, 6.3)),
+    Scores: (figures.draw_scores, (12, 7)),
+    Spectra: (draw_spectra, (9, 5)),
+    list: (draw_materials, (9, 6.5)),
 }
 
 
-def plot(finding: Result | Analysis) -> Figure:
-    """Draw a result's overview, or an analysis, in a new Matplotlib figure, and return it."""
+def plot(finding: Drawable, kind: str = "overview", axis: str = "nm") -> Figure:
+    """Draw a result, an analysis, spectra or a material in a new Matplotlib figure, and return it.
+
+    For a result, `kind` is "overview", "fit", "nk", "eps", "conductivity" or "change",
+    and `axis` is "nm" or "eV".
+    """
     from matplotlib import pyplot
 
-    return draw(finding, pyplot.figure)
+    return draw(finding, kind, axis, pyplot.figure)
 
 
-def draw(finding: Result | Analysis, new_figure: Callable[..., Figure] = Figure) -> Figure:
-    if type(finding) not in PICTURES:
-        raise InputError(f"plot takes a result or an analysis of one, not a {type(finding).__name__}.")
-    picture = PICTURES[type(finding)]
-    figure = new_figure(figsize=picture.size, layout="constrained")
-    picture.draw(finding, figure)
+def draw(
+    finding: Drawable, kind: str = "overview", axis: str = "nm", new: Callable[..., Figure] = Figure
+) -> Figure:
+    subject: Any = [finding] if isinstance(finding, Material) else finding
+    if isinstance(finding, Result):
+        (paint, size), subject = (
+            KINDS[choose(kind, list(KINDS), "kind")],
+            Panels(finding, choose(axis, AXES, "axis")),
+        )
+    elif type(subject) in PICTURES and (
+        type(subject) is not list or (subject and isinstance(subject[0], Material))
+    ):
+        paint, size = PICTURES[type(subject)]
+    else:
+        raise InputError(
+            f"plot takes a result, an analysis, spectra or a material, not a {type(finding).__name__}."
+        )
+    paint(subject, figure := new(figsize=size, layout="constrained"))
     return figure
 
 
-def write_picture(finding: Result | Analysis, path: Path) -> None:
-    draw(finding).savefig(path, dpi=DPI)
+def write_picture(
+    finding: Drawable, path: Path, kind: str = "overview", axis: str = "nm", dpi: int = SCREEN_DPI
+) -> None:
+    """In the format that the path's suffix names. In SVG and PDF, text stays text, as journals ask."""
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
+        draw(finding, kind, axis).savefig(path, dpi=dpi if path.suffix.lower() == ".png" else PRINT_DPI)

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from reflectornn.arrays import Array
+from reflectornn.optics.blur import Blur, no_blur
 from reflectornn.optics.transfer import Cone
 from reflectornn.retrieval.solver import Kind
 from reflectornn.retrieval.surroundings import Seen
@@ -29,6 +30,7 @@ class HiddenStack:
 
     def __init__(self, wavelength: Array, focused: bool = False) -> None:
         self.wavelength, self._cone, self._focused = wavelength, Cone.of(wavelength), focused
+        self.blur: Blur = no_blur
         self.scale = float(np.sqrt(wavelength[0] * wavelength[-1] / (400 * 800)))
         rays, self._groups = _echo_modes(wavelength.tobytes(), self.scale)
         self._rays, self.modes = rays[: 3 if focused else 1], rays[0]

@@ -120,7 +120,7 @@ class Measurement:
             upper[:, model.gains.start] = fitted
             upper[:, model.colour] = fitted[:, None] * model.colours
             upper[:, model.flaw] = level[:, None] * model.flaws
-            upper[:, model.sample] = ((gain * seen.by_eps)[:, None] * by_film).real
+            upper[:, model.sample] = model.surroundings.blur(((gain * seen.by_eps)[:, None] * by_film).real)
             middle[:, model.sample] = to_k[negative, None] * by_film[negative].imag
             if self.bare is not None:
                 lower[:, model.stack] = bare_gain[:, None] * bare.by_unknown

@@ -3,8 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from reflectornn.arrays import Array
 from reflectornn.optics.stack import Stack
+
+VACUUM_OHMS = 376.730313
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,40 @@ class Result:
     settings: dict[str, Any] = field(default_factory=dict)
     stimulus_unit: str = ""
     stack: Stack | None = None  # as stated, with each material as a table on `wavelength`
+    left_out: dict[str, Array] = field(default_factory=dict)  # by reason, the pixels that were not fitted
+
+    @property
+    def used_spectra(self) -> Array:
+        """`spectra`, with NaN at every pixel that was left out."""
+        return np.where(np.any([np.isnan(self.spectra), *self.left_out.values()], 0), np.nan, self.spectra)
+
+    @property
+    def eps(self) -> Array:
+        """The permittivity, eps1 + i eps2."""
+        return (self.n + 1j * self.k) ** 2
+
+    @property
+    def eps_std(self) -> Array:
+        """The deviation of eps1 + i that of eps2, for whichever correlation of n and k makes each largest."""
+        return 2 * (
+            self.n * self.n_std + self.k * self.k_std + 1j * (self.k * self.n_std + self.n * self.k_std)
+        )
+
+    @property
+    def sheet_conductivity(self) -> Array:
+        """-i omega eps0 thickness (eps - 1), in siemens."""
+        return -1j * self._siemens * (self.eps - 1)
+
+    @property
+    def sheet_conductivity_std(self) -> Array:
+        """The deviation of its real part + i that of its imaginary part, with the thickness's."""
+        of_thickness = self.sheet_conductivity * self.thickness_std / self.thickness
+        of_eps = self._siemens * self.eps_std
+        return np.hypot(of_eps.imag, of_thickness.real) + 1j * np.hypot(of_eps.real, of_thickness.imag)
+
+    @property
+    def _siemens(self) -> Array:
+        return 2 * np.pi * self.thickness / (self.wavelength * VACUUM_OHMS)
 
     def __repr__(self) -> str:
         return (

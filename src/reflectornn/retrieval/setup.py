@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from reflectornn.arrays import Array
 from reflectornn.networks.inference import Network
-from reflectornn.optics.stack import SampledStack
+from reflectornn.optics.sampled import SampledStack
 from reflectornn.retrieval.spectrum import Spectrum
+
+SHARP_NM = 1.0  # a resolution that the network's own pixels would hide
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,10 @@ class Setup:
             return "it was not asked for"
         if self.baseline is None:
             return "it needs a baseline"
-        if stack is not None and (stack.film_at or stack.immersion.max() > 1):
+        if stack is not None and stack.is_covered:
             return "it was trained with nothing but air above the film"
+        if stack is not None and (stack.tabulated.backside or stack.tabulated.resolution > SHARP_NM):
+            return "it was trained with no back side and no blur"
         return self.network.refusal(
             self.wavelength, self.baseline, stack.film_nm if stack else None, self.na or 0
         )

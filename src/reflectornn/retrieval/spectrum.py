@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import median_filter, uniform_filter1d
+from scipy.ndimage import uniform_filter1d
 
 from reflectornn.arrays import Array
+from reflectornn.measurement.noise import FEWEST_PIXELS, bridged, pixel_noise
 
-FINEST = 4e-4  # of the signal: no model of a real sample is closer than this
 MISFIT_FACTOR = 2.0  # a smooth misfit says less than as many independent points would
 
 
@@ -20,13 +20,12 @@ class Spectrum:
 
     @classmethod
     def of(cls, values: Array) -> "Spectrum":
-        known, pixels = np.isfinite(values), np.arange(len(values))
-        if known.sum() < 8:
+        known = np.isfinite(values)
+        if known.sum() < FEWEST_PIXELS:
             return cls(np.zeros(len(values)), np.ones(len(values)), np.zeros(len(values), bool))
-        noise = np.hypot(_white_noise(values[known]), FINEST * abs(values[known]).mean() + 1e-12)
-        spread = np.full(len(values), np.inf)
-        spread[known] = noise
-        return cls(np.interp(pixels, pixels[known], values[known]), spread, known)
+        noise = np.full(len(values), np.inf)
+        noise[known] = pixel_noise(values[known])
+        return cls(bridged(values), noise, known)
 
     @property
     def is_lit(self) -> bool:
@@ -64,12 +63,3 @@ class Spectrum:
             np.mean(smooth**2) - 1.2 * np.mean(noise**2) / 5, np.mean(residual**2) - 1.5 * np.mean(noise**2)
         )
         return float(np.sqrt(max(excess, 0)))
-
-
-def _white_noise(values: Array) -> Array:
-    """Noise at each pixel, from fourth differences, which smooth features leave alone."""
-    rough = abs(np.diff(values, 4)) / np.sqrt(70)
-    window = max(5, min(len(rough) // 4, 120))
-    local = 1.4826 * uniform_filter1d(median_filter(rough, window, mode="reflect"), window)
-    # Values rounded coarsely when saved have a median difference of zero.
-    return np.pad(np.maximum(local, 0.7 * np.quantile(rough, 0.8) / 1.28), 2, mode="edge")

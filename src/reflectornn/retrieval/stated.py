@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.optics.stack import SampledStack
+from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.transfer import Cone
 from reflectornn.retrieval.solver import Kind
 from reflectornn.retrieval.surroundings import Seen
@@ -17,6 +17,7 @@ UNKNOWN_NA, UNKNOWN_NA_SPREAD = 0.35, 0.17  # as shares of the immersion's index
 STATED_NA_SPREAD, NA_LEEWAY = 0.04, 0.005
 CONE_TOLERANCE = 1e-4
 LARGEST_CORRECTION, LARGEST_CORRECTION_NM = 0.2, 1.0
+NUDGE, APERTURE_NUDGE = 1e-6, 1e-4
 TYPICAL_FILM = (3 + 0.5j) ** 2
 
 
@@ -24,7 +25,13 @@ class StatedStack:
     """The unknowns are the log thicknesses, the film's first; the log factors on eps; and the NA."""
 
     def __init__(self, stack: SampledStack, na: float | None, film: Array | None) -> None:
-        self.stack, self.wavelength, self._above = stack, stack.wavelength, stack.film_at or 0
+        self.stack, self.wavelength, self.blur, self._at = (
+            stack,
+            stack.wavelength,
+            stack.blur,
+            stack.film_at or 0,
+        )
+        self._others = [place for place in range(len(stack.nm)) if place != self._at]
         medium = float(np.sqrt(stack.immersion.min()))
         self._widest = 0.98 * medium
         aperture = UNKNOWN_NA * medium if na is None else na
@@ -32,7 +39,7 @@ class StatedStack:
         typical = np.full(len(self.wavelength), TYPICAL_FILM) if film is None else film
         widest_likely = aperture + aperture_spread if na is None else na
         self._angles, self._focused = stack.angles_for(widest_likely, typical, CONE_TOLERANCE), aperture > 0
-        self._nominal = np.maximum([stack.film_nm, *stack.nm], 1e-6)
+        self._nominal = np.maximum([stack.film_nm, *(stack.nm[place] for place in self._others)], 1e-6)
         self._count = count = len(self._nominal)
         self.mean = np.r_[np.log(self._nominal), np.zeros(count), aperture]
         # R is far from linear in the NA, so a loose one would wander from state to state.
@@ -53,41 +60,49 @@ class StatedStack:
 
     def film_response(self, unknowns: Array, pixels: Array) -> Callable[[Array], tuple[Array, Array]]:
         """A quick function from the film's eps at `pixels` to R and its derivative, with all else fixed."""
-        nm, layers, substrate = self._unpack(unknowns)
-        slabs, at = (
-            [(eps[pixels], thickness) for eps, thickness in zip(layers, nm[1:], strict=True)],
-            self._above,
-        )
-        cone = self._cone(unknowns[-1])
-        cone = replace(cone, wavelength=self.wavelength[pixels], ambient=cone.ambient[..., pixels])
-        below = cone.onto(slabs[at:], substrate[pixels])
+        stack = self._refined(unknowns).at(pixels)
+        cone, fixed = self._cone(stack, unknowns[-1]), stack.fixed_from
+        below = cone.onto(stack.slabs(None)[fixed:], stack.substrate)
 
         def respond(film: Array) -> tuple[Array, Array]:
-            response = cone.response([*slabs[:at], (film, nm[0])], below)
-            return response.reflectance, response.by_eps[-1]
+            slabs, behind = stack.slabs(film), stack.from_behind(cone, film)
+            response = cone.response(slabs[:fixed], below)
+            slope = stack.with_roughness(slabs, response.by_eps)[self._at]
+            return response.reflectance + behind, slope + _backside_slope(stack, cone, film, behind)
 
         return respond
 
     def see(self, unknowns: Array, film: Array | None) -> Seen:
-        nm, layers, substrate = self._unpack(unknowns)
-        slabs, at, cone = list(zip(layers, nm[1:], strict=True)), self._above, self._cone(unknowns[-1])
-        if film is not None:
-            slabs.insert(at, (film, nm[0]))
-        normal, below = cone.admittance(substrate)
-        reflectance, by_eps, by_nm, by_below = cone.response(slabs, below)
-        nothing = np.zeros(len(reflectance))
-        by_film, by_film_nm = (nothing, nothing) if film is None else (by_eps.pop(at), by_nm.pop(at))
-        by_aperture = nothing
+        stack = self._refined(unknowns)
+        slabs, cone = stack.slabs(film), self._cone(stack, unknowns[-1])
+        normal, below = cone.admittance(stack.substrate)
+        front, by_eps, by_nm, by_below = cone.response(slabs, below)
+        behind, nothing = stack.from_behind(cone, film), np.zeros(len(front))
+        by_eps = stack.with_roughness(
+            slabs, [*by_eps, cone.mean(by_below * (2 - below / normal) / (2 * normal))]
+        )
+        columns = np.array(
+            [
+                *(by_nm[at] * slabs[at][1] for at in (self._at, *self._others)),
+                *(
+                    nothing if (eps := stack.eps[at]) is None else (by_eps[at] * eps).real
+                    for at in self._others
+                ),
+                (by_eps[-1] * stack.substrate).real,
+                nothing,
+            ]
+        )
         if self._focused:
-            wider = self._cone(unknowns[-1] + 1e-4)
-            by_aperture = (wider.reflectance(wider.onto(slabs, substrate)) - reflectance) / 1e-4
-        by_eps.append(cone.mean(by_below * (2 - below / normal) / (2 * normal)))
-        by_factor = [(slope * eps).real for slope, eps in zip(by_eps, [*layers, substrate], strict=True)]
-        columns = np.vstack([np.array([by_film_nm, *by_nm]) * nm[:, None], *by_factor, by_aperture])
-        return Seen(reflectance, by_film, columns.T)
+            wider = stack.seen_through(self._cone(stack, unknowns[-1] + APERTURE_NUDGE), film)
+            columns[-1] = (wider - front - behind) / APERTURE_NUDGE
+        if stack.tabulated.backside:
+            for at, nudge in enumerate(NUDGE * np.eye(len(unknowns))[:-1]):
+                columns[at] += (self._refined(unknowns + nudge).from_behind(cone, film) - behind) / NUDGE
+        by_film = nothing if film is None else by_eps[self._at] + _backside_slope(stack, cone, film, behind)
+        return Seen(self.blur(front + behind), by_film, self.blur(columns.T))
 
     def doubts(self, unknowns: Array) -> list[str]:
-        fitted = self._unpack(unknowns)[0]
+        fitted = self._thicknesses(unknowns)
         allowed = np.maximum(LARGEST_CORRECTION * self._nominal, LARGEST_CORRECTION_NM)
         return [
             f"The spectra ask for {fitted[at]:.3g} nm where the stack states {self._nominal[at]:g} nm "
@@ -95,11 +110,23 @@ class StatedStack:
             for at in np.flatnonzero(abs(fitted - self._nominal) > allowed)
         ]
 
-    def _unpack(self, unknowns: Array) -> tuple[Array, list[Array], Array]:
-        """The thicknesses, the layers' permittivities and the substrate's."""
-        factors = np.exp(unknowns[self._count : -1].clip(-2, 2))
-        layers = [eps * factor for eps, factor in zip(self.stack.eps, factors, strict=False)]
-        return np.exp(unknowns[: self._count].clip(-15, 15)), layers, self.stack.substrate * factors[-1]
+    def _thicknesses(self, unknowns: Array) -> Array:
+        return np.exp(unknowns[: self._count].clip(-15, 15))
 
-    def _cone(self, na: float) -> Cone:
-        return self.stack.cone(np.clip(abs(na), 1e-3, self._widest) * self._focused, self._angles)
+    def _refined(self, unknowns: Array) -> SampledStack:
+        (film_nm, *nm), factors = self._thicknesses(unknowns), np.exp(unknowns[self._count : -1].clip(-2, 2))
+        nm.insert(self._at, film_nm)
+        of_layers = np.insert(factors[:-1], self._at, 1)
+        eps = [None if x is None else x * factor for x, factor in zip(self.stack.eps, of_layers, strict=True)]
+        return replace(self.stack, eps=eps, nm=nm, substrate=self.stack.substrate * factors[-1])
+
+    def _cone(self, stack: SampledStack, na: float) -> Cone:
+        return stack.cone(np.clip(abs(na), 1e-3, self._widest) * self._focused, self._angles)
+
+
+def _backside_slope(stack: SampledStack, cone: Cone, film: Array, behind: Array | float) -> Array | complex:
+    """The derivative of the back side's light by the film's eps, from differences."""
+    if not stack.tabulated.backside:
+        return 0j
+    real, imaginary = (stack.from_behind(cone, film + NUDGE * way) - behind for way in (1, 1j))
+    return (real - 1j * imaginary) / NUDGE

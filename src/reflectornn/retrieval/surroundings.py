@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from reflectornn.arrays import Array
+from reflectornn.optics.blur import Blur
 from reflectornn.retrieval.solver import Kind
 
 
@@ -10,7 +11,7 @@ class Seen(NamedTuple):
     """A modelled spectrum and its derivatives."""
 
     spectrum: Array
-    by_eps: Array  # complex: a change x of the film's eps adds the real part of x times this
+    by_eps: Array  # complex: a change x of the film's eps adds the real part of x times this, then blurred
     by_unknown: Array  # (wavelength, unknown)
 
 
@@ -18,6 +19,7 @@ class Surroundings(Protocol):
     """The first unknown is always the log of the film's thickness in nm."""
 
     wavelength: Array
+    blur: Blur
     mean: Array
     covariance: Array
     leeway: Array  # how far each unknown may still move once it is calibrated

@@ -48,7 +48,7 @@ class TaucLorentzFollower(Follower):
 
         def jacobian(point: Array, noise: Array) -> Array:
             modelled, by_eps = respond(point)
-            by_line = (by_eps[:, None] * lines.derivatives(point[:-1], energy)).real
+            by_line = model.surroundings.blur((by_eps[:, None] * lines.derivatives(point[:-1], energy)).real)
             return np.vstack([np.c_[by_line, modelled] / noise[:, None], np.diag(1 / LEASH)])
 
         point = start

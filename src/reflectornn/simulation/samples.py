@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.optics.oscillators import HC, refractive_index
+from reflectornn.optics.oscillators import HC, bruggeman, refractive_index
 from reflectornn.optics.transfer import Cone, Slab
 from reflectornn.simulation.films import draw_films, draw_thickness, log_uniform
 from reflectornn.simulation.recipes import PAPER, Recipe
@@ -67,6 +67,4 @@ def _film_slabs(rng: np.random.Generator, recipe: Recipe, eps: Array, nm: Array)
     on_top = rng.random(nm.shape) < recipe.rough_share
     roughness = on_top * extra * np.minimum(3, nm / 5)
     defect = rng.uniform(1.2, 2.2, nm.shape) ** 2, ~on_top * extra * 3
-    bruggeman = (eps + 1) / 2
-    rough = (bruggeman + np.sqrt(bruggeman**2 + 8 * eps)) / 4
-    return [(rough, roughness), (eps, nm), defect]
+    return [(bruggeman(eps, np.ones(1))[0], roughness), (eps, nm), defect]

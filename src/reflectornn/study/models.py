@@ -1,6 +1,7 @@
 """Trains the published model and its comparisons, and asks them for n and k."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,8 @@ from reflectornn.study.stand_ins import stand_ins
 from reflectornn.workers import core_count, in_parallel
 
 MOST_AT_ONCE = 4  # comparisons on a CPU; the widest takes 2 GB
-COMPARISON_SAMPLES = 2000
+COMPARISON_SAMPLES = 2000  # of each set, on which they are scored
+SAMPLES_WITHOUT_BF16 = 81_920
 
 
 def train_published(folder: Path, scale: Scale) -> Path:
@@ -114,6 +116,13 @@ def _borrows(name: str) -> bool:
 def _settings(name: str, scale: Scale) -> Settings:
     table: dict[str, Any] = {"preset": "paper", "model": COMPARISONS[name].model}
     return make_settings(table, **scale.comparisons)
+
+
+def for_this_machine(scale: Scale) -> Scale:
+    """Without a GPU or bf16, the cpu scale's comparisons see fewer samples, to stay within its two hours."""
+    if scale.name != "cpu" or torch.cuda.is_available() or _machine(quiet=True).bf16:
+        return scale
+    return replace(scale, comparisons={**scale.comparisons, "samples": SAMPLES_WITHOUT_BF16})
 
 
 def _machine(quiet: bool) -> Machine:

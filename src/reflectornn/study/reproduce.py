@@ -16,7 +16,7 @@ from reflectornn.networks.weights import load_model
 from reflectornn.simulation.recipes import PAPER
 from reflectornn.study.claims import judge_claims
 from reflectornn.study.conditions import SETS
-from reflectornn.study.models import on_best_device, train_comparisons, train_published
+from reflectornn.study.models import for_this_machine, on_best_device, train_comparisons, train_published
 from reflectornn.study.notebook import Notebook
 from reflectornn.study.physics import score_stand_ins
 from reflectornn.study.report import render
@@ -31,7 +31,7 @@ FIGURES, REPORT = "figures.json", "report.html"
 
 def reproduce(folder: Path, scale: Scale, trained: Path | None = None) -> dict[str, Any]:
     """Writes the report, and returns its figures. `trained` is a published model, if one exists."""
-    notebook = Notebook(folder)
+    notebook, scale = Notebook(folder), for_this_machine(scale)
     _claim(notebook, scale, trained)
     print("Training the published model" if trained is None else f"Using {trained}", flush=True)
     with notebook.timing("published model"):

@@ -1,0 +1,91 @@
+"""All that describes a run from files: the options of the command, and the keys of an experiment file."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from reflectornn.errors import InputError, suggest
+from reflectornn.optics.materials import Material
+from reflectornn.optics.stack import Stack
+
+
+def numbers_in(text: Any) -> Any:
+    """A list as people type it: "1 2.5", "1,2.5", "1, 2.5" or "1; 2,5". Anything but text passes as it is."""
+    if not isinstance(text, str):
+        return text.tolist() if hasattr(text, "tolist") else text
+    words = re.sub(r";|,\s|(?<=\d)[-:](?=\d)", " ", text).split()
+    return words[0].split(",") if len(words) == 1 else [word.replace(",", ".") for word in words]
+
+
+def _one_number(text: Any) -> Any:
+    return re.sub(r"^(0|\d+(?!,\d{3}$)),(\d+)$", r"\1.\2", text.strip()) if isinstance(text, str) else text
+
+
+Files = Path | Annotated[list[Path], Field(min_length=1)]
+Number = Annotated[float, BeforeValidator(_one_number)]
+Positive = Annotated[Number, Field(gt=0)]
+
+
+class Experiment(BaseModel):
+    """`docs/files.md` and the file that `reflectornn init` writes explain each field."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, arbitrary_types_allowed=True)
+
+    series: Files
+    bare: Files | None = None
+    quantity: str | None = None
+    unit: str | None = None
+    layout: str | None = None
+    range: Annotated[tuple[Positive, Positive], BeforeValidator(numbers_in)] | None = None
+    stimulus: Annotated[list[float], BeforeValidator(numbers_in)] | None = None
+    stimulus_unit: str | None = None
+
+    dark: Files | None = None
+    mirror: Files | None = None
+    bare_dark: Files | None = None
+    mirror_dark: Files | None = None
+    mirror_reflectance: str | Path | float | None = None
+    exposure: Positive | None = None
+    bare_exposure: Positive | None = None
+    mirror_exposure: Positive | None = None
+    dark_scaling: str | None = None
+    saturation: Positive | None = None
+    despike: bool = True
+
+    baseline: str | Path | float | complex | Material | None = None
+    baseline_unit: str | None = None
+    baseline_quantity: str | None = None
+    baseline_state: int = 0
+    stack: Any = None
+    na: Number | None = None
+    resolution: Number | None = None
+    backside: Number | None = None
+    method: str = "hybrid"
+    model: Path | None = None
+
+
+FILE_FIELDS = ("series", "bare", "dark", "mirror", "bare_dark", "mirror_dark")
+
+
+def describe(options: dict[str, Any], where: str = "the options") -> Experiment:
+    for key in options:
+        if key not in Experiment.model_fields:
+            raise InputError(
+                f"In {where}, {key!r} is not a known key.{suggest(key, Experiment.model_fields)}"
+            )
+    try:
+        experiment = Experiment(**options)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = str(first["loc"][0])
+        fault = (
+            "is needed"
+            if first["loc"] == (key,) and first["type"] == "missing"
+            else f"cannot be {options[key]!r}: {first['msg']}"
+        )
+        raise InputError(f"In {where}, {key} {fault}.") from None
+    if not isinstance(experiment.stack, Stack | str | None):
+        raise InputError(f"In {where}, stack must be text, such as 'film 25 / SiO2 285 / Si'.")
+    return experiment

@@ -1,0 +1,99 @@
+"""`reflectornn inspect` and `reflectornn materials`: a look at the inputs before a retrieval."""
+
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import reflectornn as rr
+from reflectornn.cli.options import Layout, Overwrite, Unit
+from reflectornn.cli.publish import write_figure
+
+if TYPE_CHECKING:
+    from reflectornn.measurement.spectra import Spectra
+
+MOST_PLOTTED = 10
+
+
+def inspect(
+    files: Annotated[
+        list[Path], Argument(help="A file, a folder or a pattern: spectra, or a table of n and k.")
+    ],
+    quantity: Annotated[
+        str | None, Option(help="If unsaid: as for retrieve; or nk or eps, for a material.")
+    ] = None,
+    unit: Unit = None,
+    layout: Layout = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The picture; by default a new inspect.png.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Show and plot what is read from a file."""
+    from reflectornn.measurement.material_files import PAIRS, holds_a_material
+
+    found: rr.Material | Spectra
+    if len(files) == 1 and (quantity.lower() in PAIRS if quantity else holds_a_material(files[0])):
+        found = rr.read_material(files[0], unit=unit, quantity=quantity)
+        print(f"Optical constants, {found.range[0]:g}-{found.range[1]:g} nm")
+        for wavelength, index in zip(found.range, found.nk(found.range), strict=True):
+            print(f"At {wavelength:g} nm: n = {index.real:.6g}, k = {index.imag:.6g}")
+    else:
+        found = rr.read_spectra(files, unit=unit, quantity=quantity, layout=layout)
+        _describe(found)
+    fresh = (Path("inspect.png" if number == 1 else f"inspect-{number}.png") for number in count(1))
+    write_figure(found, output or next(path for path in fresh if not path.exists()), overwrite, inputs=files)
+
+
+def materials(
+    words: Annotated[
+        list[str] | None, Argument(help="What to look for; by default the common names.")
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(help="Draw n and k of the first ten into this PNG, SVG or PDF.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Search the library of materials (refractiveindex.info), and show each table's range and source."""
+    entries = rr.materials(" ".join(words or []))
+    names = [x.name + (f" (= {x.common_name})" if x.common_name else "") for x in entries]
+    width = max(map(len, names))
+    for name, entry in zip(names, entries, strict=True):
+        span = "k only" if entry.range is None else "{:.5g}-{:.6g} nm".format(*entry.range)
+        print(f"{name:{width}}  {span:>20}  {entry.source}")
+    if plot is not None:
+        write_figure([rr.material(x.name) for x in entries if x.range][:MOST_PLOTTED], plot, overwrite)
+
+
+def _describe(spectra: "Spectra") -> None:
+    import numpy as np
+
+    from reflectornn.measurement.quantities import HIGHEST
+
+    wavelength, values = spectra.wavelength, spectra.values
+    known = values[np.isfinite(values)]
+    print(f"Spectra: {len(values):,}, of {len(wavelength):,} pixels, {wavelength[0]:g}-{wavelength[-1]:g} nm")
+    if spectra.quantity_known:
+        print(
+            f"Quantity: {spectra.quantity}"
+            + ", as a fraction" * (spectra.quantity in ("reflectance", "transmittance"))
+        )
+    elif known.size and np.median(known) > HIGHEST:
+        print("Quantity: not stated, and too large for a fraction. Give --quantity percent, or counts.")
+    else:
+        print("Quantity: not stated. It is taken as reflectance unless you give --quantity.")
+    if known.size:
+        print(f"Values: {known.min():.6g} to {known.max():.6g}, with a median of {np.median(known):.6g}")
+    if known.size < values.size:
+        print(f"Blank pixels: {values.size - known.size:,}")
+    if any(spectra.names):
+        print("From:", _listed(spectra.names))
+    if spectra.stimulus is not None:
+        print("Stimulus:", _listed([f"{x:g}" for x in spectra.stimulus]), spectra.stimulus_unit)
+    if spectra.exposure is not None:
+        print("Exposure:", _listed([f"{x:g}" for x in np.unique(spectra.exposure)]), "s")
+
+
+def _listed(words: list[str]) -> str:
+    return ", ".join(words if len(words) < 10 else [*words[:5], "...", *words[-2:]])

@@ -1,0 +1,58 @@
+"""Pixels that say nothing of the sample, by reason."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from reflectornn.arrays import Array
+from reflectornn.measurement.noise import bridged
+
+MISSING, SPIKE, SATURATED, DEAD, LIGHTLESS, BELOW_DARK = REASONS = (
+    "missing",
+    "spike",
+    "saturated",
+    "dead",
+    "lightless",
+    "dark >= reference",
+)
+FULL_SCALES = [2**bits - 1 for bits in (12, 14, 15, 16, 18)]
+DEAD_SHARE = 0.3  # of its neighbours' light
+DIMMEST, FAINTEST = 0.01, 4.0  # light: of the brighter pixels', and in deviations of its noise
+
+
+def saturated(counts: Array, level: float | None) -> Array:
+    """Counts at the detector's limit: `level`, or else a full scale or a flat top among noisy pixels."""
+    if level is not None:
+        return counts >= level
+    top = counts == np.nanmax(counts, initial=-np.inf)
+    flat = (top[:, 1:] & top[:, :-1]).sum() >= 2
+    others = np.diff(counts)[~top[:, 1:] & ~top[:, :-1]]
+    noisy = len(others) > 0 and np.mean(others == 0) < 0.02
+    return top & bool(top.any() and (counts[top][0] in FULL_SCALES or (flat and noisy)))
+
+
+def unlit(light: Array) -> dict[str, Array]:
+    """From rows of reference - dark, the pixels at which nothing can be divided by it."""
+    masks: dict[str, list[Array]] = {DEAD: [], BELOW_DARK: [], LIGHTLESS: []}
+    for row in light:
+        whole = bridged(row)
+        smooth = median_filter(whole, 9, mode="mirror")
+        noise = 1.5 * median_filter(abs(whole - smooth), 61, mode="mirror")
+        dim = (smooth < DIMMEST * np.quantile(smooth, 0.9)) | (smooth < FAINTEST * noise)
+        dead = ~dim & (row < DEAD_SHARE * smooth)
+        for name, mask in zip(masks, (dead, ~dead & (row <= 0), dim & (row > 0)), strict=True):
+            masks[name].append(mask)
+    return {name: np.array(rows) for name, rows in masks.items()}
+
+
+def in_words(left_out: dict[str, Array], wavelength: Array) -> list[str]:
+    """A line for each reason: how many pixels, and where."""
+    lines = []
+    for reason, mask in left_out.items():
+        pixels, states = np.flatnonzero(mask.any(0)), np.flatnonzero(mask.any(1))
+        runs = np.split(pixels, 1 + np.flatnonzero(np.diff(pixels) > 3))
+        places = ["-".join(dict.fromkeys(f"{x:.1f}" for x in wavelength[run[[0, -1]]])) for run in runs[:5]]
+        lines.append(
+            f"{reason}: {len(pixels):,} pixel{'s' * (len(pixels) > 1)}, in {len(states):,} of {len(mask):,} "
+            f"states, at {', '.join(places)}{'...' * (len(runs) > 5)} nm"
+        )
+    return lines

@@ -1,0 +1,26 @@
+"""The noise of a spectrum, at each pixel."""
+
+import numpy as np
+from scipy.ndimage import median_filter, uniform_filter1d
+
+from reflectornn.arrays import Array
+
+FINEST = 4e-4  # of the signal: no model of a real sample is closer than this
+FEWEST_PIXELS = 8
+
+
+def pixel_noise(values: Array) -> Array:
+    """From fourth differences, which smooth features leave alone. `values` has no gaps."""
+    rough = abs(np.diff(values, 4)) / np.sqrt(70)
+    window = max(5, min(len(rough) // 4, 120))
+    local = 1.4826 * uniform_filter1d(median_filter(rough, window, mode="reflect"), window)
+    # Values rounded coarsely when saved have a median difference of zero.
+    steps = rough[rough > 1e-9 * abs(values).max()] * np.sqrt(70)
+    white = np.pad(np.maximum(local, steps.min() / np.sqrt(12) if len(steps) else 0), 2, mode="edge")
+    return np.hypot(white, FINEST * abs(values).mean() + 1e-12)
+
+
+def bridged(values: Array) -> Array:
+    """A spectrum with straight lines across its gaps."""
+    known, pixels = np.isfinite(values), np.arange(len(values))
+    return np.interp(pixels, pixels[known], values[known]) if known.any() else np.zeros(len(values))

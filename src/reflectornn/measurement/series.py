@@ -1,0 +1,87 @@
+"""A series of spectra from one file or from many."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from reflectornn.errors import InputError
+from reflectornn.measurement.file_sets import Source, find_files
+from reflectornn.measurement.quantities import QUANTITIES, choose
+from reflectornn.measurement.spectra import Spectra, regrid, shared_range
+from reflectornn.measurement.spectrum_files import read_spectrum_file
+from reflectornn.measurement.stimulus import from_names
+
+MOST_VALUES = 50_000_000
+
+
+def read_spectra(
+    path: Source,
+    *,
+    unit: str | None = None,
+    quantity: str | None = None,
+    layout: str | None = None,
+    leave_out: Iterable[Path] = (),
+) -> Spectra:
+    """Read a file of spectra; or a folder, a pattern or a list of files, in natural order.
+
+    The keywords settle what a file leaves unsaid. `unit` is "nm", "um", "angstrom" or "eV".
+    `quantity` is one of `retrieve`'s, or "percent" for reflectance that must be divided by 100.
+    `layout` is "columns" or "rows". `leave_out` names files of a folder that are not in the series.
+    """
+    quantity = quantity and choose(quantity, (*QUANTITIES, "percent"), "quantity")
+    layout = layout and choose(layout, ("columns", "rows"), "layout")
+    files, parts = find_files(path, leave_out), []
+    for file in files:
+        parts.append(part := read_spectrum_file(file, unit, quantity or None, layout))
+        if len(parts) == 1 and part.values.size * len(files) > MOST_VALUES:
+            raise InputError(f"{file} and the files with it hold over {MOST_VALUES:,} values. Split the run.")
+        if (part.quantity, part.quantity_known) != (parts[0].quantity, parts[0].quantity_known):
+            said = [x.quantity if x.quantity_known else "nothing" for x in (parts[0], part)]
+            raise InputError(
+                f"Of its values, {files[0]} says {said[0]}, but {file} says {said[1]}. Give the option "
+                "quantity."
+            )
+    return parts[0] if len(parts) == 1 else _joined(files, parts)
+
+
+def _joined(files: list[Path], parts: list[Spectra]) -> Spectra:
+    first = parts[0]
+    others = {
+        str(x): part
+        for x, part in zip(files, parts, strict=True)
+        if not np.array_equal(part.wavelength, first.wavelength)
+    }
+    wavelength = shared_range(first.wavelength, others)
+    values = [regrid(wavelength, part.wavelength, part.values) if others else part.values for part in parts]
+    counts = [len(rows) for rows in values]
+    names = [file.name for file, count in zip(files, counts, strict=True) for _ in range(count)]
+    stimulus, unit = from_names([file.stem for file in files])
+    if stimulus is not None and max(counts) > 1 and first.stimulus_unit:
+        stimulus, unit = None, ""  # the heads vary one thing, and the names another
+    elif stimulus is not None:
+        stimulus = np.repeat(stimulus, counts)
+    if (
+        stimulus is None
+        and first.stimulus_unit
+        and all(x.stimulus_unit == first.stimulus_unit for x in parts)
+    ):
+        stimulus, unit = (
+            np.concatenate([x.stimulus for x in parts if x.stimulus is not None]),
+            first.stimulus_unit,
+        )
+    exposures = [part.exposure for part in parts if part.exposure is not None]
+    if 0 < len(exposures) < len(parts) and np.ptp(np.concatenate(exposures)) > 0:
+        silent = next(file for file, part in zip(files, parts, strict=True) if part.exposure is None)
+        raise InputError(f"The files' exposure times differ, and {silent} does not give its own.")
+    return Spectra(
+        wavelength,
+        np.concatenate(values),
+        first.quantity,
+        stimulus,
+        unit,
+        first.quantity_known,
+        exposure=np.resize(np.concatenate(exposures), sum(counts)) if exposures else None,
+        light=None if first.light is None else regrid(wavelength, first.wavelength, first.light[None])[0],
+        names=names,
+    )

@@ -1,0 +1,178 @@
+"""A stack at the wavelengths of a measurement, and its reflectance."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.errors import InputError
+from reflectornn.optics.blur import Blur, gaussian_blur, no_blur
+from reflectornn.optics.library import axial_partner
+from reflectornn.optics.materials import Material, MaterialLike
+from reflectornn.optics.oscillators import Value, bruggeman
+from reflectornn.optics.stack import Film, Layer, Roughness, Stack, check_aperture
+from reflectornn.optics.transfer import Cone, Slab, Uniaxial
+
+ANGLE_COUNTS = (2, 3, 4, 6, 9, 14, 21, 32, 48, 72)
+VALUES_AT_ONCE = 20_000  # keeps the working arrays in the processor's cache
+CLEAR_K = 1e-4  # more than this, and nothing returns through a substrate
+
+
+@dataclass(frozen=True)
+class SampledStack:
+    """Its lists have an item for each layer, top first, the film among them."""
+
+    wavelength: Array
+    eps: list[Array | None]  # None for the film and for roughness
+    axial: list[Array | None]
+    nm: list[float]
+    film_at: int | None
+    substrate: Array
+    immersion: Array
+    blur: Blur
+    tabulated: Stack  # needs no file and no library
+
+    @classmethod
+    def of(cls, stack: Stack, wavelength: Array, find: Callable[[MaterialLike], Material]) -> "SampledStack":
+        def table(source: MaterialLike) -> Material:
+            material = find(source)
+            return Material(wavelength, material.nk(wavelength), material.name)
+
+        def eps(material: Any) -> Array | None:
+            return material.nk(wavelength) ** 2 if material else None
+
+        layers = [
+            replace(x, axial=axial_partner(find(x.material)))
+            if isinstance(x, Layer) and x.axial is True
+            else x
+            for x in stack.layers
+        ]
+        tabulated: Any = replace(stack, layers=layers).with_materials(table)
+        medium, substrate = tabulated.immersion.nk(wavelength), tabulated.substrate.nk(wavelength)
+        if medium.imag.max() > 0.01:
+            raise InputError(f"The immersion medium must be clear, but {tabulated.immersion.name} absorbs.")
+        if stack.backside and substrate.imag.max() > CLEAR_K:
+            raise InputError(
+                f"backside needs a clear substrate, but {tabulated.substrate.name} absorbs here."
+            )
+        return cls(
+            wavelength,
+            [eps(getattr(x, "material", None)) for x in tabulated.layers],
+            [eps(getattr(x, "axial", None)) for x in tabulated.layers],
+            [float(x.nm) for x in layers],
+            next((at for at, x in enumerate(layers) if isinstance(x, Film)), None),
+            substrate**2,
+            medium.real**2,
+            gaussian_blur(wavelength, stack.resolution),
+            tabulated,
+        )
+
+    @property
+    def film_nm(self) -> float:
+        return 0.0 if self.film_at is None else self.nm[self.film_at]
+
+    @property
+    def is_covered(self) -> bool:
+        """Whether anything but air and its own roughness lies above the film."""
+        return any(eps is not None for eps in self.eps[: self.film_at]) or bool(self.immersion.max() > 1)
+
+    @property
+    def description(self) -> str:
+        stack: Any = self.tabulated
+        words = [f"immersion {stack.immersion.name}"] * bool(np.any(self.immersion != 1))
+        for layer in stack.layers:
+            name = {Film: "film", Roughness: "roughness"}.get(type(layer)) or layer.material.name
+            axial = getattr(layer, "axial", None)
+            words.append(f"{name} {layer.nm:g}" + (f" uniaxial {axial.name}" if axial else ""))
+        clauses = [
+            f"; {name} {value:g}" for name in ("backside", "resolution") if (value := getattr(stack, name))
+        ]
+        return " / ".join([*words, stack.substrate.name]) + "".join(clauses)
+
+    def at(self, pixels: Array) -> "SampledStack":
+        """On some of its wavelengths, which are too far apart to blur."""
+        eps, axial = ([None if x is None else x[pixels] for x in some] for some in (self.eps, self.axial))
+        arrays = {name: getattr(self, name)[pixels] for name in ("wavelength", "substrate", "immersion")}
+        return replace(self, eps=eps, axial=axial, blur=no_blur, **arrays)
+
+    def slabs(self, film: Value | None) -> list[Slab]:
+        """A slab for each layer, given the film's eps. With None, it and its rough top have no thickness."""
+        eps: list[Any] = [self.immersion, *self.eps, self.substrate]
+        nm, at = list(self.nm), self.film_at
+        if at is not None:
+            eps[at + 1] = film
+            if film is None:
+                nm[at], top = 0.0, at
+                if at and self.eps[at - 1] is None:
+                    nm[at - 1], top = 0.0, at - 1
+                eps[top + 1 : at + 2] = [eps[top]] * (at + 1 - top)
+        slabs: list[Slab] = []
+        for place, (axial, thickness) in enumerate(zip(self.axial, nm, strict=True)):
+            own = bruggeman(eps[place], eps[place + 2])[0] if eps[place + 1] is None else eps[place + 1]
+            slabs.append((own if axial is None else Uniaxial(own, axial), thickness))
+        return slabs
+
+    def with_roughness(self, slabs: list[Slab], by_eps: list[Array]) -> list[Array]:
+        """Derivatives by each layer's eps and the substrate's, with what they do through rough layers."""
+        total = list(by_eps)
+        rough = [at for at, eps in enumerate(self.eps[: len(by_eps)]) if eps is None and at != self.film_at]
+        media: list[Any] = [
+            self.immersion,
+            *(getattr(eps, "in_plane", eps) for eps, _ in slabs),
+            self.substrate,
+        ]
+        for at, side in product(rough, (-1, 1)):
+            if 0 <= at + side < len(total):
+                share = bruggeman(media[at + 1 + side], media[at + 1 - side])[1]
+                total[at + side] = total[at + side] + by_eps[at] * share
+        return total
+
+    @property
+    def fixed_from(self) -> int:
+        """The first of the layers under the film that do not depend on it."""
+        after = 0 if self.film_at is None else self.film_at + 1
+        return after + (0 < after < len(self.eps) and self.eps[after] is None)
+
+    def cone(self, na: float, angles: int) -> Cone:
+        return Cone.of(self.wavelength, na, angles, self.immersion)
+
+    def from_behind(self, cone: Cone, film: Value | None) -> Array | float:
+        """What the substrate's back side adds to R."""
+        share = self.tabulated.backside
+        return share * cone.backside(self.slabs(film), self.substrate.real) if share else 0.0
+
+    def seen_through(self, cone: Cone, film: Value | None) -> Array:
+        """R, before the spectrometer blurs it."""
+        return cone.reflectance(cone.onto(self.slabs(film), self.substrate)) + self.from_behind(cone, film)
+
+    def angles_for(self, na: float, film: Value | None, tolerance: float) -> int:
+        """The fewest angles that give the reflectance through this objective to `tolerance`."""
+        check_aperture(na, float(np.sqrt(self.immersion.min())))
+        if na == 0:
+            return 1
+        previous = None
+        for place, angles in enumerate(ANGLE_COUNTS):
+            reflectance = self.seen_through(self.cone(na, angles), film)
+            if previous is not None and abs(reflectance - previous).max() < tolerance:
+                return ANGLE_COUNTS[place - 1]
+            previous = reflectance
+        return ANGLE_COUNTS[-1]
+
+    def reflectance(self, film: Array | None, na: float) -> Array:
+        """R, for a film's permittivity of shape (..., wavelength) or for no film."""
+        if film is None:
+            return self.blur(self.seen_through(self.cone(na, self.angles_for(na, None, 1e-11)), None))
+        films, fixed = film.reshape(-1, len(self.wavelength)), self.fixed_from
+        result = np.empty(films.shape)
+        if len(films):
+            cone = self.cone(na, self.angles_for(na, films[[0, len(films) // 2, -1]], 1e-11))
+            below = cone.onto(self.slabs(None)[fixed:], self.substrate)
+            rows = max(1, VALUES_AT_ONCE // below.size)
+            for first in range(0, len(films), rows):
+                some = films[first : first + rows]
+                front = cone.reflectance(cone.through(self.slabs(some)[:fixed], below))
+                result[first : first + rows] = self.blur((front + self.from_behind(cone, some)).T).T
+        return result.reshape(film.shape)

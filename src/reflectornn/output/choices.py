@@ -1,0 +1,4 @@
+"""What a picture can be written as, known without importing Matplotlib."""
+
+PICTURE_FORMATS = ("png", "svg", "pdf")
+AXES = ("nm", "ev")

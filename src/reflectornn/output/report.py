@@ -1,0 +1,100 @@
+"""A result as one self-contained page."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reflectornn.analysis.excitons import find_excitons
+from reflectornn.measurement.bad_pixels import in_words
+from reflectornn.output import html
+from reflectornn.output.pictures import draw
+from reflectornn.output.summary import doubts, facts
+from reflectornn.retrieval.result import Result
+
+MOST_EXCITON_STATES, MOST_LISTED_STATES = 100, 500
+HOW_TO_READ = (
+    "n and k are in-plane: light near normal incidence hardly sees the index along a layered crystal's axis. "
+    "For a monolayer, only thickness x (eps - 1) is measured, so n and k depend on the thickness that was "
+    "assumed, while the sheet conductivity does not.",
+    "Bands are 95% intervals. Errors are correlated across wavelengths and states, so averaging does not "
+    "shrink them. Do not use a state that is not trusted.",
+)
+
+
+def write_report(result: Result, path: Path, axis: str = "nm") -> None:
+    note = result.settings.get("note")
+    title = "Optical constants of the film" + (f" ({note.lower()})" if note else "")
+    path.write_text(html.page(title, _pieces(result, axis)), encoding="utf-8")
+
+
+def _pieces(result: Result, axis: str) -> Iterator[str]:
+    yield html.table(("", ""), facts(result))
+    yield html.text("h2", "Doubts")
+    found = doubts(result)
+    yield (
+        html.table(("States", "Why they are not trusted"), found)
+        if found
+        else html.text("p", "No check raised a doubt.")
+    )
+    yield html.text("h2", "How to read this")
+    yield from (html.text("p", words) for words in HOW_TO_READ)
+    sections = {"fit": "Data against fit", "nk": "n and k, with 95% bands"}
+    sections |= {"change": "The change against the stimulus"} if len(result.n) > 1 else {}
+    for kind, title in (sections | {"eps": "Permittivity", "conductivity": "Sheet conductivity"}).items():
+        yield html.text("h2", title) + html.picture(draw(result, kind, axis), title)
+    yield html.text("h2", "Exciton tracks")
+    yield from _excitons(result)
+    yield html.text("h2", "What was done to the data")
+    left_out = [f"Left out as {line}." for line in in_words(result.left_out, result.wavelength)]
+    for words in (
+        *result.settings.get("preparation", ()),
+        *(left_out or ["No pixel was left out of the fit."]),
+    ):
+        yield html.text("p", words)
+    yield html.text("h2", "States")
+    yield _states(result)
+    yield html.text("h2", "Inputs and settings")
+    shown = {name: x for name, x in result.settings.items() if name not in ("preparation", "state_names")}
+    yield html.table(
+        ("", ""), [(name.replace("_", " "), _plain(x)) for name, x in shown.items() if x is not None]
+    )
+
+
+def _excitons(result: Result) -> Iterator[str]:
+    states = np.arange(len(result.n))
+    some = (states - result.settings["baseline_state"]) % ((len(states) - 1) // MOST_EXCITON_STATES + 1) == 0
+    if not (result.trusted & some).any():
+        yield html.text("p", "There is no trusted state in which to look for lines.")
+    elif not (lines := find_excitons(replace(result, trusted=result.trusted & some))):
+        yield html.text("p", str(lines))
+    else:
+        yield html.picture(draw(replace(lines, result=result)), "The energy, width and strength of each line")
+        sampled = "" if some.all() else f" They were sought in {some.sum()} states, evenly spaced."
+        yield html.text("p", f"Lorentz lines on a smooth background, with bars of one deviation.{sampled}")
+
+
+def _states(result: Result) -> str:
+    names = result.settings.get("state_names") or [""] * len(result.n)
+    residuals = np.ma.masked_invalid(result.used_spectra - result.fit)
+    rms = np.sqrt((residuals**2).mean(1)).filled(np.nan)
+    rows = [
+        (
+            str(at),
+            f"{result.stimulus[at]:g} {result.stimulus_unit}",
+            names[at],
+            f"{rms[at]:.2g}",
+            "yes" if trusted else "no",
+        )
+        for at, trusted in enumerate(result.trusted[:MOST_LISTED_STATES])
+    ]
+    rest = html.text("p", "The other states are in states.csv.") * (len(result.n) > len(rows))
+    return html.table(("State", "Stimulus", "From", "Residual (rms)", "Trusted"), rows) + rest
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name}: {_plain(x)}" for name, x in value.items() if x is not None)
+    return f"{value[0]} to {value[-1]} ({len(value)} files)" if isinstance(value, list) else str(value)

@@ -1,0 +1,39 @@
+"""A result in words, for the terminal and the report alike."""
+
+import numpy as np
+
+from reflectornn.retrieval.result import Result
+
+MOST_RUNS = 12
+
+
+def facts(result: Result) -> list[tuple[str, str]]:
+    settings, stimulus = result.settings, result.stimulus
+    unused = settings["network_unused_because"] if settings["method"] != result.method else None
+    rows = [("Method", result.method + (f" (the network cannot serve: {unused})" if unused else ""))]
+    rows += [(name.capitalize(), settings[name]) for name in ("stack", "baseline") if settings[name]]
+    if result.stimulus_unit:
+        first = f"; the starting state is at {stimulus[settings['baseline_state']]:g}"
+        rows.append(("Stimulus", f"{stimulus[0]:g} to {stimulus[-1]:g} {result.stimulus_unit}{first}"))
+    return [
+        *rows,
+        ("Film thickness", f"{result.thickness:.4g} +- {result.thickness_std:.2g} nm"),
+        ("Trusted", f"{result.trusted.sum()} of {len(result.trusted)} states"),
+    ]
+
+
+def doubts(result: Result) -> list[tuple[str, str]]:
+    """Each reason, after the states to which it applies."""
+    reasons, rows = np.array(result.reasons, object), []
+    for reason in filter(None, dict.fromkeys(result.reasons)):
+        states = np.flatnonzero(reasons == reason)
+        runs = np.split(states, 1 + np.flatnonzero(np.diff(states) > 1))
+        spans = ["-".join(dict.fromkeys(map(str, run[[0, -1]]))) for run in runs[:MOST_RUNS]]
+        at = (
+            f" ({result.stimulus[states[0]]:g} {result.stimulus_unit})"
+            if len(states) == 1 and result.stimulus_unit
+            else ""
+        )
+        named = f"State {', '.join(spans)}{'...' * (len(runs) > MOST_RUNS)}{at}"
+        rows.append(("All states" if len(states) == len(reasons) else named, reason))
+    return rows

@@ -1,0 +1,37 @@
+"""A TOML file of settings, as people type it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from reflectornn.errors import InputError
+from reflectornn.tables.lines import check_size, read_text
+
+MOST_BYTES = 1_000_000
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Keys may be in any letter case, and have dashes for underscores, as the command's options do."""
+    if check_size(path) > MOST_BYTES:
+        raise InputError(f"{path} is larger than the limit for settings, {MOST_BYTES // 10**6} MB.")
+    try:
+        return _plain(path, tomllib.loads(read_text(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hint = "Text needs quotes (single ones around a Windows path), and a number needs a decimal point."
+        raise InputError(f"{path} is not a TOML file: {error}. {hint}") from None
+
+
+def _plain(path: Path, table: dict[str, Any]) -> dict[str, Any]:
+    plain: dict[str, Any] = {}
+    for key, value in table.items():
+        if (name := key.lower().replace("-", "_")) in plain:
+            raise InputError(f"In {path}, {name} is given twice.")
+        if any(
+            isinstance(x, str) and not x.isprintable()
+            for x in (value if isinstance(value, list) else [value])
+        ):
+            raise InputError(
+                f"In {path}, {key} holds a control character. Put a Windows path in single quotes."
+            )
+        plain[name] = _plain(path, value) if isinstance(value, dict) else value
+    return plain
