@@ -12,13 +12,7 @@ from reflectornn.api.optics import as_wavelength, is_path, material, reflectance
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
 from reflectornn.measurement import bad_pixels
-from reflectornn.measurement.counts import (
-    DARK_SCALINGS,
-    Detector,
-    LeftOut,
-    divided,
-    signal_of,
-)
+from reflectornn.measurement.counts import DARK_SCALINGS, Detector, LeftOut, divided, signal_of
 from reflectornn.measurement.material_files import holds_a_material
 from reflectornn.measurement.quantities import choose
 from reflectornn.measurement.series import read_spectra
@@ -69,11 +63,11 @@ def to_reflectance(
     reference = signal_of(
         "mirror", frames(mirror, "mirror", mirror_exposure), its_dark, axis[order], detector
     )
-    ratio = divided(sample, reference.averaged(axis[order], despike=True)).rate[:, np.argsort(order)]
+    ratio = divided(sample, reference.averaged(axis[order], despike=True)).rate
     lit = np.isfinite(ratio).any(0)
     if lit.any():
-        ratio[:, lit] *= mirror_reflectance_of(mirror_reflectance, axis[lit], None)
-    return ratio.reshape(*np.shape(counts)[:-1], -1)
+        ratio[:, lit] *= mirror_reflectance_of(mirror_reflectance, axis[order][lit], None)
+    return ratio[:, np.argsort(order)].reshape(*np.shape(counts)[:-1], -1)
 
 
 def mirror_reflectance_of(source: str | Path | float, wavelength: Array, na: float | None) -> Array:
@@ -82,9 +76,7 @@ def mirror_reflectance_of(source: str | Path | float, wavelength: Array, na: flo
         values = np.full(len(wavelength), float(str(source).replace(",", ".")))
     except ValueError:
         if is_path(source) and not holds_a_material(Path(str(source))):
-            values = read_spectra(Path(str(source))).on(np.sort(wavelength), str(source))[0][
-                np.argsort(np.argsort(wavelength))
-            ]
+            (values, *_) = read_spectra(str(source)).on(wavelength, str(source))
         else:
             values = reflectance(wavelength, Stack([], material(source)), na=min(na or 0, 0.95))
     if not np.all((values > 0) & (values <= 1.02)):

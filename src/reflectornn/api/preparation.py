@@ -12,9 +12,7 @@ from reflectornn.api.optics import is_path
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.measurement import bad_pixels
-from reflectornn.measurement.counts import (
-    LeftOut,
-)
+from reflectornn.measurement.counts import LeftOut
 from reflectornn.measurement.file_sets import find_files
 from reflectornn.measurement.quantities import QUANTITIES
 from reflectornn.measurement.series import read_spectra
@@ -57,10 +55,8 @@ def prepare(experiment: Experiment) -> Prepared:
         spectra, bare, left_out = from_counts(experiment, read, shared, notes)
         quantity = "reflectance" if "mirror" in read else "counts"
     else:
-        spectra, bare = (
-            series.on(shared, "The series"),
-            read["bare"].on(shared, "bare") if "bare" in read else None,
-        )
+        spectra = series.on(shared, "The series")
+        bare = read["bare"].on(shared, "bare") if "bare" in read else None
         light = None if series.light is None else regrid(shared, series.wavelength, series.light[None])
         left_out = {} if light is None else bad_pixels.unlit(light)
     left_out = {name: np.broadcast_to(mask, spectra.shape) for name, mask in left_out.items() if mask.any()}

@@ -33,7 +33,7 @@ def read_experiment(path: Path) -> dict[str, Any]:
     from reflectornn.api.stack_text import parse_stack
 
     options, known = read_toml(path), [*Experiment.model_fields, *OUTPUT_KEYS]
-    if options.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+    if str(options.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise InputError(f"In {path}, format_version is not {FORMAT_VERSION}. Upgrade reflectornn to run it.")
 
     def beside(given: Any) -> Any:

@@ -85,7 +85,7 @@ def _states(result: Result) -> str:
             str(at),
             f"{result.stimulus[at]:g} {result.stimulus_unit}",
             names[at],
-            f"{rms[at]:.2g}",
+            f"{rms[at]:.3g}",
             "yes" if trusted else "no",
         )
         for at, trusted in enumerate(result.trusted[:MOST_LISTED_STATES])

@@ -102,7 +102,10 @@ def _without_baseline(setup: Setup, frame: Frame) -> Calibration:
         prior.kinds = [x._replace(spread=0.1) if x.place.stop <= held.stop else x for x in prior.kinds]
         measurement = Measurement(model, *frame)
         solutions.append(Calibration(measurement, _fit_all(measurement, prior, stack, 25, parameters)))
-    best = min(solutions, key=lambda solution: solution.fit.surprise)
+    # Surprises are known only to the slack. Fewer lines decide a near tie, or else rounding would.
+    best = min(
+        solutions, key=lambda x: x.fit.surprise + EVIDENCE_SLACK * (len(x.model.film.first_lines) // 4)
+    )
     index = best.model.index(best.fit.unknowns)
     apart = [abs(rival.model.index(rival.fit.unknowns) - index) ** 2 for rival in solutions]
     odds = np.exp([(best.fit.surprise - rival.fit.surprise) / EVIDENCE_SLACK for rival in solutions])

@@ -49,27 +49,23 @@ def _table_likeness(cells: list[str]) -> float:
     return numeric_share(cells) or (0.9 * numeric_share(cells[2:]) if len(cells) > CELLS_JUDGED // 2 else 0)
 
 
-def decimal_mark(path: Path, rows: list[list[str]]) -> str:
-    """The mark that some rows use. A comma that may as well group thousands is refused."""
+def decimal_mark(path: Path, rows: list[list[str]], separator: str) -> str:
+    """The mark that some rows use. One that may as well group thousands is refused."""
     columns = [[cell for cell in column if NUMBER.fullmatch(cell)] for column in zip(*rows, strict=False)]
+    cells = [cell for column in columns for cell in column]
+    commas_lead = sum((x.rfind(",") > x.rfind(".")) - (x.rfind(",") < x.rfind(".")) for x in cells) > 0
+    mark, name = (",", "comma") if commas_lead else (".", "point")
+    marked = [cell for cell in cells if mark in cell]
     if (
-        sum(
-            (x.rfind(",") > x.rfind(".")) - (x.rfind(",") < x.rfind("."))
-            for column in columns
-            for x in column
-        )
-        <= 0
-    ):
-        return "."
-    commas = [cell for column in columns for cell in column if "," in cell]
-    if all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for cell in commas) and any(
-        0 < sum("," in cell for cell in column) < len(column) for column in columns
+        (commas_lead or separator != ",")
+        and all(re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked)
+        and any(0 < sum(mark in cell for cell in column) < len(column) for column in columns)
     ):
         raise InputError(
-            f"{path}: the comma in {commas[0]!r} may mark decimals or thousands. "
-            "Save the numbers without separators for thousands."
+            f"{path}: the {name} in {marked[0]!r} may mark decimals or thousands. Save the numbers without "
+            "separators for thousands, or all with the same number of decimals."
         )
-    return ","
+    return mark
 
 
 def parse_cells(path: Path, rows: list[Row], columns: list[int], decimal: str) -> Array:

@@ -1,6 +1,7 @@
 """A text file or a workbook as numbered lines."""
 
 import re
+import unicodedata
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,9 @@ EXPORT_HINTS = {
     ".fmspe": "In FILMeasure, save the spectrum as CSV.",
 }
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
+_SPACE_IN_NUMBER = re.compile(r" (?<=\d )\d{3}")
+_SPACED = r"-?\d{1,3}(?: \d{3})+(?:[.,]\d+)?"  # as a whole cell, beside a tab or a semicolon
+_SPACED_THOUSANDS = re.compile(rf"^{_SPACED}(?=[\t;])|(?<=[\t;]){_SPACED}(?=[\t;\r\n]|$)", re.MULTILINE)
 
 Line = tuple[int, str]  # its number in the file, and its text
 
@@ -28,7 +32,9 @@ def read_lines(path: Path) -> list[Line]:
     """The lines that hold anything. A workbook's cells are joined by tabs."""
     check_size(path)
     text = _workbook_text(path) if path.suffix.lower() in (".xlsx", ".xlsm") else read_text(path)
-    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
+    text = unicodedata.normalize("NFKC", text.replace("\u00ba", "\u00b0")).replace("\N{MINUS SIGN}", "-")
+    if _SPACE_IN_NUMBER.search(text):
+        text = _SPACED_THOUSANDS.sub(lambda cell: cell[0].replace(" ", ""), text)
     lines = [line for line in enumerate(text.splitlines(), 1) if line[1].strip(' \t;,|"\x1a')]
     # A sheet's table need not start in its first column.
     margins = [line[: len(line) - len(line.lstrip("\t;,"))] for _, line in lines[len(lines) // 2 :][:3]]

@@ -25,6 +25,10 @@ from reflectornn.tables.transposed import Transposed, find_transposed
 
 LONGEST_PREAMBLE, HEADER_ROWS = 300, 3  # in lines
 _DATA_FOLLOWS = re.compile(r'["\s]*(#data|\[data\]|>+begin.*<+)[\s";,]*', re.IGNORECASE)
+_COMMENT = re.compile(r'[ "]*#(?![A-Z/0]+[!?]?[\t;,| ])')  # but not a spreadsheet's error
+_SPOILT = re.compile(
+    r"\d{3}\W*$|\d[.,]\d+\W*$|^#[A-Z/0]+[!?]?$|^-?infinity$"
+)  # a number, or what became of one
 _COMMA_HINT = "If the decimal mark is a comma, save the file with semicolons between the columns."
 
 
@@ -49,13 +53,13 @@ def parse_table(path: Path, lines: list[Line], layout: str | None = None) -> Tab
     preamble, lines = (lines[: marks[0] + 1], lines[marks[0] + 1 :]) if marks else ([], lines)
     separator = find_separator(lines)
     if layout != "columns" and (turned := find_transposed(path, lines, separator, layout)):
-        return _from_rows(path, turned, preamble)
+        return _from_rows(path, turned, preamble, separator)
     first, last = _data_block(path, lines, separator)
     notes = [line for _, line in (*preamble, *lines[:first], *lines[last : last + LONGEST_PREAMBLE])]
     above = [split(line, separator) for _, line in lines[max(first - HEADER_ROWS, 0) : first]]
-    data = [line for line in lines[first:last] if not line[1].lstrip(' "').startswith("#")]
+    data = [line for line in lines[first:last] if not _COMMENT.match(line[1])]
     sample = [split(line, separator)[:CELLS_JUDGED] for _, line in data[:: len(data) // 40 + 1]]
-    decimal = decimal_mark(path, sample)
+    decimal = decimal_mark(path, sample, separator)
 
     numbers = parse_plain(data, separator, decimal)
     heads = [] if numbers is None else _heads(above, numbers.shape[1], separator)
@@ -71,8 +75,8 @@ def parse_table(path: Path, lines: list[Line], layout: str | None = None) -> Tab
     return Table(path, heads, np.where(np.isinf(numbers), np.nan, numbers), notes)
 
 
-def _from_rows(path: Path, turned: Transposed, preamble: list[Line]) -> Table:
-    decimal = decimal_mark(path, [cells[:CELLS_JUDGED] for _, cells in turned.rows[:40]])
+def _from_rows(path: Path, turned: Transposed, preamble: list[Line], separator: str) -> Table:
+    decimal = decimal_mark(path, [cells[:CELLS_JUDGED] for _, cells in turned.rows[:40]], separator)
     numbers = parse_cells(path, turned.rows, list(range(len(turned.rows[0][1]))), decimal).T
     heads = [_unscaled(head, cells) for head, (_, cells) in zip(turned.heads, turned.rows, strict=True)]
     return Table(path, heads, numbers, [line for _, line in preamble] + turned.notes)
@@ -112,10 +116,20 @@ def _data_block(path: Path, lines: list[Line], separator: str) -> tuple[int, int
             "spectrum."
         )
     last = 1 + next(at for at in reversed(places) if numeric_share(cells(at)) >= 0.5)
+    width = len(cells(first))
+
+    def lacks_its_wavelength(at: int, under_a_header: bool) -> bool:
+        start, *rest = cells(at)
+        spoilt = _SPOILT.search(start) or (start.lower() in BLANKS and (start or under_a_header))
+        return bool(spoilt and len(rest) == width - 1 and all(map(NUMBER.fullmatch, rest)))
+
     # A damaged row at either end is not a title or a footer, and must not be dropped as one.
-    while last < len(lines) and NUMBER.fullmatch(cells(last)[0]):
+    while last < len(lines) and (NUMBER.fullmatch(cells(last)[0]) or lacks_its_wavelength(last, True)):
         last += 1
-    while first and NUMBER.fullmatch(cells(first - 1)[0]) and len(cells(first - 1)) == len(cells(first)):
+    while first and len(cells(first - 1)) == width:
+        headed = first > 1 and len(cells(first - 2)) == width
+        if not (NUMBER.fullmatch(cells(first - 1)[0]) or lacks_its_wavelength(first - 1, headed)):
+            break
         first -= 1
     return first, last
 

@@ -1,7 +1,6 @@
 """Tells a table with a spectrum in each row from one with a spectrum in each column."""
 
 import re
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,8 +52,8 @@ def find_transposed(path: Path, lines: list[Line], separator: str, layout: str |
     heads = [unit[2] if unit else corner if named else ""]
     label_unit = None if named else re.search(r"[(\[]([^)\]]+)[)\]]", corner)
     split_below = [(at, split(line, separator)) for at, line in below]
-    while split_below and not any(NUMBER.fullmatch(cell) for cell in split_below[-1][1][labels + 2 :]):
-        split_below.pop()  # a footer
+    while split_below and _is_footer(split_below[-1][1], labels, len(top)):
+        split_below.pop()
     for at, cells in split_below:
         while separator == " " and labels and len(cells) > len(top) and not NUMBER.fullmatch(cells[1]):
             cells = [f"{cells[0]} {cells[1]}", *cells[2:]]  # "80 C" is one label
@@ -68,19 +67,31 @@ def find_transposed(path: Path, lines: list[Line], separator: str, layout: str |
     return Transposed(heads, rows, [line for _, line in (*lines[:place], *below[len(split_below) :])])
 
 
+def _is_footer(cells: list[str], labels: int, width: int) -> bool:
+    """A last row of data that is cut short is not one."""
+    has_values = any(map(NUMBER.fullmatch, cells[labels : labels + 1]))
+    return len(cells) < width and (not has_values or cells[0].endswith((":", "=")))
+
+
 def _runs_along_row(path: Path, corner: str, row: list[str], below: list[Line], separator: str) -> bool:
-    firsts = (split(line[:80], separator)[0] for _, line in below)
-    column = _as_axis(list(takewhile(NUMBER.fullmatch, firsts)))
+    firsts = (split(line[:80], separator)[0].replace(",", ".") for _, line in below)
+    column = np.array(
+        [float(cell) for cell in firsts if re.fullmatch(r"[+-]?\d+\.?\d*(e[+-]?\d+)?", cell.lower())]
+    )
     along, named = _as_axis(row), bool(NAMES_AXIS.search(corner))
     assert along is not None
-    if column is None or (np.array_equal(column - column[0], np.arange(len(column))) and column[0] <= 1):
+    if len(column) < SHORTEST_AXIS or (column[0] in (0, 1) and np.all(np.diff(column) == 1)):
         return named or HUNDREDS[0] <= along.min() or len(below) < SHORTEST_AXIS
-    row_fits, column_fits = (HUNDREDS[0] <= axis.min() < HUNDREDS[1] for axis in (along, column))
+    row_fits, column_fits = (
+        HUNDREDS[0] <= np.median(axis) and axis.min() < HUNDREDS[1] for axis in (along, column)
+    )
+    if column.min() <= 0 and not column_fits:  # such as a gate voltage
+        return True
     if named and len(column) >= len(along):
         return False
     if row_fits != column_fits and not (named and row_fits):
         return row_fits
-    if row_fits and corner and not named:
+    if row_fits and corner and not named and len(column) < len(along):
         return True
     raise InputError(
         f"{path} could hold a spectrum in each column or in each row. Give the option layout: columns or "
