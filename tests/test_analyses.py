@@ -243,7 +243,7 @@ def test_a_result_of_the_first_format_can_be_analysed():
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        (["excitons"], "state 4: 1.8"),
+        (["excitons"], "C): 1.8"),
         (["bose-einstein", "--line", "b", "--kelvin", "10,5 50 100 200 300"], "meV/K"),
         (["kramers-kronig"], "in 5 of 5 states"),
         (["sensitivity", "--state", "2"], "top 10%"),

@@ -330,6 +330,7 @@ MATERIALS = {
     "CompleteEASE.mat": "my film\neV\nE1E2\n3.09960496\t3\t4\n1.54980248\t9\t0\n",
     "WVASE.mat": "my film\nAngstroms\nNK\n4000 2 1\n8000 3 0\n",
     "CompleteEASE.txt": "Opt. Const. of Si vs. nm\nWavelength (nm)\tn, Si\tk, Si\n400\t2\t1\n800\t3\t0\n",
+    "Gen-Osc.txt": "Opt. Const. of Gen-Osc vs. nm\nnm\te1 Gen-Osc\te2 Gen-Osc\n400\t3\t4\t\n800\t9\t0\t\n",
     "Filmetrics.txt": "Wavelength(nm)\tn\tk\n400\t2\t1\n800\t3\t0\n",
     "site.csv": '"Wavelength, µm",n,k\n0.4,2,1\n0.8,3,0\n',
     "site in two parts.csv": "wl,n\n0.4,2\n0.8,3\n0.9,3\n\nwl,k\n0.3,1.25\n0.8,0\n",

@@ -1,8 +1,10 @@
 import json
+import re
 import subprocess
 import sys
 import time
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import planted
@@ -11,11 +13,14 @@ import torch
 
 import reflectornn as rr
 from reflectornn.networks.batches import as_batch
+from reflectornn.networks.export import export
 from reflectornn.networks.feeds import StoredFeed, as_tensors
 from reflectornn.networks.inference import Network, Proposer
+from reflectornn.networks.learner import Record
 from reflectornn.networks.model_file import SHIPPED
+from reflectornn.networks.settings import make_settings
 from reflectornn.networks.shards import Shards
-from reflectornn.networks.weights import load_model
+from reflectornn.networks.weights import build, load_model
 from reflectornn.simulation.recipes import PAPER
 from reflectornn.simulation.samples import WAVELENGTH, draw_samples
 from reflectornn.simulation.sets import draw_set
@@ -29,6 +34,7 @@ layers = 2
 [schedule]
 samples = 256
 batch = 16
+pretraining_epochs = 12
 validation = 16
 """
 
@@ -116,14 +122,8 @@ def test_the_papers_autoencoders_are_pretrained_and_then_frozen(tmp_path):
 
 
 def test_fine_tuning_for_infrared_metals_starts_from_the_shipped_network(tmp_path):
-    settings = """
-    start_from = "shipped"
-    wavelength_nm = [900, 1600]
-    [recipe]
-    drude_share = 1
-    [schedule]
-    rate = 1e-4
-    """
+    manual = (Path(__file__).parents[1] / "docs" / "training.md").read_text("utf-8")
+    settings = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
     words = ("--minutes", 0.02, "--batch", 8, "--validation", 32)
     finish(train(folder := tmp_path / "run", *words, settings=settings))
     about = Network.load(folder).about
@@ -139,9 +139,37 @@ def test_fine_tuning_for_infrared_metals_starts_from_the_shipped_network(tmp_pat
     assert planted.cover(result, truth) > 0.8
 
 
-@pytest.mark.parametrize("model", [SHIPPED, None])
-def test_a_model_file_runs_a_spectrum_at_a_time_as_it_was_trained(model, trained):
-    path, sample = model or trained, draw_samples(5, 1)
+def test_a_model_file_runs_a_spectrum_at_a_time_as_it_was_trained(trained):
+    check_a_spectrum_at_a_time(trained)
+
+
+def test_so_does_the_shipped_one_of_format_version_1():
+    assert Network.load().about["format_version"] == 1
+    check_a_spectrum_at_a_time(SHIPPED)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"core": "transformer", "autoencoder": "dense"},
+        {"core": "lstm", "decoder_only": True},
+        {"core": "ann", "autoencoder": "none"},
+    ],
+)
+def test_so_does_each_core(tmp_path, changes):
+    settings = make_settings(
+        {"preset": "paper", "model": {"latent": 32, "layers": 2, **changes}}, validation=8
+    )
+    torch.manual_seed(0)
+    model = build(settings)
+    for weight in model.core.parameters():
+        weight.data += 0.15 * torch.randn_like(weight)
+    export(model, settings, {"network": Record()}, tmp_path / "model.zip", "by a test")
+    check_a_spectrum_at_a_time(tmp_path)
+
+
+def check_a_spectrum_at_a_time(path):
+    sample = draw_samples(5, 1)
     with torch.no_grad():
         expected = load_model(path)[0].predict(as_tensors(as_batch(sample)))[0][0].numpy()
     proposer = Proposer(
@@ -150,7 +178,7 @@ def test_a_model_file_runs_a_spectrum_at_a_time_as_it_was_trained(model, trained
     memory = None
     for spectrum, nk in zip(sample.reflectance[0, 1:], expected, strict=True):
         index, _, memory = proposer.propose(spectrum, memory)
-        assert index.real == pytest.approx(nk[0], abs=1e-4)
+        assert index.real == pytest.approx(nk[0].clip(1e-3), abs=1e-4)
     assert np.ptp(expected, axis=0).max() > 1e-3
 
 

@@ -39,7 +39,7 @@ class KramersKronig:
     def table(self) -> dict[str, Array]:
         states, pixels = self.k.shape
         return {
-            "state": np.repeat(np.arange(states), pixels),
+            **self.result.labels(np.repeat(np.arange(states), pixels)),
             "wavelength_nm": np.tile(self.wavelength, states),
             "k": self.k.ravel(),
             "k_rebuilt": self.rebuilt.ravel(),
@@ -52,8 +52,8 @@ class KramersKronig:
         return (
             f"n and k obey Kramers-Kronig, within their bands, in {self.consistent.sum()} of {len(self.k)} "
             f"states.\nThe median PCC of k and k rebuilt is {np.median(self.pcc):.4f}. The worst is state "
-            f"{worst}: they differ by {self.difference[worst]:.3g} rms, and {self.allowed[worst]:.3g} is "
-            "allowed."
+            f"{self.result.name_of(worst)}: they differ by {self.difference[worst]:.3g} rms, and "
+            f"{self.allowed[worst]:.3g} is allowed."
         )
 
 

@@ -58,8 +58,7 @@ class Excitons(Mapping[str, Line]):
         states = np.arange(len(self.result.stimulus))
         return {
             "line": np.repeat(list(self.lines), len(states)),
-            "state": np.tile(states, len(self)),
-            "stimulus": np.tile(self.result.stimulus, len(self)),
+            **self.result.labels(np.tile(states, len(self))),
             **{
                 name + "_ev" * ("strength" not in name): np.ravel([getattr(x, name) for x in self.values()])
                 for name in FIELDS
@@ -71,9 +70,9 @@ class Excitons(Mapping[str, Line]):
         for name, line in self.items():
             seen = np.flatnonzero(np.isfinite(line.energy))
             rows += [f"{name}, in {len(seen)} of {len(line.energy)} states"] + [
-                f"  state {at}: {line.energy[at]:.4f} +- {line.energy_std[at]:.4f} eV, width "
-                f"{1e3 * line.width[at]:.1f} +- {1e3 * line.width_std[at]:.1f} meV, "
-                f"strength {line.strength[at]:.3g} +- {line.strength_std[at]:.2g}"
+                f"  state {self.result.name_of(at)}: {line.energy[at]:.4f} +- {line.energy_std[at]:.4f} eV, "
+                f"width {1e3 * line.width[at]:.1f} +- {1e3 * line.width_std[at]:.1f} meV, strength "
+                f"{line.strength[at]:.3g} +- {line.strength_std[at]:.2g}"
                 for at in np.unique([seen[0], self.first_state(name), seen[-1]])
             ]
         return "\n".join(rows) or "No line stands out of the error bands."

@@ -26,7 +26,10 @@ class Scores:
         index = (self.result.n + 1j * self.result.k)[self.states, None]
         ours, control = (agreement(x, self.truth[:, None]) for x in (index, self.unchanged))
         return {
-            "state": np.array(["all", *self.states]),
+            **{
+                name: np.array(["all" if name == "state" else "", *x.tolist()], object)
+                for name, x in self.result.labels(self.states).items()
+            },
             **{name: np.r_[self.ours[name], values] for name, values in ours.items()},
             **{f"control_{name}": np.r_[self.control[name], values] for name, values in control.items()},
         }

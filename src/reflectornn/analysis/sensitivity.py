@@ -19,6 +19,7 @@ class Sensitivity:
     n: Array
     state: int
     quantity: str
+    state_name: str = ""
 
     @property
     def importance(self) -> Array:
@@ -40,7 +41,7 @@ class Sensitivity:
             "-".join(dict.fromkeys(f"{end:.0f}" for end in band[[0, -1]])) for band in bands if len(band)
         ]
         return (
-            f"In state {self.state}, a nudge of {NUDGE:.0%} at one wavelength changes n by "
+            f"In state {self.state_name}, a nudge of {NUDGE:.0%} at one wavelength changes n by "
             f"{self.importance.mean():.2g} on average, and by at most {self.importance.max():.2g}.\n"
             f"The top {TOP_SHARE:.0%}: {', '.join(spans) or 'no'} nm"
         )

@@ -108,7 +108,8 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
             f"The stored inputs no longer give this result's state {state}. Give the model that made it, "
             "or retrieve it again."
         )
-    return map_sensitivity(result.wavelength, spectra[state], settings["quantity"], state, retrieve_n)
+    found = map_sensitivity(result.wavelength, spectra[state], settings["quantity"], state, retrieve_n)
+    return replace(found, state_name=result.name_of(state))
 
 
 def correlation(results: Result | Iterable[Result]) -> Correlation:

@@ -39,7 +39,7 @@ def _options(
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a Windows pipe is not UTF-8
     try:
-        app()
+        app(windows_expand_args=False)  # or a pattern after --bare would spill into the series
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

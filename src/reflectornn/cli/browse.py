@@ -83,6 +83,8 @@ def _describe(spectra: "Spectra") -> None:
         print("Quantity: not stated, and too large for a fraction. Give --quantity percent, or counts.")
     else:
         print("Quantity: not stated. It is taken as reflectance unless you give --quantity.")
+    if len(values) == 2 and not any(spectra.names):
+        print("If these are optical constants, give --quantity nk or eps.")
     if known.size:
         print(f"Values: {known.min():.6g} to {known.max():.6g}, with a median of {np.median(known):.6g}")
     if known.size < values.size:

@@ -94,7 +94,8 @@ def _index(table: Table, heads: list[str], values: Array, quantity: str | None) 
 
 
 def _role(head: str) -> str | None:
-    """CompleteEASE follows each name with a comma and the layer's."""
+    """CompleteEASE follows each name with the layer's, as in "n, Si" and "e1 Gen-Osc"."""
+    head = re.sub(r"^(n|k|e1|e2) (?!std|err|unc|\+|\u00b1|\()", r"\1,", head, flags=re.IGNORECASE)
     plain = re.sub(r"[\W_]+", " ", head.partition(",")[0]).strip().lower()
     return next((name for name, pattern in _COLUMNS.items() if re.fullmatch(pattern, plain)), None)
 

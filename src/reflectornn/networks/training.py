@@ -20,7 +20,7 @@ from reflectornn.networks.paper_model import PaperModel
 from reflectornn.networks.settings import Settings
 from reflectornn.networks.shards import Shards
 from reflectornn.networks.shipped_model import ShippedModel
-from reflectornn.networks.stages import autoencoder_stage, core_stage, shipped_stage
+from reflectornn.networks.stages import PRETRAINING_BATCH, autoencoder_stage, core_stage, shipped_stage
 from reflectornn.networks.trainable import Trainable
 from reflectornn.networks.validation import validation_batches
 from reflectornn.networks.weights import build, load_weights
@@ -93,7 +93,10 @@ def quietly() -> Iterator[None]:
 def _check_devices(devices: int, settings: Settings) -> None:
     if 0 < (gpus := torch.cuda.device_count()) < devices:
         raise InputError(f"{devices} devices were asked for, but this computer has {gpus} GPUs.")
-    if devices > min(settings.schedule.batch, settings.schedule.samples or devices) // 2:
+    if (
+        devices
+        > min(settings.schedule.batch, settings.schedule.samples or PRETRAINING_BATCH, PRETRAINING_BATCH) // 2
+    ):
         raise InputError("Each device needs at least two samples of a batch. Use fewer devices.")
     if gpus:
         torch.set_float32_matmul_precision("high")

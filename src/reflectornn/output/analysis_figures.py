@@ -71,7 +71,7 @@ def draw_kramers_kronig(check: KramersKronig, figure: Figure) -> None:
         axes.plot(check.wavelength[every], check.rebuilt[state, every], "o", color=colour, markersize=2.5)
         rest.plot(check.wavelength, check.rebuilt[state] - check.k[state], **states.line(state))
     axes.set(ylabel="k (lines), and k rebuilt from n (dots)")
-    axes.set_title(_wrapped(str(check)), fontsize=10)
+    axes.set_title(_wrapped(str(check)), fontsize=10, parse_math=False)
     rest.set(xlabel=WAVELENGTH_LABEL, ylabel="Rebuilt - k")
     states.add_colour_bar([axes, rest])
 
@@ -80,7 +80,8 @@ def draw_sensitivity(found: Sensitivity, figure: Figure) -> None:
     (response, spectrum), (importance, n) = figure.subplots(2, 2, sharex=True)
     limit = float(np.quantile(abs(found.response), 0.995))
     _matrix(figure, response, found.wavelength, found.response, limit, "Change of n")
-    response.set(ylabel="Wavelength of n (nm)", title=f"State {found.state}: a 2% nudge at each wavelength")
+    response.set(ylabel="Wavelength of n (nm)")
+    response.set_title(f"State {found.state_name}: a 2% nudge at each wavelength", parse_math=False)
     curves = {importance: found.importance, spectrum: found.spectrum, n: found.n}
     for axes, values in curves.items():
         axes.plot(found.wavelength, values, color="0.25", linewidth=1)

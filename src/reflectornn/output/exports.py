@@ -68,13 +68,11 @@ def _chosen_state(result: Result, state: object, stimulus: float | None) -> int:
 
 
 def _about(result: Result, state: int) -> str:
-    unit = " ".join(result.stimulus_unit.split())
-    at = f" at {result.stimulus[state]:g} {unit}".rstrip() if unit or result.stimulus[state] != state else ""
     doubt = "" if result.trusted[state] else "NOT TRUSTED. "
     simulated = f"{result.settings['note']}. " if result.settings.get("note") else ""
     return (
-        f"{doubt}{simulated}State {state}{at}: in-plane values for a film {result.thickness:.4g} nm thick, "
-        "by reflectornn"
+        f"{doubt}{simulated}State {result.name_of(state)}: in-plane values for a film "
+        f"{result.thickness:.4g} nm thick, by reflectornn"
     )
 
 

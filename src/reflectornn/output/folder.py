@@ -127,9 +127,7 @@ def _write_columns(columns: dict[str, Array], path: Path) -> None:
 def _write_states(result: Result, path: Path) -> None:
     count = len(result.n)
     columns: dict[str, Any] = {
-        "state": range(count),
-        "stimulus": result.stimulus,
-        "unit": [result.stimulus_unit] * count,
+        **result.labels(np.arange(count)),
         "source": result.settings.get("state_names") or [""] * count,
         "trusted": result.trusted,
         "reasons": result.reasons,

@@ -29,11 +29,10 @@ def doubts(result: Result) -> list[tuple[str, str]]:
         states = np.flatnonzero(reasons == reason)
         runs = np.split(states, 1 + np.flatnonzero(np.diff(states) > 1))
         spans = ["-".join(dict.fromkeys(map(str, run[[0, -1]]))) for run in runs[:MOST_RUNS]]
-        at = (
-            f" ({result.stimulus[states[0]]:g} {result.stimulus_unit})"
-            if len(states) == 1 and result.stimulus_unit
-            else ""
+        named = (
+            result.name_of(states[0])
+            if len(states) == 1
+            else ", ".join(spans) + "..." * (len(runs) > MOST_RUNS)
         )
-        named = f"State {', '.join(spans)}{'...' * (len(runs) > MOST_RUNS)}{at}"
-        rows.append(("All states" if len(states) == len(reasons) else named, reason))
+        rows.append(("All states" if len(states) == len(reasons) else f"State {named}", reason))
     return rows

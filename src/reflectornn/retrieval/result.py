@@ -90,6 +90,20 @@ class Result:
     def _siemens(self) -> Array:
         return 2 * np.pi * self.thickness / (self.wavelength * VACUUM_OHMS)
 
+    def labels(self, states: Array) -> dict[str, Array]:
+        """The columns that name states in a table."""
+        return {
+            "state": states,
+            "stimulus": self.stimulus[states],
+            "unit": np.full(len(states), self.stimulus_unit),
+        }
+
+    def name_of(self, state: int) -> str:
+        """Such as "3 (80 C)"."""
+        if not self.stimulus_unit and self.stimulus[state] == state:
+            return str(state)
+        return f"{state} ({' '.join(f'{self.stimulus[state]:g} {self.stimulus_unit}'.split())})"
+
     def __repr__(self) -> str:
         return (
             f"Result({len(self.n)} states, {int(self.trusted.sum())} trusted, "
