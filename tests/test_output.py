@@ -49,6 +49,7 @@ def test_nothing_is_overwritten_unasked(result, tmp_path):
         "nk.csv",
         "overview.png",
         "result.nc",
+        "states.csv",
     ]
 
 
@@ -56,7 +57,7 @@ def test_a_failed_write_leaves_no_part_behind(result, tmp_path, monkeypatch):
     def full_disk(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("reflectornn.output.overview.write_overview", full_disk)
+    monkeypatch.setattr("reflectornn.output.pictures.write_picture", full_disk)
     with pytest.raises(rr.InputError, match="No space"):
         rr.save(result, tmp_path)
     assert not list(tmp_path.iterdir())

@@ -7,6 +7,7 @@ from reflectornn.arrays import Array
 
 FINEST = 4e-4  # of the signal: no model of a real sample is closer than this
 FEWEST_PIXELS = 8
+STRETCH = 200  # pixels that share one floor
 
 
 def pixel_noise(values: Array) -> Array:
@@ -14,9 +15,11 @@ def pixel_noise(values: Array) -> Array:
     rough = abs(np.diff(values, 4)) / np.sqrt(70)
     window = max(5, min(len(rough) // 4, 120))
     local = 1.4826 * uniform_filter1d(median_filter(rough, window, mode="reflect"), window)
-    # Values rounded coarsely when saved have a median difference of zero.
-    steps = rough[rough > 1e-9 * abs(values).max()] * np.sqrt(70)
-    white = np.pad(np.maximum(local, steps.min() / np.sqrt(12) if len(steps) else 0), 2, mode="edge")
+    # A local median can be low by chance, and is zero for values that were rounded coarsely when saved.
+    stretches = np.array_split(np.arange(len(rough)), max(len(rough) // STRETCH, 1))
+    levels = [0.7 * np.quantile(rough[pixels], 0.8) / 1.28 for pixels in stretches]
+    floor = np.interp(np.arange(len(rough)), [pixels.mean() for pixels in stretches], levels)
+    white = np.pad(np.maximum(local, floor), 2, mode="edge")
     return np.hypot(white, FINEST * abs(values).mean() + 1e-12)
 
 

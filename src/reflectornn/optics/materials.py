@@ -46,6 +46,15 @@ class Material:
     def _evaluate(self, wavelength: Array) -> Array:
         return np.interp(wavelength, self._wavelength, self._nk)
 
+    def __eq__(self, other: object) -> bool:
+        """Tables are equal if their names and values are."""
+        if type(self) is not Material or type(other) is not Material:
+            return self is other
+        return all(np.array_equal(value, vars(other)[name]) for name, value in vars(self).items())
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     def __repr__(self) -> str:
         return f"Material({self.name}, {self.range[0]:g}-{self.range[1]:g} nm)"
 
