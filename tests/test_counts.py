@@ -153,7 +153,7 @@ def test_a_2_mev_exciton_is_never_taken_for_a_spike(step, strength, shift, state
     st.lists(st.floats(0.4, 1), min_size=1, max_size=3),
     st.floats(0.03, 5),
     st.integers(0, 4),
-    st.integers(0, 120),
+    st.integers(3, 120),
 )
 def test_a_spike_beside_it_is_found(shape, height, state, pixel):
     wavelength = np.arange(680, 780, 0.3)
@@ -164,6 +164,13 @@ def test_a_spike_beside_it_is_found(shape, height, state, pixel):
     found = np.argwhere(find_spikes(wavelength, spectra))
     assert {(state, pixel + at) for at in range(len(shape))} <= set(map(tuple, found))
     assert len(found) <= len(shape) + 1
+
+
+@pytest.mark.parametrize("pixel", [0, 1, 2, -2, -1])
+def test_at_an_end_a_spike_is_found_if_it_is_high(pixel):
+    spectra = planted.run().spectra.copy()
+    spectra[2, pixel] += 0.3
+    assert np.argwhere(find_spikes(W, spectra)).tolist() == [[2, pixel % len(W)]]
 
 
 def test_spikes_do_not_reach_the_result_in_a_batch_or_a_stream():

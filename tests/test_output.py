@@ -54,7 +54,7 @@ def test_nothing_is_overwritten_unasked(result, tmp_path):
 
 
 def test_a_failed_write_leaves_no_part_behind(result, tmp_path, monkeypatch):
-    def full_disk(*_):
+    def full_disk(*_, **__):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("reflectornn.output.pictures.write_picture", full_disk)
