@@ -140,7 +140,7 @@ def time_the_rest() -> None:
             file.truncate(101_000_000)
         row(
             "`reflectornn retrieve`, refusing a file past the limit",
-            command("retrieve", str(huge), "--stack", STACK),
+            command("retrieve", str(huge), "--stack", STACK).partition(",")[0],
         )
         for states in (100, 1000):
             path = Path(folder, "series.csv")

@@ -23,6 +23,7 @@ def draw_curves(curves: Curves) -> Figure:
                 columns["samples"], columns[f"validation_{name}"], ".-", markersize=2, label="validation"
             )
             axes.set(xlabel="Samples seen", title=stage.capitalize())
+            axes.ticklabel_format(axis="x", scilimits=(0, 4))
         loss.set(yscale="log" if min(columns["loss"]) > 0 else "linear", ylabel="Loss")
         ras.set(ylabel="Median RAS")
         loss.legend(frameon=False)

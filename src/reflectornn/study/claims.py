@@ -60,7 +60,11 @@ def _of_accuracy(table: _Table) -> Iterator[Claim]:
         f"RAS {ras:.3f}, against {control:.3f}",
     )
     reached = ras > paper.SET_RAS["test"] - NEAR and pcc > paper.PCC - NEAR / 5
-    yield Claim("It reaches a RAS of 0.968 and a PCC of 0.998", _verdict(reached), f"{ras:.3f} and {pcc:.4f}")
+    yield Claim(
+        "It comes within 0.005 of a RAS of 0.968, with a PCC of 0.998",
+        _verdict(reached),
+        f"{ras:.3f} and {pcc:.4f}",
+    )
     rebuilt = [table.of(f"RAS of {curves} rebuilt, test")[0] for curves in ("n and k", "R and R0")]
     yield Claim("The autoencoders reach a RAS of 0.999", _verdict(min(rebuilt) > 0.9985), _listed(rebuilt, 4))
     stacks = table.of("RAS", figure="2b")
@@ -124,7 +128,11 @@ def _of_physics(table: _Table) -> Iterator[Claim]:
         f"errors of {_listed(ours, 1)} meV for MoS2 A, B and WS2 A, against {_listed(unchanged, 1)} for the "
         "control"
     )
-    yield Claim("It follows the excitons' energies", table.verdict(np.all(ours < unchanged / 2)), evidence)
+    yield Claim(
+        "It follows the excitons, with half the control's error",
+        table.verdict(np.all(ours < unchanged / 2)),
+        evidence,
+    )
     fixed = np.isfinite([table.of("Theta (K) of MoS2 A", column)[0] for column in ("published", "default")])
     evidence = "determined" if fixed.any() else "not determined, even from the default method's energies"
     yield Claim("Five temperatures in 20-140 C fix the Bose-Einstein law", _verdict(fixed.any()), evidence)
