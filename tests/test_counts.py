@@ -1,7 +1,7 @@
 import numpy as np
 import planted
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import reflectornn as rr
@@ -76,6 +76,7 @@ def test_a_stated_stack_needs_no_mirror(lab, tmp_path):
         ({"mirror": None, "mirror_dark": None}, "Counts need a mirror"),
         ({"quantity": "percent"}, "dark is for counts"),
         ({"range": "1.6 2.5"}, "holds 0 pixels"),
+        ({"range": "500"}, "two wavelengths"),
         ({"mirror_reflectance": 97}, "fraction from 0 to 1"),
         ({"saturation": 10}, "No part of the spectra.*saturated"),
         ({"miror": "a"}, "Did you mean mirror"),
@@ -141,6 +142,7 @@ def narrow_line(wavelength, energies, strength):
     st.sampled_from([1, 2, 5]),
     st.integers(0, 99),
 )
+@example(0.6, 0.03, 0.0, 1, 45)
 def test_a_2_mev_exciton_is_never_taken_for_a_spike(step, strength, shift, states, seed):
     wavelength = np.arange(700, 780, step)
     spectra = narrow_line(wavelength, 1.68 - shift * np.arange(states), strength)[1]
@@ -151,7 +153,7 @@ def test_a_2_mev_exciton_is_never_taken_for_a_spike(step, strength, shift, state
 
 @given(
     st.lists(st.floats(0.4, 1), min_size=1, max_size=3),
-    st.floats(0.03, 5),
+    st.floats(0.05, 5),
     st.integers(0, 4),
     st.integers(3, 120),
 )

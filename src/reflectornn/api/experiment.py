@@ -85,6 +85,8 @@ def describe(options: dict[str, Any], where: str = "the options") -> Experiment:
             if first["loc"] == (key,) and first["type"] == "missing"
             else f"cannot be {options[key]!r}: {first['msg']}"
         )
+        if key == "range":
+            fault = "must be two wavelengths in nm, such as 420 and 780"
         raise InputError(f"In {where}, {key} {fault}.") from None
     if not isinstance(experiment.stack, Stack | str | None):
         raise InputError(f"In {where}, stack must be text, such as 'film 25 / SiO2 285 / Si'.")

@@ -16,7 +16,7 @@ from reflectornn.optics.oscillators import HC
 WIDEST, FLANK, MEDIAN_PIXELS = 4, 3, 9  # pixels
 LOWEST, SHOULDER, QUIET_FLANKS, ECHO = 6.0, 3.0, 7.0, 4.0  # in deviations of the noise
 WINGLESS, NEARLY_WINGLESS = 40.0, 4.0  # height over the bend of the flanks; a line a pixel wide gives 15
-STEEP = 0.7  # of its height, in one pixel
+WINGLESS_ALONE = 12.0  # with no other frame to ask: a faint line hides its wings in the noise
 LINE_TRAVEL_EV = 0.015  # how far a line is sought in the neighbouring frames
 
 
@@ -86,7 +86,7 @@ def _is_spike(values: Array, core: slice, noise: float, energy: Array, others: l
     ):
         return False
     if not others:
-        return bool(bend < QUIET_FLANKS * noise and abs(np.diff(above)).max() > STEEP * height)
+        return bool(height > WINGLESS_ALONE * max(bend, 2 * noise))
     echo, near = max(ECHO * noise, height / 5), abs(energy - energy[core.start]) < LINE_TRAVEL_EV
     in_place = any(other[max(core.start - 2, 0) : core.stop + 2].max() > echo for other in others)
     return not in_place and not all(other[near].max() > echo for other in others)

@@ -38,8 +38,9 @@ class Material:
         # The slack forgives an axis that was rounded when it was saved.
         if not np.all((axis >= low * (1 - 1e-5)) & (axis <= high * (1 + 1e-5))):
             raise InputError(
-                f"The material {self.name} covers {low:g}-{high:g} nm, but {axis.min():g}-"
-                f"{axis.max():g} nm is needed. Crop the spectra, or use a table that covers them."
+                f"The material {self.name} covers {low:g}-{high:g} nm, but {axis.min():g}-{axis.max():g} nm "
+                "is needed. Crop the spectra (for files, by the option range), or use a table that covers "
+                "them."
             )
         return self._evaluate(np.clip(axis, low, high))
 
