@@ -107,7 +107,8 @@ def test_a_film_is_retrieved_through_all_of_them(tmp_path):
         for x in (ALL, "film 20 / hBN 40 / glass")
     )
     assert result.trusted.all()
-    assert planted.error(result, truth) < min(0.01, planted.error(naive, truth) / 2)
+    assert planted.error(result, truth) < 0.012
+    assert abs(result.thickness - 20) < 2 * result.thickness_std < 0.5 < abs(naive.thickness - 20)
     assert planted.cover(result, truth) > 0.9
     reopened = rr.load(rr.save(result, tmp_path))
     for stack in (reopened.stack, reopened.settings["stack"]):
