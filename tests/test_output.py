@@ -83,3 +83,10 @@ def test_the_plot_draws_n_and_dashes_what_is_not_trusted(result):
     assert np.array_equal([line.get_ydata() for line in lines], result.n)
     assert [line.get_linestyle() for line in lines] == ["-", "-", "--", "-", "-"]
     pyplot.close(figure)
+
+
+def test_a_result_of_format_version_2_opens_whole():
+    result = rr.load(Path(__file__).with_name("stored") / "result-2.nc")
+    assert (list(result.stimulus), result.stimulus_unit) == ([4, 77], "K")
+    assert np.argwhere(result.left_out["missing"]).tolist() == [[1, 9]]
+    assert rr.reflectance(result.wavelength, result.stack, 3 + 0.2j, 0.3) == pytest.approx(result.spectra[0])
