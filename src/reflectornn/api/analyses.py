@@ -73,7 +73,7 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
     """
     first, settings = _checked(result).settings["baseline_state"], result.settings
     state = _state_to_nudge(result, first, state)
-    if settings["model"] and Network.load(model).about["command"] != settings["model"] and model is None:
+    if model is None and settings["model"] and settings["model"] != Network.load().about["command"]:
         raise InputError(
             f"This result was made by the model of `{settings['model']}`. Give its file as model."
         )

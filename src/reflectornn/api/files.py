@@ -8,7 +8,7 @@ import numpy as np
 
 from reflectornn.api.experiment import Experiment, describe
 from reflectornn.api.optics import is_path
-from reflectornn.api.preparation import input_files, prepare
+from reflectornn.api.preparation import prepare
 from reflectornn.api.retrieve import retrieve
 from reflectornn.api.stack_text import parse_stack
 from reflectornn.errors import InputError
@@ -44,7 +44,7 @@ def run_experiment(experiment: Experiment) -> Result:
             name: getattr(experiment, name) for name in ("na", "baseline_state", "method", "model", "despike")
         },
     )
-    files = {name: [x.name for x in some] for name, some in input_files(experiment).items()}
+    files = {name: [x.name for x in some] for name, some in prepared.files.items()}
     result.settings.update(
         files={"bare": None, **{name: x[0] if len(x) == 1 else x for name, x in files.items()}},
         state_names=prepared.series.names,

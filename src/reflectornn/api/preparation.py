@@ -23,6 +23,7 @@ USABLE_NEIGHBOURS = 9  # the window ends where this many pixels in a row are usa
 
 @dataclass(frozen=True)
 class Prepared:
+    files: dict[str, list[Path]]  # by role
     series: Spectra  # as it was read
     wavelength: Array
     spectra: Array
@@ -42,7 +43,8 @@ def input_files(experiment: Experiment) -> dict[str, list[Path]]:
 
 
 def prepare(experiment: Experiment) -> Prepared:
-    read = _read_all(experiment)
+    files = input_files(experiment)
+    read = _read_all(experiment, files)
     series, notes = read["series"], []
     wavelength = _cropped(series.wavelength, experiment.range)
     shared = shared_range(
@@ -81,11 +83,11 @@ def prepare(experiment: Experiment) -> Prepared:
             f"The mirror's own reflectance: {Path(str(source)).name}, {own.min():.3f}-{own.max():.3f}."
         )
     left_out = {name: mask[:, kept] for name, mask in left_out.items()}
-    return Prepared(series, wavelength, spectra, bare, quantity, left_out, notes)
+    return Prepared(files, series, wavelength, spectra, bare, quantity, left_out, notes)
 
 
-def _read_all(experiment: Experiment) -> dict[str, Spectra]:
-    files, quantity = input_files(experiment), experiment.quantity
+def _read_all(experiment: Experiment, files: dict[str, list[Path]]) -> dict[str, Spectra]:
+    quantity = experiment.quantity
     raw = [name for name in FILE_FIELDS[2:] if name in files]
     if raw and quantity is not None and quantity.strip().lower() != "counts":
         raise InputError(f"{raw[0]} is for counts, but the quantity is {quantity}.")

@@ -48,7 +48,7 @@ def train(
         raise InputError(f"{path} is a finished model. Choose another folder.")
     with needing_torch():
         from reflectornn.networks import export, training
-        from reflectornn.networks.learner import CURVE_COLUMNS, Machine
+        from reflectornn.networks.learner import Machine
     from reflectornn.output.curves import write_curves
 
     model, records = training.train(settings, output, Machine(devices, bf16, compiled))
@@ -60,10 +60,7 @@ def train(
         f"--{name} {value}" for name in options if (value := getattr(settings.schedule, name)) is not None
     ]
     command = " ".join(words + ["--bf16"] * bf16 + ["--compile"] * compiled)
-    curves = {
-        name: dict(zip(CURVE_COLUMNS, zip(*x.curves, strict=True), strict=True))
-        for name, x in records.items()
-    }
+    curves = {name: record.columns() for name, record in records.items()}
     write_curves(curves, output / "curves" / "curves.png")
     about = export.export(model, settings, records, path, command)
     if settings.preset == "paper":

@@ -6,14 +6,8 @@ from scipy.ndimage import median_filter
 from reflectornn.arrays import Array
 from reflectornn.measurement.noise import bridged
 
-MISSING, SPIKE, SATURATED, DEAD, LIGHTLESS, BELOW_DARK = REASONS = (
-    "missing",
-    "spike",
-    "saturated",
-    "dead",
-    "lightless",
-    "dark >= reference",
-)
+MISSING, SPIKE, SATURATED = "missing", "spike", "saturated"
+DEAD, LIGHTLESS, BELOW_DARK = "dead", "lightless", "dark >= reference"
 FULL_SCALES = [2**bits - 1 for bits in (12, 14, 15, 16, 18)]
 DEAD_SHARE = 0.3  # of its neighbours' light
 DIMMEST, FAINTEST = 0.01, 4.0  # light: of the brighter pixels', and in deviations of its noise

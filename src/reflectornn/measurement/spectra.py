@@ -29,13 +29,10 @@ class Spectra:
 
     def on(self, wavelength: Array, name: str) -> Array:
         """The values at other wavelengths, which these spectra must cover."""
-        own, (low, high) = self.wavelength, self.reach
+        low, high = self.reach
         if wavelength[0] < low or wavelength[-1] > high:
-            raise InputError(
-                f"{name} covers {own[0]:g}-{own[-1]:g} nm, "
-                f"but the spectra span {wavelength[0]:g}-{wavelength[-1]:g} nm."
-            )
-        return regrid(wavelength, own, self.values)
+            raise _too_narrow(name, self.wavelength, wavelength)
+        return regrid(wavelength, self.wavelength, self.values)
 
 
 def regrid(wavelength: Array, own: Array, values: Array) -> Array:
@@ -49,9 +46,12 @@ def shared_range(wavelength: Array, others: dict[str, Spectra]) -> Array:
         low, high = other.reach
         kept = wavelength[(low <= wavelength) & (wavelength <= high)]
         if len(kept) < min(len(wavelength), 16):
-            raise InputError(
-                f"{name} covers {other.wavelength[0]:g}-{other.wavelength[-1]:g} nm, "
-                f"but the spectra span {wavelength[0]:g}-{wavelength[-1]:g} nm."
-            )
+            raise _too_narrow(name, other.wavelength, wavelength)
         wavelength = kept
     return wavelength
+
+
+def _too_narrow(name: str, own: Array, wanted: Array) -> InputError:
+    return InputError(
+        f"{name} covers {own[0]:g}-{own[-1]:g} nm, but the spectra span {wanted[0]:g}-{wanted[-1]:g} nm."
+    )

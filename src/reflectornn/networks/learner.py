@@ -53,6 +53,9 @@ class Record:
     seconds: float = 0.0
     curves: tuple[tuple[float, ...], ...] = ()  # rows of CURVE_COLUMNS
 
+    def columns(self) -> dict[str, tuple[float, ...]]:
+        return dict(zip(CURVE_COLUMNS, zip(*self.curves, strict=True), strict=True))
+
 
 class Learner(lightning.LightningModule):
     def __init__(self, stage: Stage, held_out: Batch, checkpoint: Path) -> None:

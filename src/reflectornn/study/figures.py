@@ -12,6 +12,7 @@ from reflectornn.simulation.samples import WAVELENGTH
 from reflectornn.study import paper
 from reflectornn.study.conditions import CONDITIONS, SETS
 from reflectornn.study.notebook import Notebook
+from reflectornn.study.rows import WHO
 from reflectornn.study.simulated import AUTOENCODERS, FILM_NM, STACKS
 
 COLOURS = {
@@ -22,7 +23,6 @@ COLOURS = {
     "paper": "#d55e00",
 }
 NAMES = {"published": "published model", "default": "default method", "control": "control", "truth": "truth"}
-WHO = ("published", "default", "control")
 WIDTH = 12.0
 SHORTFALLS = (1e-5, 1.0)  # the range of 1 - score that is drawn
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from reflectornn.errors import InputError
 from reflectornn.files import replacing
-from reflectornn.networks.learner import CURVE_COLUMNS
+from reflectornn.networks.learner import Record
 from reflectornn.networks.model_file import NAME, open_model
 from reflectornn.networks.paper_model import PaperModel
 from reflectornn.networks.settings import PAPER_EPOCHS, PAPER_SAMPLES, Architecture, Settings
@@ -96,10 +96,7 @@ def _published(path: Path) -> tuple[PaperModel, Settings]:
 
 def _budget(path: Path, notebook: Notebook) -> dict[str, Any]:
     with open_model(path) as (about, _):
-        curves = {
-            name: dict(zip(CURVE_COLUMNS, zip(*stage["curves"], strict=True), strict=True))
-            for name, stage in about["stages"].items()
-        }
+        curves = {name: Record(**stage).columns() for name, stage in about["stages"].items()}
     seen = curves["network"]["samples"][-1]
     return {
         "parameters": about["parameters"],
