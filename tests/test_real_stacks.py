@@ -92,7 +92,7 @@ def test_the_fits_derivatives_match_differences(with_film):
     seen = stack.see(stack.mean, film)
     for at, nudge in enumerate(1e-6 * np.eye(len(stack.mean))):
         slope = (stack.see(stack.mean + nudge, film).spectrum - seen.spectrum) / 1e-6
-        assert seen.by_unknown[:, at] == pytest.approx(slope, abs=1e-4)
+        assert seen.by_unknown()[:, at] == pytest.approx(slope, abs=1e-4)
     for way in (1, 1j) * with_film:
         slope = (stack.see(stack.mean, film + 1e-6 * way).spectrum - seen.spectrum) / 1e-6
         assert stack.blur((seen.by_eps * way).real) == pytest.approx(slope, abs=1e-6)

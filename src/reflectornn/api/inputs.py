@@ -1,5 +1,6 @@
 """Checks what a user gives to `retrieve` or `Tracker`, and puts it in the retrieval's terms."""
 
+from functools import cache
 from importlib.metadata import version
 from numbers import Integral
 from pathlib import Path
@@ -82,7 +83,7 @@ class Run:
         }
 
     def settings(self) -> dict[str, Any]:
-        return {**self._settings, "versions": {name: version(name) for name in RECORDED_VERSIONS}}
+        return {**self._settings, "versions": dict(_versions())}
 
     def rows(self, values: ArrayLike, what: str) -> Array:
         """`values` as (state, wavelength), in ascending wavelength, with NaN for what is not finite."""
@@ -163,6 +164,11 @@ def state_number(baseline_state: object, states: int) -> int:
             f"baseline_state must be a row of the spectra, 0 to {states - 1}, not {baseline_state!r}."
         )
     return int(baseline_state) % states
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in RECORDED_VERSIONS}
 
 
 def _baseline(baseline: Baseline, wavelength: Array) -> Material:

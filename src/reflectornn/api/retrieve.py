@@ -75,7 +75,8 @@ def retrieve(
         run.check_level(rows, bare_rows)
         if baseline is None:
             first = clearest_state(run.frame(row, bare_at(at), False).spectrum for at, row in enumerate(rows))
-        start = Start(run.setup, run.first_frame(rows[first], bare_at(first)))
+        onward = max(range(first + 1, count), range(first - 1, -1, -1), key=len)
+        start = Start(run.setup, run.first_frame(rows[first], bare_at(first)), map(frame_at, onward))
         found = {
             place: _state(run, start, estimate, bare_at(place), labels[place])
             for place, estimate in run_series(start, frame_at, first, count)
@@ -145,11 +146,13 @@ class Tracker:
         """The state for the next spectrum. `bare` is the bare spectrum in that state, if it was measured."""
         values, rows = _only(self._run.rows(spectrum, "spectrum")), self._run.bare_rows(bare)
         reference = self._bare if rows is None else _only(self._run.without_spikes(rows))
+        earlier, self._earlier = self._earlier, [values, self._earlier[0]]
         with numerics():
-            self._run.check_level(values / BRIGHTEST_FRAME, reference)
-            cleaned = self._run.one_without_spikes(values, reference, self._earlier)
-            self._earlier = [values, self._earlier[0]]
-            estimate = self._follower.update(self._run.frame(cleaned, reference, fit_bare=rows is not None))
+            estimate = self._follower.coast(self._run.frame(values, reference, fit_bare=False).spectrum)
+            if estimate is None:
+                self._run.check_level(values / BRIGHTEST_FRAME, reference)
+                cleaned = self._run.one_without_spikes(values, reference, earlier)
+                estimate = self._follower.update(self._run.frame(cleaned, reference, fit_bare=rows is not None))
             self.latest = self._report(estimate, reference)
         return self.latest
 

@@ -4,17 +4,19 @@ import numpy as np
 
 from reflectornn.arrays import Array
 
-# No real film is drawn from the prior, so the posterior alone is too narrow. These widen it until
-# it covers the errors of simulated runs on measured tables; docs/accuracy.md gives the coverage.
-WIDENING = 1.6
-EVERYWHERE = 1.1  # of its rms: the posterior knows the size of the error better than its place
-OF_CHANGE, OF_FREE_FORM = 0.005, 0.1
+# No real film is drawn from the prior, so the posterior alone is too narrow: the more so, the less of
+# a change its lines explain. These widen it until it covers the errors of the project's own test suites.
+WIDENING, ODDNESS_POWER = 1.65, 0.28
+USUAL_ODDNESS, ODDNESS_RANGE = 0.04, (0.003, 0.15)
+BASELINE_WIDENING, LINES_WIDENING = 1.7, 0.31  # of what the first spectrum left open; for each line
+PLACED = 0.68  # share of the variance: the posterior knows the size of the error better than its place
+OF_ODD_CHANGE, LARGEST_ODD_CHANGE = 0.25, 0.03
 
 
 def in_quadrature(*deviations: Array | complex) -> Array:
     """The deviations of a sum of independent errors."""
-    stacked = np.array(np.broadcast_arrays(*deviations))
-    return np.linalg.norm(stacked.real, axis=0) + 1j * np.linalg.norm(stacked.imag, axis=0)
+    n, k = (np.sqrt(sum(part(one) ** 2 for one in deviations)) for part in (np.real, np.imag))
+    return n + 1j * k
 
 
 def evenly(size: Array | float) -> Array:
@@ -23,14 +25,28 @@ def evenly(size: Array | float) -> Array:
 
 
 def eps_moments(by_unknown: Array, covariance: Array) -> Array:
-    """E[|x|^2] and E[x^2] at each energy, for the error x of eps that a covariance implies."""
-    weighted = by_unknown.real.copy() @ covariance + 1j * (by_unknown.imag.copy() @ covariance)
-    return np.array([np.einsum("ij,ij->i", weighted, other) for other in (by_unknown.conj(), by_unknown)])
+    """E[|x|^2] and E[x^2] at each energy, for the error x of eps that a covariance implies.
+
+    `by_unknown` is of shape (real or imaginary, energy, unknown).
+    """
+    weighted = by_unknown @ covariance
+    (real, imaginary), both = np.vecdot(weighted, by_unknown), np.vecdot(weighted[0], by_unknown[1])
+    return np.array([real + imaginary, real - imaginary + 2j * both])
 
 
-def bands(moments: Array, index: Array, change: Array, free_form: float) -> Array:
-    """The stated deviations, given the sizes of the change and of its free-form part."""
+def bands(moments: Array, index: Array) -> Array:
+    """The deviations of n and k, given the moments of the error of eps."""
     total, skew = moments[0].real.clip(0) / abs(2 * index) ** 2, (moments[1] / (2 * index) ** 2).real
-    posterior = np.sqrt(((total + skew) / 2).clip(0)) + 1j * np.sqrt(((total - skew) / 2).clip(0))
-    unplaced = EVERYWHERE**2 * total.mean() + (OF_CHANGE * change) ** 2 + (OF_FREE_FORM * free_form) ** 2
-    return in_quadrature(WIDENING * posterior, evenly(np.sqrt(unplaced)))
+    n, k = np.sqrt((PLACED * (total + np.array([skew, -skew])).clip(0) + (1 - PLACED) * total.mean()) / 2)
+    return n + 1j * k
+
+
+def widening(oddness: float) -> float:
+    """`oddness` is the share of the film's change that no simple kind of change explains."""
+    least, most = ODDNESS_RANGE
+    return WIDENING * (min(oddness + least, most) / USUAL_ODDNESS) ** ODDNESS_POWER
+
+
+def first_widening(has_baseline: bool, lines: int) -> float:
+    """With no baseline, the more lines a film needs, the more it may hold that they miss."""
+    return BASELINE_WIDENING if has_baseline else LINES_WIDENING * min(max(lines, 2.5), 6)

@@ -1,19 +1,20 @@
 """Calibration: what the first state's spectra say of the stack, the instrument and the film."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.networks.inference import Proposer
 from reflectornn.optics.oscillators import HC
-from reflectornn.retrieval.changes import kinds_of_change
+from reflectornn.retrieval import tracking
+from reflectornn.retrieval.changes import kinds_of_change, unseen_absorption
 from reflectornn.retrieval.film import FilmModel
 from reflectornn.retrieval.film_search import search_films
 from reflectornn.retrieval.hidden import HiddenStack
 from reflectornn.retrieval.line_fitting import fit_table, line_prior
-from reflectornn.retrieval.lines import blurred
+from reflectornn.retrieval.lines import blurred, resolved
 from reflectornn.retrieval.model import COLOUR_TERMS, FLAW_TERMS, GAIN_SPREAD, Measurement, Model
 from reflectornn.retrieval.setup import Frame, Setup
 from reflectornn.retrieval.solver import Fit, Kind, Prior, infer
@@ -28,6 +29,7 @@ BASELINE_IN_DOUBT = 0.006  # a correction this large is reason to try the baseli
 EVIDENCE_SLACK = 12.0  # sets of lines that give the same film differ in surprise by about this
 SKEW, LARGEST_SKEW = 0.8, 2.5  # the share of the first-order bias removed, and its limit in deviations
 BLUR = 0.06  # of a line's energy
+WORTH_FOLLOWING = 90.0  # in surprise, behind the best film
 RIVAL_MARGIN = 12.0  # in surprise: a solution this near the best cannot be ruled out
 
 
@@ -43,9 +45,10 @@ class Calibration:
         return self.measurement.model
 
 
-def calibrate(setup: Setup, frame: Frame, proposer: Proposer | None) -> Calibration:
+def calibrate(setup: Setup, frame: Frame, proposer: Proposer | None, witnesses: Sequence[Frame]) -> Calibration:
+    """`witnesses` are the states that follow, if they are known yet. They help to choose among rival films."""
     if setup.baseline is None:
-        return _without_baseline(setup, frame)
+        return _without_baseline(setup, frame, witnesses)
     eps, energy = setup.baseline**2, HC / setup.wavelength
     surroundings: StatedStack | HiddenStack
     if setup.stack is None:
@@ -71,7 +74,7 @@ def calibrate(setup: Setup, frame: Frame, proposer: Proposer | None) -> Calibrat
     return Calibration(measurement, fit, rival_slope=min(max(apart, default=0.0), 1.0))
 
 
-def _without_baseline(setup: Setup, frame: Frame) -> Calibration:
+def _without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[Frame]) -> Calibration:
     assert setup.stack is not None
     surroundings, energy = StatedStack(setup.stack, setup.na, None), HC / setup.wavelength
     stack = None if frame.bare is None else fit_stated(StackProblem(surroundings, frame, None))
@@ -93,23 +96,49 @@ def _without_baseline(setup: Setup, frame: Frame) -> Calibration:
 
     solutions = []
     for parameters in search_films(energy, frame.spectrum, responder):
-        model = Model(surroundings, FilmModel.of(energy, parameters, None), setup.relative)
-        prior, of_lines = _prior(model, BESIDE_LINES), np.arange(len(parameters)) + model.sample.start
-        prior.mean[of_lines], spread = line_prior(len(parameters) // 4, energy)
-        prior.covariance[of_lines, of_lines] = spread**2
-        # An unknown film can explain what a wrong stack would, so only a bare spectrum may loosen it.
-        held = slice(0, 1) if frame.bare is not None else model.stack
-        prior.kinds = [x._replace(spread=0.1) if x.place.stop <= held.stop else x for x in prior.kinds]
-        measurement = Measurement(model, *frame)
-        solutions.append(Calibration(measurement, _fit_all(measurement, prior, stack, 25, parameters)))
+        solution = _from_lines(setup, surroundings, frame, stack, parameters)
+        fitted = solution.fit.unknowns[solution.model.sample][: len(parameters)]
+        if len(plausible := resolved(fitted, energy)) < len(fitted):
+            solution = _from_lines(setup, surroundings, frame, stack, plausible)
+        solutions.append(solution)
+    least = min(x.fit.surprise for x in solutions)
+    solutions = [x for x in solutions if x.fit.surprise < least + WORTH_FOLLOWING]
+    surprises = np.array([x.fit.surprise for x in solutions])
+    if len(solutions) > 1:
+        surprises += [_surprise_of_later(x, witnesses) for x in solutions]
     # Surprises are known only to the slack. Fewer lines decide a near tie, or else rounding would.
-    best = min(
-        solutions, key=lambda x: x.fit.surprise + EVIDENCE_SLACK * (len(x.model.film.first_lines) // 4)
-    )
-    index = best.model.index(best.fit.unknowns)
-    apart = [abs(rival.model.index(rival.fit.unknowns) - index) ** 2 for rival in solutions]
-    odds = np.exp([(best.fit.surprise - rival.fit.surprise) / EVIDENCE_SLACK for rival in solutions])
-    return Calibration(best.measurement, best.fit, rival_index=np.sqrt(np.average(apart, 0, odds)))
+    chosen = np.argmin(surprises + [EVIDENCE_SLACK * (len(x.model.film.first_lines) // 4) for x in solutions])
+    indices = np.array([x.model.index(x.fit.unknowns) for x in solutions])
+    odds = np.exp((surprises.min() - surprises) / EVIDENCE_SLACK)
+    apart = np.sqrt(np.average(abs(indices - indices[chosen]) ** 2, 0, odds))
+    return replace(solutions[chosen], rival_index=apart)
+
+
+def _from_lines(
+    setup: Setup, surroundings: StatedStack, frame: Frame, stack: Fit | None, parameters: Array
+) -> Calibration:
+    energy = HC / setup.wavelength
+    model = Model(surroundings, FilmModel.of(energy, parameters, None), setup.relative)
+    prior, of_lines = _prior(model, BESIDE_LINES), np.arange(len(parameters)) + model.sample.start
+    prior.mean[of_lines], spread = line_prior(len(parameters) // 4, energy)
+    prior.covariance[of_lines, of_lines] = spread**2
+    # An unknown film can explain what a wrong stack would, so only a bare spectrum may loosen it.
+    held = slice(0, 1) if frame.bare is not None else model.stack
+    prior.kinds = [x._replace(spread=0.1) if x.place.stop <= held.stop else x for x in prior.kinds]
+    prior.kinds.append(unseen_absorption(model.film, model.sample.start))
+    measurement = Measurement(model, *frame)
+    return Calibration(measurement, _fit_all(measurement, prior, stack, 25, parameters))
+
+
+def _surprise_of_later(calibration: Calibration, frames: Sequence[Frame]) -> float:
+    """A wrong film can fit one spectrum, but needs odd changes to follow the next."""
+    model, fit, total = calibration.model, calibration.fit, 0.0
+    belief = tracking.Belief.at_rest(model, fit.unknowns, fit.root @ fit.root.T)
+    for frame in frames:
+        prior = tracking.predict(model, belief, False, belief.pace)
+        fit = infer(Measurement(model, frame.spectrum, None), prior, prior.mean, 12)
+        belief, total = tracking.update(model, belief, fit, belief.pace), total + fit.surprise
+    return min(total, 1e12)
 
 
 def _prior(model: Model, film_error: float) -> Prior:

@@ -11,9 +11,16 @@ from reflectornn.retrieval.film import EXTRA_TERMS, MOST_KNOTS, PIXELS_PER_KNOT,
 from reflectornn.retrieval.solver import Kind
 
 SHIFT, STRENGTH_CHANGE, WIDTH_CHANGE = 0.008, 0.05, 0.07  # relative
+DAMPING, GROWTH, BLURRING, TILT = 0.003, 0.02, 3e-5, 0.3  # of the whole spectrum; see _whole_changes
+WEIGHT_SPREAD = 2.8  # of each log weight about the family's
+SHARP = 0.5  # the most that a typical shift may change eps at any energy, as a share of its mean
+SHARPEST = 0.4
+SMOOTH = ("broad", "above", "background", "carriers")
 FREE = 0.3  # scales all free-form kinds against the lines'
 # All lines fading at once looks much like a change of gain, and the sum rule makes it rare.
 TOGETHER = {"shift": 1.0, "broaden": 1.0, "bleach": 0.55}
+UNSEEN = 0.3  # of eps2 at the blue end
+NEW_LINE = "new line"
 NEW_LINE_THRESHOLD = 4.5  # in deviations of the noise
 
 
@@ -26,13 +33,27 @@ def kinds_of_change(
     eps = film.permittivity(unknowns)
     typical, extra = abs(eps).mean(), splines.stop
     recent = None if last_step is None else last_step[count:-EXTRA_TERMS]
+    # A sharp line can be followed only under a gentle stimulus, which moves the background less too.
+    steepest = abs(np.gradient(eps, film.energy) * film.energy).max()
+    reach = min(1.0, SHARP * typical / (SHIFT * steepest + 1e-30))
+    whole = _whole_changes(film, eps) if reach > SHARPEST else {}  # they are first-order in the shift
     shapes = [
         *((name, of_lines, shape) for name, shape in _line_changes(unknowns[:count]).items()),
         *((name, splines, shape) for name, shape in _free_changes(film, eps, recent).items()),
+        *((name, slice(splines.start, extra + EXTRA_TERMS), x) for name, x in whole.items()),
         ("background", slice(extra, extra + 1), np.eye(1) * (FREE * 0.007 * typical) ** 2),
-        ("carriers", slice(extra + 1, extra + 3), np.eye(2) * (FREE * 0.012 * typical) ** 2),
+        ("carriers", slice(extra + 1, extra + 3), np.eye(2) * (FREE * 0.025 * typical) ** 2),
     ]
-    return [Kind(name, place, shape, family=True) for name, place, shape in shapes]
+    return [Kind(name, place, shape * reach if name in SMOOTH else shape, WEIGHT_SPREAD, family=True) for name, place, shape in shapes]
+
+
+def unseen_absorption(film: FilmModel, first: int) -> Kind:
+    """With no baseline: a film that absorbs at the window's blue end goes on in ways that lines do not foretell."""
+    edge, start = film.energy.max(), first + len(film.first_lines)
+    absorption = film.permittivity(film.start).imag[film.energy > 0.9 * edge].mean()
+    size = UNSEEN * absorption * (1 - np.exp(-np.maximum(film.centres - edge, 0) / (0.05 * edge)))
+    shape = np.outer(size, size) * _correlation(film.centres.tobytes(), 0.15 * edge)
+    return Kind("unseen", slice(start, start + len(size)), shape, spread=0.3)
 
 
 def new_line(film: FilmModel, first: int, residual: Array, noise: Array, by_eps: Array) -> Kind | None:
@@ -50,7 +71,7 @@ def new_line(film: FilmModel, first: int, residual: Array, noise: Array, by_eps:
     envelope = height / (1 + (apart / 2) ** 2)
     shape = np.outer(envelope, envelope) * _correlation(film.centres.tobytes(), 2 * half_width)
     start = first + len(film.first_lines)
-    return Kind("new line", slice(start, start + len(apart)), shape, spread=1.0)
+    return Kind(NEW_LINE, slice(start, start + len(apart)), shape, spread=1.0)
 
 
 def _line_changes(parameters: Array) -> dict[str, Array]:
@@ -77,6 +98,25 @@ def _line_changes(parameters: Array) -> dict[str, Array]:
         if name in TOGETHER:
             changes[f"{name} together"] = np.pad(together * TOGETHER[name] ** 2, (1, 0))
     return changes
+
+
+def _whole_changes(film: FilmModel, eps: Array) -> dict[str, Array]:
+    """The whole spectrum shifts, is damped, grows or is blurred, by an amount that may tilt with energy.
+
+    Each is as causal as eps itself, and eps1 tells it what happens beyond the window. Damping is
+    a shift by an imaginary energy: unlike a wider Tauc-Lorentz line, it absorbs inside the gap.
+    """
+    energy = film.energy / film.energy.mean()
+    slope, across = np.gradient(eps, energy), TILT * 2 * (energy - 1) / np.ptp(energy)
+    moves = {
+        "all shift": SHIFT * slope,
+        "all damp": DAMPING * 1j * slope,
+        "all grow": GROWTH * (eps - 1),
+        "all blur": BLURRING * np.gradient(gaussian_filter1d(slope, 2), energy),
+    }
+    shapes = np.array([[move, across * move] for move in moves.values()])
+    factors = np.concatenate([shapes.real, shapes.imag], -1) @ film.projector.T
+    return {name: factor.T @ factor for name, factor in zip(moves, factors, strict=True)}
 
 
 def _free_changes(film: FilmModel, eps: Array, recent: Array | None) -> dict[str, Array]:

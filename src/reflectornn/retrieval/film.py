@@ -13,6 +13,7 @@ from reflectornn.retrieval import lines
 
 PIXELS_PER_KNOT, FEWEST_KNOTS, MOST_KNOTS = 6, 24, 200
 KNOT_GROWTH = 1.8  # outside the window, each knot lies this much farther than the last
+RIDGE = 2.5e-8
 EXTRA_TERMS = 3  # after the splines: a constant and two Drude terms
 
 
@@ -23,8 +24,9 @@ class FilmModel:
     energy: Array
     first_lines: Array
     offset: Array  # what of the baseline the lines miss
-    basis: Array  # (energy, coefficient)
+    basis: Array  # (real or imaginary, energy, coefficient)
     centres: Array  # of the splines, in eV
+    projector: Array  # from a change of eps, as its real and then its imaginary part, to coefficients
 
     @classmethod
     def of(cls, energy: Array, first_lines: Array, baseline: Array | None) -> "FilmModel":
@@ -35,18 +37,32 @@ class FilmModel:
 
     @property
     def start(self) -> Array:
-        return np.r_[self.first_lines, np.zeros(self.basis.shape[1])]
+        return np.r_[self.first_lines, np.zeros(self.basis.shape[-1])]
 
     def permittivity(self, unknowns: Array) -> Array:
         count = len(self.first_lines)
-        return self.offset + lines.permittivity(unknowns[:count], self.energy) + self.basis @ unknowns[count:]
+        of_lines = lines.permittivity(unknowns[:count], self.energy)
+        return self.offset + of_lines + applied(self.basis, unknowns[count:])
 
     def derivatives(self, unknowns: Array) -> Array:
-        return np.hstack([lines.derivatives(unknowns[: len(self.first_lines)], self.energy), self.basis])
+        """Of eps, of shape (real or imaginary, energy, unknown)."""
+        by_line = lines.derivatives(unknowns[: len(self.first_lines)], self.energy)
+        return np.concatenate([[by_line.real, by_line.imag], self.basis], -1)
+
+
+def applied(parts: Array, values: Array) -> Array:
+    """The product of a complex matrix, held as its real and imaginary parts, with real values."""
+    real, imaginary = parts @ values
+    return real + 1j * imaginary
+
+
+def real_product(factor: Array, parts: Array) -> Array:
+    """The real part of such a matrix, once each row is multiplied by its complex `factor`."""
+    return (np.stack([factor.real, -factor.imag], 1)[:, None] @ parts.swapaxes(0, 1))[:, 0]
 
 
 @lru_cache(maxsize=4)
-def _free_form_basis(grid: bytes) -> tuple[Array, Array]:
+def _free_form_basis(grid: bytes) -> tuple[Array, Array, Array]:
     """Cubic B-splines for eps2, each with the eps1 that causality gives it."""
     energy = np.frombuffer(grid)
     count = int(np.clip(len(energy) // PIXELS_PER_KNOT, FEWEST_KNOTS, MOST_KNOTS))
@@ -59,4 +75,7 @@ def _free_form_basis(grid: bytes) -> tuple[Array, Array]:
     nodes = np.unique(np.linspace(knots[:-1], knots[1:], 9))
     causal = kramers_kronig(nodes, splines(nodes), energy) + 1j * splines(energy)
     carriers = drude(energy[:, None], low, low * np.array([0.03, 0.25]))
-    return np.c_[causal, np.ones(len(energy)), carriers], knots[2:-2]
+    basis = np.c_[causal, np.ones(len(energy)), carriers]
+    flat = np.vstack([basis.real, basis.imag])
+    projector = np.linalg.solve(flat.T @ flat + RIDGE * len(energy) * np.eye(flat.shape[1]), flat.T)
+    return flat.reshape(2, len(energy), -1), knots[2:-2], projector

@@ -8,6 +8,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.retrieval import trust
 from reflectornn.retrieval.setup import Frame
+from reflectornn.retrieval.spectrum import Spectrum
 from reflectornn.retrieval.start import Estimate, Start, Step
 
 
@@ -19,6 +20,10 @@ class Follower(ABC):
         self.latest = start.first
         self._spectrum = start.step.measurement.spectrum
         self._memory: Array | None = None
+
+    def coast(self, spectrum: Spectrum) -> Estimate | None:
+        """The next state without a full fit, if that is safe. Otherwise the frame needs `update`."""
+        return None
 
     def update(self, frame: Frame) -> Estimate:
         """The next state. `step` moves on only if it can be revised in hindsight."""

@@ -63,17 +63,21 @@ class HiddenStack:
     def see(self, unknowns: Array, film: Array | None) -> Seen:
         mirrors, nm = TYPICAL_SURFACE + self._rays @ unknowns[self._mirror], np.exp(min(unknowns[0], 12))
         weights = np.array([1 - unknowns[1], unknowns[1] / 2, unknowns[1] / 2] if self._focused else [1.0])
-        by_unknown = np.zeros((len(self.wavelength), len(unknowns)))
         if film is None:
-            reflectance, by_eps, by_mirror = abs(mirrors) ** 2, np.zeros(mirrors.shape), 2 * mirrors.conj()
+            reflectance, by_mirror = abs(mirrors) ** 2, 2 * mirrors.conj()
+            by_eps = by_nm = np.zeros(mirrors.shape)
         else:
             below = ((1 - mirrors) / (1 + mirrors))[:, None, None]
             reflectance, (by_eps,), (by_nm,), by_below = self._cone.response([(film, nm)], below)
-            by_unknown[:, 0], by_mirror = weights @ by_nm * nm, -2 * by_below[:, 0, 0] / (1 + mirrors) ** 2
-        if self._focused:
-            by_unknown[:, 1] = [-1, 0.5, 0.5] @ reflectance
-        slopes = (weights[:, None] * by_mirror).T
-        by_unknown[:, self._mirror] = (np.hstack([slopes.real, -slopes.imag])[:, None] @ self._parts)[:, 0]
+            by_mirror = -2 * by_below[:, 0, 0] / (1 + mirrors) ** 2
+
+        def by_unknown() -> Array:
+            columns, slopes = np.empty((len(self.wavelength), len(unknowns))), (weights[:, None] * by_mirror).T
+            columns[:, 0] = weights @ by_nm * nm
+            columns[:, 1] = [-1, 0.5, 0.5] @ reflectance if self._focused else 0
+            columns[:, self._mirror] = (np.hstack([slopes.real, -slopes.imag])[:, None] @ self._parts)[:, 0]
+            return columns
+
         return Seen(weights @ reflectance, weights @ by_eps, by_unknown)
 
     def doubts(self, unknowns: Array) -> list[str]:

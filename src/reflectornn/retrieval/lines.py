@@ -51,6 +51,13 @@ def blurred(parameters: Array, share: float) -> Array:
     return wider
 
 
+def resolved(parameters: Array, energy: Array) -> Array:
+    """Without lines narrower than a pixel, which can only have been fitted to noise."""
+    centre, width = np.exp(split(parameters)[:, [CENTRE, WIDTH]].clip(-12, 9)).T
+    pixel = np.interp(centre, energy[::-1], -np.gradient(energy)[::-1], 0, 0)
+    return np.r_[parameters[0], split(parameters)[width > pixel].ravel()]
+
+
 def gap_over_centre(lines: Array) -> Array:
     return expit(lines[:, EDGE])
 

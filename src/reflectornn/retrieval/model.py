@@ -7,7 +7,7 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import refractive_index
-from reflectornn.retrieval.film import FilmModel
+from reflectornn.retrieval.film import FilmModel, applied, real_product
 from reflectornn.retrieval.solver import Fit, Trial
 from reflectornn.retrieval.spectrum import Spectrum
 from reflectornn.retrieval.surroundings import Seen, Surroundings
@@ -25,7 +25,9 @@ def see(surroundings: Surroundings, unknowns: Array, film: Array, relative: bool
     bare, _, by_unknown = surroundings.see(unknowns, None)
     bare = np.maximum(bare, 1e-6)
     ratio = seen.spectrum / bare
-    return Seen(ratio, seen.by_eps / bare, (seen.by_unknown - ratio[:, None] * by_unknown) / bare[:, None])
+    return Seen(
+        ratio, seen.by_eps / bare, lambda: (seen.by_unknown() - ratio[:, None] * by_unknown()) / bare[:, None]
+    )
 
 
 class Model:
@@ -86,7 +88,7 @@ class Measurement:
         eps = model.film.permittivity(fit.unknowns[model.sample])
         trial = self.trial(fit.unknowns, eps)
         weight, jacobian = self.noise(trial.residual)[:pixels] ** -2.0, trial.jacobian()[1][:pixels]
-        by_mode = model.film.derivatives(fit.unknowns[model.sample]) @ fit.root[model.sample]
+        by_mode = applied(model.film.derivatives(fit.unknowns[model.sample]), fit.root[model.sample])
         leverage = weight * np.einsum("ij,ij->i", by_mode, jacobian @ fit.root)
         nudge = 1e-5 * abs(eps).mean() / (abs(leverage).max() + 1e-30)
         return (self.trial(fit.unknowns, eps + nudge * leverage).jacobian()[1][:pixels] - jacobian).sum(
@@ -116,14 +118,14 @@ class Measurement:
             rows = np.r_[:pixels, pixels + negative, 2 * pixels : len(residuals) * pixels]
             matrix = np.zeros((len(rows), model.size))
             upper, middle, lower = np.split(matrix, [pixels, pixels + len(negative)])
-            upper[:, model.stack] = gain[:, None] * seen.by_unknown
+            upper[:, model.stack] = gain[:, None] * seen.by_unknown()
             upper[:, model.gains.start] = fitted
             upper[:, model.colour] = fitted[:, None] * model.colours
             upper[:, model.flaw] = level[:, None] * model.flaws
-            upper[:, model.sample] = model.surroundings.blur(((gain * seen.by_eps)[:, None] * by_film).real)
-            middle[:, model.sample] = to_k[negative, None] * by_film[negative].imag
+            upper[:, model.sample] = model.surroundings.blur(real_product(gain * seen.by_eps, by_film))
+            middle[:, model.sample] = to_k[negative, None] * by_film[1, negative]
             if self.bare is not None:
-                lower[:, model.stack] = bare_gain[:, None] * bare.by_unknown
+                lower[:, model.stack] = bare_gain[:, None] * bare.by_unknown()
                 lower[:, model.gains.start + 1] = bare_gain * bare.spectrum
                 lower[:, model.colour] = (bare_gain * bare.spectrum)[:, None] * model.colours
             return rows, matrix
@@ -152,10 +154,9 @@ class Proposal:
         miss = (self.index**2 - model.film.permittivity(unknowns[model.sample]))[every] * to_index
 
         def jacobian() -> tuple[slice, Array]:
-            by_film = to_index[:, None] * model.film.derivatives(unknowns[model.sample])[every]
-            return slice(None), np.pad(
-                np.vstack([by_film.real, by_film.imag]), ((0, 0), (model.sample.start, 0))
-            )
+            by_film = model.film.derivatives(unknowns[model.sample])[:, every]
+            rows = np.vstack([real_product(way * to_index, by_film) for way in (1, -1j)])
+            return slice(None), np.pad(rows, ((0, 0), (model.sample.start, 0)))
 
         return Trial(np.r_[miss.real, miss.imag], jacobian)
 

@@ -8,24 +8,51 @@ from reflectornn.arrays import Array
 from reflectornn.retrieval import tracking
 from reflectornn.retrieval.calibration import RIVAL_MARGIN
 from reflectornn.retrieval.changes import new_line
+from reflectornn.retrieval.coasting import Coast, is_slow
 from reflectornn.retrieval.follower import Follower
 from reflectornn.retrieval.model import GAIN_SPREAD, Measurement, Proposal, see
 from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.solver import Fit, Prior, infer
-from reflectornn.retrieval.start import Estimate, Step
+from reflectornn.retrieval.spectrum import Spectrum
+from reflectornn.retrieval.start import Estimate, Start, Step
 from reflectornn.retrieval.tracking import Belief, Transition
 from reflectornn.retrieval.trust import rms
 
 ITERATIONS = 20
+FITS_BEFORE_COASTING, LONGEST_STRIDE = 4, 48
 NETWORK_AGREES = 1.5  # in its own deviations
 LAMP_JUMP, LAMP_JUMP_SURPRISE = 0.1, 8.0
 ANCHOR_EVERY = 10  # steps between fits straight from the first state
 PARTED = 0.5  # in the stated deviations of such a fit
-PACE_CHANGED = 0.4
+PACE_CHANGED, FASTEST = 0.4, 3
 
 
 class PhysicsFollower(Follower):
     """Fits each spectrum from the expected state, then tries what else its result calls for."""
+
+    def __init__(self, start: Start, longest_stride: int = LONGEST_STRIDE) -> None:
+        super().__init__(start)
+        self._longest_stride, self._fitted = longest_stride, 0
+        self._stride = self._last_stride = 1  # frames from one full fit to the next
+        self._coast: Coast | None = None
+
+    def coast(self, spectrum: Spectrum) -> Estimate | None:
+        if self._coast is None or self._stride >= min(2 * self._last_stride, self._longest_stride):
+            return None
+        self._coast, estimate = self._coast.follow(spectrum)
+        self._stride += estimate is not None
+        return estimate
+
+    def update(self, frame: Frame) -> Estimate:
+        before, earlier = self.step, self.latest
+        estimate = super().update(frame)
+        if self.step is not before:
+            self._fitted += 1
+            may_coast = self._fitted >= FITS_BEFORE_COASTING and self._longest_stride > 1
+            slow = is_slow(earlier.index, estimate.index, self._stride)
+            self._coast = Coast.of(self.start, self.step, estimate) if may_coast and slow else None
+            self._stride, self._last_stride = 1, self._stride
+        return estimate
 
     def _solve(self, frame: Frame) -> tuple[Estimate, Step, Array | None]:
         measurement = Measurement(self.model, *frame)
@@ -38,8 +65,12 @@ class PhysicsFollower(Follower):
         direct = self._from_the_start(measurement, step.belief)
         anchored = self.start.estimate(direct)
         parted = rms(anchored.index - estimate.index) > PARTED * rms(anchored.deviation)
+        # Drift leads away from the first state. A direct fit that strays farther has lost its way.
+        nearer = rms(anchored.index - self.start.index) < 1.1 * rms(estimate.index - self.start.index)
         if (
             parted
+            and nearer
+            and rms(anchored.deviation) < 2 * rms(estimate.deviation)
             and not anchored.doubts
             and frame.spectrum.fits_as_well(anchored.modelled, estimate.modelled)
         ):
@@ -57,13 +88,17 @@ class PhysicsFollower(Follower):
         return Step(measurement, replace(belief, log_weights=latest.log_weights))
 
     def _next_step(self, measurement: Measurement) -> tuple[Step, Array | None]:
-        model, belief, pace = self.model, self.step.belief, self.step.belief.pace
+        model, belief = self.model, self.step.belief
+        pace = belief.pace * self._stride / self._last_stride
         prior = tracking.predict(model, belief, measurement.bare is not None, pace)
         fits = [infer(measurement, prior, prior.mean, ITERATIONS)]
-        memory = None
+        memory, proposed, agreeing = None, None, 0.0
         if self.start.proposer is not None:
             proposed, deviation, memory = self.start.propose(measurement.spectrum, self._memory)
-            fits += self._from_network(measurement, fits[0], proposed, rms(deviation))
+            proposed = proposed + self.start.index - self.start.setup.baseline
+            agreeing = NETWORK_AGREES * rms(deviation)
+            if rms(model.index(fits[0].unknowns) - proposed) > agreeing:
+                fits.append(self._from_network(measurement, fits[0], proposed, rms(deviation)))
         fits += self._after_lamp_jump(measurement, prior)
         fit, *others = sorted(fits)
         rivals = [other for other in others if other.surprise < fit.surprise + RIVAL_MARGIN]
@@ -73,28 +108,25 @@ class PhysicsFollower(Follower):
 
         found = tracking.fitted_pace(model, belief, fit, pace)
         if abs(found - pace) > PACE_CHANGED:  # the last step's errors carry over at the pace found
-            pace = float(np.clip(found, -3, 3))
+            pace = float(np.clip(found, -FASTEST, FASTEST))
             mean, covariance = tracking.expect(model, belief, pace)
             prior = replace(fit.prior, mean=mean, covariance=covariance)
             fit = infer(measurement, prior, fit.unknowns, 3, fit.log_weights)
         step = Step(
             measurement,
             tracking.update(model, belief, fit, pace),
-            Transition(belief, pace, fit.prior_root),
+            Transition(belief, pace, fit),
             rival,
+            None if proposed is None or rms(model.index(fit.unknowns) - proposed) < agreeing else proposed,
         )
         return step, memory
 
-    def _from_network(
-        self, measurement: Measurement, fit: Fit, proposed: Array, deviation: float
-    ) -> list[Fit]:
-        """A second fit from the network's answer, if that lies far from the first."""
-        proposed, prior = proposed + self.start.index - self.start.setup.baseline, fit.prior
-        if rms(self.model.index(fit.unknowns) - proposed) < NETWORK_AGREES * deviation:
-            return []
+    def _from_network(self, measurement: Measurement, fit: Fit, proposed: Array, deviation: float) -> Fit:
+        """A second fit, from the network's answer."""
+        prior = fit.prior
         weights = np.maximum(fit.log_weights, prior.centre)
         near = infer(Proposal(self.model, proposed, 2 * deviation), prior.fixed(weights), prior.mean, 5)
-        return [infer(measurement, prior, near.unknowns, ITERATIONS, weights)]
+        return infer(measurement, prior, near.unknowns, ITERATIONS, weights)
 
     def _after_lamp_jump(self, measurement: Measurement, prior: Prior) -> list[Fit]:
         """A fit with the gain set free, if the spectrum looks like the last one rescaled."""

@@ -13,6 +13,7 @@ from reflectornn.arrays import Array
 JITTER = 1e-9  # of each variance, so that a prior of low rank still has a Cholesky factor
 STEADY, SETTLED = 4.0, 1.5  # a fit ends when a step, and new weights, lower the surprise by less
 ANNEALED = 0.08  # and the log of the noise falls by less
+HELD_SPREAD = 0.05
 SHARED_SPREAD = 3.0  # how far, in log variance, the weights of one family may move together
 
 
@@ -25,7 +26,7 @@ class Kind(NamedTuple):
     name: str
     place: slice
     covariance: Array
-    spread: float = 2.3  # of the log weight
+    spread: float  # of the log weight
     family: bool = False  # whether it tends to grow and shrink with the others so marked
     least: float = -14.0  # log weight
 
@@ -36,6 +37,7 @@ class Prior:
     covariance: Array  # the part that is not weighed
     kinds: Sequence[Kind] = ()
     expected: dict[str, float] = field(default_factory=dict)  # log weights; 0 where absent
+    held: bool = False  # whether the family's weights are already known
 
     @cached_property
     def centre(self) -> Array:
@@ -43,8 +45,14 @@ class Prior:
 
     @cached_property
     def stiffness(self) -> Array:
-        family = SHARED_SPREAD * np.array([kind.family for kind in self.kinds])
-        return np.linalg.inv(np.diag([kind.spread**2 for kind in self.kinds]) + np.outer(family, family))
+        family = np.array([kind.family for kind in self.kinds])
+        spread = np.where(family & self.held, HELD_SPREAD, [kind.spread for kind in self.kinds])
+        shared = SHARED_SPREAD * family * (not self.held)
+        return np.linalg.inv(np.diag(spread**2) + np.outer(shared, shared))
+
+    def surprise(self, log_weights: Array) -> float:
+        apart = log_weights - self.centre
+        return float(apart @ self.stiffness @ apart) if self.kinds else 0.0
 
     def named(self, log_weights: Array) -> dict[str, float]:
         return {kind.name: float(weight) for kind, weight in zip(self.kinds, log_weights, strict=True)}
@@ -55,10 +63,43 @@ class Prior:
 
     def fixed(self, log_weights: Array) -> "Prior":
         """The same prior with its weights settled."""
-        total = self.covariance.copy()
-        for kind, weight in zip(self.kinds, np.exp(log_weights), strict=True):
-            total[kind.place, kind.place] += weight * kind.covariance
-        return Prior(self.mean, total)
+        return Prior(self.mean, self.add_kinds(self.covariance.copy(), np.exp(log_weights)))
+
+    def add_kinds(self, total: Array, weights: Array) -> Array:
+        for place, members, stacked in self._by_place:
+            block = total[place, place]
+            block += (weights[members] @ stacked).reshape(block.shape)
+        return total
+
+    def reweighed(self, log_weights: Array, pull: Array, precision: Array) -> tuple[Array, float]:
+        """MacKay's evidence update of the log weights, and roughly how much it lowers the surprise.
+
+        `pull` and `precision` are the slope and curvature of the log evidence by the prior's mean.
+        """
+        asked, allowed = sums = np.zeros((2, len(self.kinds)))
+        for place, members, stacked in self._by_place:
+            asked[members] = stacked @ np.outer(pull[place], pull[place]).ravel()
+            allowed[members] = stacked @ precision[place, place].ravel()
+        asked, allowed = np.exp(log_weights) * sums.clip(0)
+        change, stiffness = np.zeros(len(asked)), 2 * self.stiffness
+        restoring, curvature = allowed + stiffness @ (log_weights - self.centre), stiffness + np.diag(0.1 * allowed)
+        for _ in range(5):
+            demand = asked * np.exp(-change)
+            step = lapack.dposv(curvature + np.diag(demand), restoring - demand + stiffness @ change)[1]
+            change -= np.minimum(np.maximum(step, -1.2), 1.2)
+        updated = np.clip(log_weights + change, [kind.least for kind in self.kinds], 14)
+        return updated, float(abs((restoring - asked) @ (updated - log_weights)))
+
+    @cached_property
+    def _by_place(self) -> list[tuple[slice, list[int], Array]]:
+        """The kinds that share a place, with their covariances as the rows of one matrix."""
+        groups: dict[tuple[int, int], list[int]] = {}
+        for at, kind in enumerate(self.kinds):
+            groups.setdefault((kind.place.start, kind.place.stop), []).append(at)
+        return [
+            (slice(*ends), members, np.array([self.kinds[at].covariance.ravel() for at in members]))
+            for ends, members in groups.items()
+        ]
 
 
 class Trial(NamedTuple):
@@ -91,6 +132,11 @@ class Fit:
     def root(self) -> Array:
         """A square root of the posterior covariance."""
         return blas.dtrsm(1.0, self.curvature_root, self.prior_root, side=1, lower=1, trans_a=1)
+
+    def evidence_slopes(self) -> tuple[Array, Array]:
+        """The slope and curvature of the log evidence by the prior's mean."""
+        white = blas.dtrsv(self.prior_root, self.unknowns - self.prior.mean, lower=1)
+        return _evidence_slopes(self.prior_root, self.curvature_root, white)
 
 
 class _Linearisation:
@@ -142,14 +188,14 @@ def infer(
             break
         noise = next_noise
         if prior.kinds:
-            weights, gain = _reweigh(prior, weights, root, local.curvature_root, white + step)
+            slopes = _evidence_slopes(root, local.curvature_root, white + step)
+            weights, gain = prior.reweighed(weights, *slopes)
             root, settled = prior.root(weights), gain < SETTLED
 
     surprise = (
         cost + 2 * np.log(np.diag(local.curvature_root)).sum() + 2 * np.log(noise[noise < np.inf]).sum()
     )
-    if prior.kinds:
-        surprise += (weights - prior.centre) @ prior.stiffness @ (weights - prior.centre)
+    surprise += prior.surprise(weights)
     return Fit(
         prior, unknowns, weights, float(np.nan_to_num(surprise, nan=np.inf)), root, local.curvature_root
     )
@@ -157,7 +203,7 @@ def infer(
 
 def cholesky(matrix: Array, jitter: float = JITTER) -> Array:
     """The lower factor of a covariance that rounding may have left barely indefinite."""
-    diagonal = abs(np.diag(matrix)) + 1e-20
+    diagonal = abs(matrix.diagonal()) + 1e-20
     while jitter < 1:
         padded = np.array(matrix, order="F")
         np.fill_diagonal(padded, diagonal * (1 + jitter))
@@ -173,30 +219,10 @@ def _cost(trial: Trial, noise: Array, white: Array) -> float:
     return float(scaled @ scaled + white @ white)
 
 
-def _reweigh(
-    prior: Prior, weights: Array, root: Array, curvature_root: Array, white: Array
-) -> tuple[Array, float]:
-    """MacKay's evidence update of the log weights, and roughly how much it lowers the surprise."""
+def _evidence_slopes(root: Array, curvature_root: Array, white: Array) -> tuple[Array, Array]:
     whiten = lapack.dtrtri(root, lower=1)[0]
-    pull = white @ whiten
     unexplained = blas.dtrsm(1.0, curvature_root, whiten, lower=1)
-    # One triangle of the data's precision, with its diagonal halved: half of a trace with it.
-    precision = (lapack.dlauum(whiten, lower=1)[0] - lapack.dlauum(unexplained, lower=1)[0]).T
-    precision.flat[:: len(pull) + 1] /= 2
-    asked, allowed = np.exp(weights) * np.transpose(
-        [
-            (
-                pull[place] @ covariance @ pull[place],
-                2 * np.einsum("ij,ij", precision[place, place], covariance),
-            )
-            for _, place, covariance, *_ in prior.kinds
-        ]
-    ).clip(0)
-    change, stiffness = np.zeros(len(weights)), 2 * prior.stiffness
-    for _ in range(5):
-        demand = asked * np.exp(-change)
-        slope = allowed - demand + stiffness @ (weights + change - prior.centre)
-        change -= np.linalg.solve(np.diag(demand + 0.1 * allowed) + stiffness, slope).clip(-1.2, 1.2)
-    updated = np.clip(weights + change, [kind.least for kind in prior.kinds], 14)
-    slope = allowed - asked + stiffness @ (weights - prior.centre)
-    return updated, float(abs(slope @ (updated - weights)))
+    triangle = lapack.dlauum(whiten, lower=1)[0] - lapack.dlauum(unexplained, lower=1, overwrite_c=1)[0]
+    precision = triangle.T + triangle
+    precision.flat[:: len(white) + 1] /= 2
+    return white @ whiten, precision

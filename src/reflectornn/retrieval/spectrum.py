@@ -15,17 +15,22 @@ MISFIT_FACTOR = 2.0  # a smooth misfit says less than as many independent points
 @dataclass(frozen=True)
 class Spectrum:
     values: Array  # gaps are bridged, and have infinite noise
-    noise: Array
     known: Array
 
     @classmethod
     def of(cls, values: Array) -> "Spectrum":
         known = np.isfinite(values)
         if known.sum() < FEWEST_PIXELS:
-            return cls(np.zeros(len(values)), np.ones(len(values)), np.zeros(len(values), bool))
-        noise = np.full(len(values), np.inf)
-        noise[known] = pixel_noise(values[known])
-        return cls(bridged(values), noise, known)
+            return cls(np.zeros(len(values)), np.zeros(len(values), bool))
+        return cls(values if known.all() else bridged(values), known)
+
+    @cached_property
+    def noise(self) -> Array:
+        if not self.known.any():
+            return np.ones(len(self.values))
+        noise = np.full(len(self.values), np.inf)
+        noise[self.known] = pixel_noise(self.values[self.known])
+        return noise
 
     @property
     def is_lit(self) -> bool:
@@ -54,12 +59,14 @@ class Spectrum:
 
     def misfit(self, residual: Array) -> float:
         """The rms of what is left in `residual` beyond the noise."""
-        if not self.known.any():
+        residual = residual[self.known]
+        if not len(residual):
             return 0.0
-        residual, noise = residual[self.known], self.noise[self.known]
         # Averaging over neighbours lowers the noise, so that a misfit shows from under it.
-        smooth = uniform_filter1d(residual, 5)
-        excess = max(
-            np.mean(smooth**2) - 1.2 * np.mean(noise**2) / 5, np.mean(residual**2) - 1.5 * np.mean(noise**2)
-        )
-        return float(np.sqrt(max(excess, 0)))
+        smooth, noise = uniform_filter1d(residual, 5), self._noise_power
+        excess = max(smooth @ smooth - 1.2 * noise / 5, residual @ residual - 1.5 * noise, 0)
+        return float(np.sqrt(excess / len(residual)))
+
+    @cached_property
+    def _noise_power(self) -> float:
+        return float((self.noise[self.known] ** 2).sum())

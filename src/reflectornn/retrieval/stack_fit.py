@@ -1,6 +1,8 @@
 """Fits the stack alone, under a film that is taken as known. It is quick, so many starts can be tried."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -14,7 +16,7 @@ from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.solver import Fit, Prior, Trial, infer
 from reflectornn.retrieval.surroundings import Surroundings
 
-FIRST_STARTS, ALL_STARTS, FINALISTS = 3, 9, 2
+FIRST_STARTS, ALL_STARTS, FINALISTS = 6, 9, 2
 MISFIT_TO_SEARCH_ON = 0.25  # of the noise
 OUT_OF_THE_RUNNING = 150  # in surprise, after a rough fit
 
@@ -41,7 +43,7 @@ class StackProblem:
 
         def jacobian() -> tuple[slice, Array]:
             blocks = [
-                gain * np.hstack([one.by_unknown, np.outer(one.spectrum, own)]) for _, gain, one, own in parts
+                gain * np.hstack([one.by_unknown(), np.outer(one.spectrum, own)]) for _, gain, one, own in parts
             ]
             return slice(None), np.vstack(blocks)
 
@@ -81,24 +83,28 @@ def fit_hidden(
     """The likeliest mirrors and thicknesses, the best first. Few starts are tried if they fit well."""
     assert frame.bare is not None
     stack = HiddenStack(wavelength)
-    starts = search_mirrors(stack, baseline, frame.spectrum.values, frame.bare.values, ALL_STARTS)
-    if proposed := proposer and proposer.stack:
-        film_nm, mirror = proposed
-        starts.insert(0, stack.unknowns(film_nm, stack.amplitudes(mirror, 0.1)))
+    bare = frame.bare.values
+
+    def starts() -> Iterator[Array]:
+        if proposer and proposer.stack:
+            film_nm, mirror = proposer.stack
+            yield stack.unknowns(film_nm, stack.amplitudes(mirror, 0.1))
+        yield from search_mirrors(stack, baseline, frame.spectrum.values, bare, ALL_STARTS)
+
     problem = StackProblem(stack, frame, baseline**2)
     prior = problem.prior()
     unweighed = prior.fixed(prior.centre)
 
-    def roughly(some: list[Array]) -> list[Fit]:
+    def roughly(some: Iterable[Array]) -> list[Fit]:
         return [infer(problem, unweighed, np.r_[start, 0, 0], 8) for start in some]
 
-    first = FIRST_STARTS if proposed else 2 * FIRST_STARTS
-    rough = roughly(starts[:first])
+    waiting = starts()
+    rough = roughly(islice(waiting, 1 if proposer and proposer.stack else FIRST_STARTS))
     fits = _finish(problem, stack, rough)
     if problem.misfit(fits[0]) < MISFIT_TO_SEARCH_ON:
         return stack, fits
     focused = HiddenStack(wavelength, focused=True)
-    blurred = _finish(replace(problem, surroundings=focused), stack, rough + roughly(starts[first:]))
+    blurred = _finish(replace(problem, surroundings=focused), stack, rough + roughly(waiting))
     return (focused, blurred) if blurred[0] < fits[0] else (stack, fits)
 
 

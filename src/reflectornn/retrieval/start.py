@@ -1,6 +1,8 @@
 """The calibrated first state, and how any later belief becomes n, k and bands."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -10,15 +12,17 @@ from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.networks.inference import Proposer
 from reflectornn.optics.oscillators import refractive_index
-from reflectornn.retrieval import trust
-from reflectornn.retrieval.bands import bands, eps_moments, evenly, in_quadrature
+from reflectornn.retrieval import bands, trust
 from reflectornn.retrieval.calibration import calibrate
+from reflectornn.retrieval.film import applied, real_product
 from reflectornn.retrieval.model import Measurement
 from reflectornn.retrieval.setup import Frame, Setup
 from reflectornn.retrieval.solver import cholesky
 from reflectornn.retrieval.spectrum import Spectrum
 from reflectornn.retrieval.tracking import Belief, Transition
 
+DISSENT = 0.5
+WITNESSES = 3
 PINNED = 0.002  # of n + ik
 
 
@@ -42,21 +46,25 @@ class Step:
     belief: Belief
     transition: Transition | None = None  # None for the start
     rival: Array | float = 0.0  # how far another solution, nearly as likely, lies from this one
+    dissent: Array | None = None  # the network's n + ik, if that lies beyond its own bands from the fit
 
 
 class Start:
-    def __init__(self, setup: Setup, frame: Frame) -> None:
+    def __init__(self, setup: Setup, frame: Frame, neighbours: Iterable[Frame] = ()) -> None:
+        """`neighbours` are the frames that follow the first, if they are known yet."""
         self.setup, self.refusal = setup, setup.network_refusal()
         self.proposer = None if self.refusal else self._start_network(frame)
         if setup.method == "network" and self.refusal:
             raise InputError(f"The network cannot serve this run: {self.refusal}. Use the method 'hybrid'.")
-        self.calibration = calibrate(setup, frame, self.proposer)
+        self.calibration = calibrate(setup, frame, self.proposer, _witnesses(setup, frame, neighbours))
         self.model, fit = self.calibration.model, self.calibration.fit
         self.index = self.model.index(fit.unknowns)
         by_film = self.model.film.derivatives(fit.unknowns[self.model.sample])
         covariance, pinned = fit.root @ fit.root.T, self._pinned(by_film, fit.root)
         self.step = Step(self.calibration.measurement, Belief.at_rest(self.model, fit.unknowns, pinned))
-        self._set_aside = eps_moments(by_film, (covariance - pinned)[self.model.sample, self.model.sample])
+        left_open = bands.eps_moments(by_film, (covariance - pinned)[self.model.sample, self.model.sample])
+        lines = len(self.model.film.first_lines) // 4
+        self._set_aside = left_open * bands.first_widening(setup.baseline is not None, lines) ** 2
         self._thickness_set_aside = covariance[0, 0] - pinned[0, 0]
         bare = self.model.surroundings.see(fit.unknowns[self.model.stack], None).spectrum
         self.without_film = np.ones(len(bare)) if setup.relative else bare
@@ -85,28 +93,44 @@ class Start:
         unknowns, fitted = belief.mean[: model.size], step.belief.mean[model.sample]
         by_film = model.film.derivatives(fitted)
         # Hindsight is linear about the fitted state, so it is applied to eps, in which it stays so.
-        eps = model.film.permittivity(fitted) + by_film @ (unknowns[model.sample] - fitted)
+        eps = model.film.permittivity(fitted) + applied(by_film, unknowns[model.sample] - fitted)
         index = refractive_index(eps)
         modelled = step.measurement.modelled(unknowns, eps)[0]
-        change = np.sqrt(gaussian_filter1d(abs(index - self.index) ** 2, len(index) / 60))
-        moments = eps_moments(by_film, belief.covariance[model.sample, model.sample]) + self._set_aside
-        rivals = (self.calibration.rival_slope * change, self.calibration.rival_index, step.rival)
-        free_form = trust.rms(self._free_form(belief, self.step.belief, index))
-        deviation = in_quadrature(bands(moments, index, change, free_form), *map(evenly, rivals))
+        deviation = self._deviation(step, belief, index, by_film)
         doubts = trust.index_doubts(index, deviation)
         if step.transition is not None:
             doubts += trust.fit_doubts(step.measurement.spectrum, modelled)
             doubts += trust.leap_doubts(
-                self._free_form(step.belief, step.transition.before, index), index, deviation
+                self._odd_change(step.belief, step.transition.before, index), index, deviation
             )
         nm = model.thickness(unknowns)
         nm_std = nm * float(np.sqrt(abs(belief.covariance[0, 0] + self._thickness_set_aside)))
         return Estimate(index, deviation, modelled, nm, nm_std, doubts)
 
-    def _free_form(self, belief: Belief, earlier: Belief, index: Array) -> Array:
-        """The change of n + ik between two beliefs that moving the lines did not make."""
-        basis, end = self.model.film.basis, self.model.size
-        return basis @ (belief.mean - earlier.mean)[end - basis.shape[1] : end] / (2 * index)
+    def _deviation(self, step: Step, belief: Belief, index: Array, by_film: Array) -> Array:
+        sample, calibration = self.model.sample, self.calibration
+        change, odd = abs(index - self.index), trust.rms(self._odd_change(belief, self.step.belief, index))
+        oddness = odd / (trust.rms(change) + 1e-12) if step.belief is not self.step.belief else bands.USUAL_ODDNESS
+        moments = bands.eps_moments(by_film, belief.covariance[sample, sample]) * bands.widening(oddness) ** 2
+        rivals = [
+            calibration.rival_index,
+            step.rival,
+            bands.OF_ODD_CHANGE * min(odd, bands.LARGEST_ODD_CHANGE * trust.rms(index)),
+        ]
+        if calibration.rival_slope:
+            rivals.append(calibration.rival_slope * np.sqrt(gaussian_filter1d(change**2, len(index) / 60)))
+        if step.dissent is not None:  # the network is not heard against a change that lines explain
+            rivals.append(DISSENT * min(oddness / bands.USUAL_ODDNESS, 1) * abs(step.dissent - index))
+        return bands.in_quadrature(bands.bands(moments + self._set_aside, index), *map(bands.evenly, rivals))
+
+    def _odd_change(self, belief: Belief, earlier: Belief, index: Array) -> Array:
+        """The change of n + ik between two beliefs that neither its lines nor the whole spectrum moving made."""
+        film, end = self.model.film, self.model.size
+        free = applied(film.basis, (belief.mean - earlier.mean)[end - film.basis.shape[-1] : end]) / (2 * index)
+        slope = np.gradient(index**2 + self.index**2, film.energy) / index
+        whole = np.array([slope, 1j * slope, index - 1 / index])
+        overlap = (whole.conj() @ whole.T).real + 1e-9 * np.eye(len(whole))
+        return free - np.linalg.solve(overlap, (whole.conj() @ free).real) @ whole
 
     def _start_network(self, frame: Frame) -> Proposer:
         setup = self.setup
@@ -128,10 +152,18 @@ class Start:
         So that part is held still, and is added to every state's bands instead.
         """
         scale = PINNED * trust.rms(self.index) * np.sqrt(len(self.index))
-        by_index = by_film / (2 * scale * self.index[:, None])
-        design = np.vstack([by_index.real, by_index.imag]) @ root[self.model.sample]
+        by_index = [real_product(way / (2 * scale * self.index), by_film) for way in (1, -1j)]
+        design = np.vstack(by_index) @ root[self.model.sample]
         design = np.vstack([design, root[self.model.stack] / self.model.surroundings.leeway[:, None]])
         kept = solve_triangular(
             cholesky(design.T @ design + np.eye(len(root))), root.T, lower=True, check_finite=False
         )
         return kept.T @ kept
+
+
+def _witnesses(setup: Setup, first: Frame, neighbours: Iterable[Frame]) -> list[Frame]:
+    """The next few frames, but for glitches. Only a film with no baseline needs them."""
+    if setup.baseline is not None or setup.stack is None:
+        return []
+    bare = np.ones(len(setup.wavelength)) if setup.relative else setup.stack.reflectance(None, 0)
+    return [x for x in islice(neighbours, WITNESSES) if not trust.frame_doubts(x.spectrum, first.spectrum, bare)]

@@ -81,25 +81,29 @@ class StatedStack:
         by_eps = stack.with_roughness(
             slabs, [*by_eps, cone.mean(by_below * (2 - below / normal) / (2 * normal))]
         )
-        columns = np.array(
-            [
-                *(by_nm[at] * slabs[at][1] for at in (self._at, *self._others)),
-                *(
-                    nothing if (eps := stack.eps[at]) is None else (by_eps[at] * eps).real
-                    for at in self._others
-                ),
-                (by_eps[-1] * stack.substrate).real,
-                nothing,
-            ]
-        )
-        if self._focused:
-            wider = stack.seen_through(self._cone(stack, unknowns[-1] + APERTURE_NUDGE), film)
-            columns[-1] = (wider - front - behind) / APERTURE_NUDGE
-        if stack.tabulated.backside:
-            for at, nudge in enumerate(NUDGE * np.eye(len(unknowns))[:-1]):
-                columns[at] += (self._refined(unknowns + nudge).from_behind(cone, film) - behind) / NUDGE
+
+        def by_unknown() -> Array:
+            columns = np.array(
+                [
+                    *(by_nm[at] * slabs[at][1] for at in (self._at, *self._others)),
+                    *(
+                        nothing if (eps := stack.eps[at]) is None else (by_eps[at] * eps).real
+                        for at in self._others
+                    ),
+                    (by_eps[-1] * stack.substrate).real,
+                    nothing,
+                ]
+            )
+            if self._focused:
+                wider = stack.seen_through(self._cone(stack, unknowns[-1] + APERTURE_NUDGE), film)
+                columns[-1] = (wider - front - behind) / APERTURE_NUDGE
+            if stack.tabulated.backside:
+                for at, nudge in enumerate(NUDGE * np.eye(len(unknowns))[:-1]):
+                    columns[at] += (self._refined(unknowns + nudge).from_behind(cone, film) - behind) / NUDGE
+            return self.blur(columns.T)
+
         by_film = nothing if film is None else by_eps[self._at] + _backside_slope(stack, cone, film, behind)
-        return Seen(self.blur(front + behind), by_film, self.blur(columns.T))
+        return Seen(self.blur(front + behind), by_film, by_unknown)
 
     def doubts(self, unknowns: Array) -> list[str]:
         fitted = self._thicknesses(unknowns)

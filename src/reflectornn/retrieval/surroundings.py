@@ -1,5 +1,6 @@
 """What a retrieval needs to know of all that surrounds the film, whether stated or hidden."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from reflectornn.arrays import Array
@@ -12,7 +13,7 @@ class Seen(NamedTuple):
 
     spectrum: Array
     by_eps: Array  # complex: a change x of the film's eps adds the real part of x times this, then blurred
-    by_unknown: Array  # (wavelength, unknown)
+    by_unknown: Callable[[], Array]  # (wavelength, unknown); worked out only if asked for
 
 
 class Surroundings(Protocol):

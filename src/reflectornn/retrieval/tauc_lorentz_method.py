@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval import lines, trust
-from reflectornn.retrieval.bands import bands, eps_moments, in_quadrature
+from reflectornn.retrieval.bands import USUAL_ODDNESS, bands, eps_moments, in_quadrature, widening
 from reflectornn.retrieval.follower import Follower
 from reflectornn.retrieval.line_fitting import fit_table
 from reflectornn.retrieval.model import GAIN_SPREAD, see
@@ -60,12 +60,8 @@ class TaucLorentzFollower(Follower):
         modelled, index = respond(point)[0], refractive_index(lines.permittivity(point[:-1], energy))
         design = jacobian(point, spectrum.spread(spectrum.values - modelled))
         covariance = np.linalg.inv(design.T @ design)[:-1, :-1]
-        own = bands(
-            eps_moments(lines.derivatives(point[:-1], energy), covariance),
-            index,
-            abs(index - first.index),
-            0.0,
-        )
+        by_line = lines.derivatives(point[:-1], energy)
+        own = widening(USUAL_ODDNESS) * bands(eps_moments(np.array([by_line.real, by_line.imag]), covariance), index)
         # How far five oscillators stray in the first state, which is known better, they may stray in any.
         straying = refractive_index(lines.permittivity(self._first, energy)) - first.index
         deviation = in_quadrature(own, first.deviation, straying)

@@ -1,4 +1,4 @@
-"""The algebra of an iterated Kalman filter that follows the film, and of its backward pass.
+"""The algebra of an iterated Kalman filter that follows the film.
 
 The film is expected to repeat its last step, at some pace, and to depart from that by the kinds
 of change. Carrying the last step in the belief makes errors that repeat add up as they really do.
@@ -10,11 +10,11 @@ import numpy as np
 from scipy.linalg import blas, cho_solve
 
 from reflectornn.arrays import Array
-from reflectornn.retrieval.changes import kinds_of_change
+from reflectornn.retrieval.changes import NEW_LINE, kinds_of_change
 from reflectornn.retrieval.model import COLOUR_TERMS, GAIN_SPREAD, Model
-from reflectornn.retrieval.solver import Fit, Kind, Prior, cholesky
+from reflectornn.retrieval.solver import Fit, Kind, Prior
 
-COLOUR_DRIFT, SWELLING = 1e-3, 1.5e-3  # in a step
+COLOUR_DRIFT, SWELLING = 5e-4, 8e-4  # in a step
 RARE = 3.5  # the spread of the log weight of a kind that is mostly absent, but sometimes large
 THINNEST_TO_SWELL = 5.0  # nm. In a thinner film, a change of thickness cannot be told from one of eps.
 PACE, PACE_SPREAD = 0.95, 0.3
@@ -31,6 +31,7 @@ class Belief:
     log_weights: dict[str, float] = field(default_factory=dict)
     pace: float = PACE  # at which the next step is expected to repeat the last
     steps: int = 0  # since it was at rest
+    weights_known: bool = False  # from hindsight, for the next step
 
     @classmethod
     def at_rest(cls, model: Model, unknowns: Array, covariance: Array) -> "Belief":
@@ -44,7 +45,7 @@ class Transition:
 
     before: Belief
     pace: float
-    prior_root: Array
+    fit: Fit
 
 
 def predict(model: Model, belief: Belief, with_bare: bool, pace: float) -> Prior:
@@ -61,15 +62,15 @@ def predict(model: Model, belief: Belief, with_bare: bool, pace: float) -> Prior
         kinds.append(Kind("swell", slice(0, 1), SWELLING**2 * np.eye(1), spread=RARE))
     if with_bare:
         kinds.append(model.surroundings.drift())
-    return Prior(*expect(model, belief, pace), kinds, belief.log_weights)
+    return Prior(*expect(model, belief, pace), kinds, belief.log_weights, belief.weights_known)
 
 
 def expect(model: Model, belief: Belief, pace: float) -> tuple[Array, Array]:
     """The mean and covariance of the next unknowns, before any kind of change is added."""
     size, bare_gain = model.size, model.gains.start + 1
-    covariance = _advance(model, _advance(model, belief.covariance, pace).T, pace)[:size, :size]
+    covariance = advance(model, advance(model, belief.covariance, pace).T, pace)[:size, :size]
     covariance[bare_gain, bare_gain] = GAIN_SPREAD**2
-    return _advance(model, belief.mean, pace)[:size], covariance
+    return advance(model, belief.mean, pace)[:size], covariance
 
 
 def fitted_pace(model: Model, belief: Belief, fit: Fit, pace: float) -> float:
@@ -84,7 +85,7 @@ def update(model: Model, belief: Belief, fit: Fit, pace: float) -> Belief:
     size, sample, prior = model.size, model.sample, fit.prior
     # How the film before the step covaries with the unknowns after it, whitened by their prior.
     cross = blas.dtrsm(
-        1.0, fit.prior_root, _advance(model, belief.covariance[:, sample], pace)[:size], lower=1
+        1.0, fit.prior_root, advance(model, belief.covariance[:, sample], pace)[:size], lower=1
     )
     white = blas.dtrsv(fit.prior_root, fit.unknowns - prior.mean, lower=1)
     step = fit.unknowns[sample] - (belief.mean[sample] + white @ cross)
@@ -97,26 +98,13 @@ def update(model: Model, belief: Belief, fit: Fit, pace: float) -> Belief:
     common = np.mean([weights[name] for name in family])
     for name in family:
         weights[name] = common + MEMORY * (weights[name] - common) + (0 if belief.steps else SECOND_STEP)
-    weights.pop("new line", None)
+    weights.pop(NEW_LINE, None)
     weights["gain"] = min(weights["gain"], 1.0)  # one jump of the lamp is no reason to expect more
     next_pace = (belief.pace + float(np.clip(pace, 0, PACE))) / 2
     return Belief(np.r_[fit.unknowns, step], covariance, weights, next_pace, belief.steps + 1)
 
 
-def smooth(model: Model, transition: Transition, after: Belief) -> Belief:
-    """The belief before a step, given all that is known after it (Rauch, Tung and Striebel)."""
-    before, size, sample = transition.before, model.size, model.sample
-    cross = _advance(model, before.covariance, transition.pace)
-    predicted = _advance(model, cross.T, transition.pace)
-    surprise = transition.prior_root @ transition.prior_root.T - predicted[:size, :size]
-    both = np.r_[:size, sample]  # a departure of the film is a departure of its step too
-    predicted += surprise[np.ix_(both, both)]
-    gain = cho_solve((cholesky(predicted, 1e-8), True), cross, check_finite=False).T
-    mean = before.mean + gain @ (after.mean - _advance(model, before.mean, transition.pace))
-    return Belief(mean, before.covariance + gain @ (after.covariance - predicted) @ gain.T)
-
-
-def _advance(model: Model, values: Array, pace: float) -> Array:
+def advance(model: Model, values: Array, pace: float) -> Array:
     """Applies the expected transition along the first axis."""
     moved = values.copy()
     moved[model.size :] *= pace

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from reflectornn.arrays import Array
 from reflectornn.retrieval.calibration import Calibration
@@ -15,14 +16,15 @@ DIMMEST = 0.15  # of the last good spectrum
 NOISIEST = 0.25  # of the signal
 LARGEST_FLAW = 0.03
 SMALL_CORRECTION, LARGEST_BASELINE_ERROR = 0.03, 0.17
-LARGEST_LEAP = 0.04  # of n + ik, in one step and beyond what moving its lines explains
+LARGEST_LEAP = 0.025  # of n + ik, in one step and beyond what simple kinds of change explain
 LARGEST_BAND = 0.4  # of the largest value, so that a clear line on a vague background still counts
 THICK_PHASE, LARGEST_THICK_BAND = 0.5, 0.1  # for a film with no baseline
+LARGEST_BARE_SHARE = 0.15  # below this, a thin film may really have faded as a whole
 FEWEST_KNOWN = 0.5  # share of the pixels
 
 
 def rms(values: Array | float) -> float:
-    return float(np.sqrt(np.mean(np.abs(values) ** 2)))
+    return math.sqrt(np.vdot(values, values).real / np.size(values))
 
 
 def frame_doubts(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> list[str]:
@@ -38,6 +40,8 @@ def frame_doubts(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> 
     now, before = (_unlike(one, bare_shape) for one in (spectrum, last_good))
     if now < 0.1 * before and before > 3 * np.median(last_good.noise) and now < 0.01 * spectrum.values.mean():
         return ["This spectrum is the bare substrate's. Did the beam slip off the film?"]
+    if (share := _bare_share(spectrum, last_good, bare_shape)) > LARGEST_BARE_SHARE:
+        return [f"This spectrum is the last good one with {share:.0%} of the bare one. Is the beam partly off the film?"]
     return []
 
 
@@ -124,6 +128,16 @@ def ambiguity_doubts(index: Array, deviation: Array, phase: Array) -> list[str]:
     if rms(phase) < THICK_PHASE or rms(deviation) < LARGEST_THICK_BAND * rms(index):
         return []
     return ["Very different films this thick could give these spectra. Give a baseline, even a rough one."]
+
+
+def _bare_share(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> float:
+    """The share of the light that comes from the bare stack, if that explains nearly all that is new."""
+    shapes = uniform_filter1d(np.array([last_good.values, bare_shape]), 9)
+    values = uniform_filter1d(spectrum.values, 9)
+    amounts = np.linalg.lstsq(shapes.T, values)[0]
+    alone = values - shapes[0] * (shapes[0] @ values) / (shapes[0] @ shapes[0] + 1e-30)
+    explained = rms(values - amounts @ shapes) < 0.3 * rms(alone) and abs(amounts.sum() - 1) < 0.1
+    return float(amounts[1]) * explained
 
 
 def _unlike(spectrum: Spectrum, shape: Array) -> float:

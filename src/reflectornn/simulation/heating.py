@@ -10,7 +10,7 @@ from reflectornn.optics.oscillators import HC, refractive_index
 
 PAPER_CELSIUS = np.array([20.0, 50, 80, 110, 140])
 COUPLING_EV, PHONON_KELVIN = 0.030, 250.0  # the paper's Bose-Einstein fit for the A exciton of MoS2
-BLUR_EV = 0.025  # at 100 K above the first temperature
+BLUR_EV, DAMPING_EV = 0.025, 0.012  # at 100 K above the first temperature
 STEP_EV = 0.002
 
 
@@ -19,8 +19,11 @@ def redshift(kelvin: Array) -> Array:
     return 2 * COUPLING_EV / np.expm1(PHONON_KELVIN / kelvin)
 
 
-def heat(material: Material, celsius: Array, wavelength: Array) -> Array:
-    """n + ik at each temperature. The material's table belongs to the first, which is the coldest."""
+def heat(material: Material, celsius: Array, wavelength: Array, tails: bool = False) -> Array:
+    """n + ik at each temperature. The material's table belongs to the first, which is the coldest.
+
+    Lines are blurred by a Gaussian or, with `tails`, by a Lorentzian that reaches into the gap.
+    """
     nodes = np.arange(HC / min(material.range[1], 3000), HC / max(material.range[0], 200), STEP_EV)
     absorption, energy = (material.nk(HC / nodes) ** 2).imag, HC / wavelength
     shifts = redshift(celsius + 273.15)
@@ -29,6 +32,9 @@ def heat(material: Material, celsius: Array, wavelength: Array) -> Array:
         blurred = gaussian_filter1d(
             absorption, BLUR_EV * np.sqrt(rise / 100) / STEP_EV + 1e-6, mode="nearest"
         )
+        if tails:
+            kernel = 1 / ((nodes[:, None] - nodes) ** 2 + (DAMPING_EV * rise / 100 + 1e-9) ** 2)
+            blurred = kernel @ absorption / kernel.sum(1)
         changes.append(np.interp(nodes + shift, nodes, blurred) - absorption)
     real = kramers_kronig(nodes, np.transpose(changes), energy).T
     imaginary = np.array([np.interp(energy, nodes, change) for change in changes])

@@ -1,0 +1,78 @@
+"""Scores a method on the test suites, beside the control of returning the baseline unchanged."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from reflectornn.api.retrieve import retrieve
+from reflectornn.errors import InputError
+from reflectornn.metrics import agreement, ras
+from reflectornn.retrieval.result import Result
+from reflectornn.study.suites import SUITES, Case
+from reflectornn.workers import in_parallel
+
+# Each column's score, the percentile of runs that it shows (None for the mean), and its decimals
+COLUMNS = {
+    "RAS": ("ras", 50, 4),
+    "10th pct": ("ras", 10, 4),
+    "RAS n": ("ras_n", 50, 4),
+    "RAS k": ("ras_k", 50, 3),
+    "Control": ("control", 50, 3),
+    "Cover": ("cover", None, 2),
+    "Width": ("width", 50, 1),
+    "90th pct": ("width", 90, 1),
+    "Trusted": ("trusted", None, 2),
+    "Misled": ("misled", None, 3),
+}
+MISLEADING_ERROR, MISLEADING_DEVIATIONS = 0.02, 3
+
+Score = dict[str, float]
+
+
+def evaluate(
+    suites: Sequence[str], method: str, model: Path | None = None, most: int | None = None
+) -> Iterator[dict[str, str]]:
+    """A row for each suite. Runs that the method refuses are counted, and left out of the scores."""
+    counts = [min(SUITES[name][1], most or SUITES[name][1]) for name in suites]
+    jobs = [(name, at, method, model) for name, count in zip(suites, counts, strict=True) for at in range(count)]
+    scores = in_parallel(_score_run, jobs)
+    for name, count in zip(suites, counts, strict=True):
+        served = [one for one in islice(scores, count) if one]
+        yield {"Suite": name, "Runs": str(count), **summarise(served), "Refused": str(count - len(served))}
+
+
+def score(case: Case, result: Result) -> Score:
+    scored = slice(case.first_scored, None)
+    found, truth, trusted = (result.n + 1j * result.k)[scored], case.truth[scored], result.trusted[scored]
+    error = np.hstack([(found - truth).real, (found - truth).imag])
+    stated = np.hstack([result.n_std[scored], result.k_std[scored]])
+    wrong, claimed = (np.sqrt(np.mean(x**2, 1)) for x in (error, stated))
+    tolerated = np.maximum(
+        MISLEADING_ERROR * (truth.real + truth.imag).mean() / 2, MISLEADING_DEVIATIONS * claimed
+    )
+    return {
+        **{name: float(value) for name, value in agreement(found, truth).items()},
+        "control": np.nan if result.baseline is None else ras(result.baseline, truth),
+        "width": float(np.linalg.norm(claimed) / np.linalg.norm(wrong)),
+        "cover": float(np.mean(abs(error) <= 1.96 * stated + 1e-4)),
+        "trusted": trusted.mean(),
+        "misled": np.mean(trusted & (wrong > tolerated)),
+    }
+
+
+def summarise(scores: list[Score]) -> dict[str, str]:
+    row = dict.fromkeys(COLUMNS, "")
+    for column, (name, percentile, decimals) in COLUMNS.items():
+        if values := [one[name] for one in scores if np.isfinite(one[name])]:
+            row[column] = f"{np.mean(values) if percentile is None else np.percentile(values, percentile):.{decimals}f}"
+    return row
+
+
+def _score_run(suite: str, number: int, method: str, model: Path | None) -> Score | None:
+    case = SUITES[suite][0](number)
+    try:
+        return score(case, retrieve(case.wavelength, case.spectra, method=method, model=model, **case.options))
+    except InputError:
+        return None
