@@ -170,8 +170,11 @@ def test_a_tracker_ends_where_the_batch_does(run, method):
     assert error(tracker.latest, run.truth[0]) < 0.001
     state = [tracker.update(spectrum) for spectrum in run.spectra[1:]][-1]
     batch = rr.retrieve(WAVELENGTH, run.spectra, method=method, **run.hidden)
-    for name in ("n", "k", "n_std", "k_std", "fit", "trusted", "stimulus"):
-        assert getattr(state, name) == pytest.approx(getattr(batch, name)[-1])
+    assert (state.trusted, state.stimulus) == (batch.trusted[-1], batch.stimulus[-1])
+    assert state.fit == pytest.approx(batch.fit[-1], abs=1e-3)
+    for name in ("n", "k"):  # the batch may have followed the series again, with hindsight
+        assert np.all(abs(getattr(state, name) - getattr(batch, name)[-1]) < getattr(state, f"{name}_std"))
+        assert getattr(state, name) == pytest.approx(getattr(batch, name)[-1], abs=0.01)
 
 
 def test_cycles_do_not_drift():

@@ -59,6 +59,7 @@ class Experiment(BaseModel):
     baseline_quantity: str | None = None
     baseline_state: int = 0
     stack: Any = None
+    vary_thickness: bool = False
     na: Number | None = None
     resolution: Number | None = None
     backside: Number | None = None

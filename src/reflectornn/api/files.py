@@ -41,7 +41,8 @@ def run_experiment(experiment: Experiment) -> Result:
         stimulus=stimulus,
         stimulus_unit=unit,
         **{
-            name: getattr(experiment, name) for name in ("na", "baseline_state", "method", "model", "despike")
+            name: getattr(experiment, name)
+            for name in ("na", "baseline_state", "method", "model", "despike", "vary_thickness")
         },
     )
     files = {name: [x.name for x in some] for name, some in prepared.files.items()}

@@ -44,6 +44,7 @@ class Run:
         method: str,
         model: str | Path | None,
         despike: bool,
+        vary_thickness: bool,
     ) -> None:
         self._despike = despike
         given = as_wavelength(wavelength)
@@ -60,6 +61,10 @@ class Run:
         quantity, method = choose(quantity, QUANTITIES, "quantity"), choose(method, METHODS, "method")
         if method == "tauc-lorentz" and stack is None:
             raise InputError(f"The method 'tauc-lorentz' needs a stated stack, such as {EXAMPLE}.")
+        if vary_thickness and (stack is None or baseline is None or method not in ("hybrid", "physics")):
+            raise InputError(
+                "vary_thickness needs both a baseline and a stack, and the method 'hybrid' or 'physics'."
+            )
         _check_enough(stack is not None, has_bare, baseline is not None, quantity)
         sampled = None if stack is None else sample_stack(stack, axis)
         if sampled is not None and not sampled.film_nm:
@@ -70,12 +75,15 @@ class Run:
         network = Network.load(model) if method in ("hybrid", "network") else None
         self.conversion = Conversion(quantity, relative=sampled is not None and quantity != "reflectance")
         index = None if table is None else table.nk(axis)
-        self.setup = Setup(axis, index, sampled, na, self.conversion.relative, method, network)
+        self.setup = Setup(
+            axis, index, sampled, na, self.conversion.relative, method, network, bool(vary_thickness)
+        )
         self._stated_bare = sampled.reflectance(None, 0) if sampled and self.conversion.relative else 1.0
         self._settings = {
             "quantity": quantity,
             "method": method,
             "despike": bool(despike),
+            "vary_thickness": bool(vary_thickness),
             "baseline": None if table is None else table.name,
             "stack": None if sampled is None else sampled.description,
             "na": None if na is None else float(na),

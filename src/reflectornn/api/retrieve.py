@@ -35,6 +35,7 @@ def retrieve(
     method: str = "hybrid",
     model: str | Path | None = None,
     despike: bool = True,
+    vary_thickness: bool = False,
 ) -> Result:
     """The film's n and k, with error bands, in each state of a series.
 
@@ -52,8 +53,11 @@ def retrieve(
         method: "hybrid", "physics", "network" or "tauc-lorentz".
         model: A file from `reflectornn train`, in place of the shipped network.
         despike: Whether to leave out cosmic spikes.
+        vary_thickness: Whether the film may swell or shrink by much. It needs `baseline` and `stack`.
     """
-    run = Run(wavelength, bare is not None, baseline, stack, na, quantity, method, model, despike)
+    run = Run(
+        wavelength, bare is not None, baseline, stack, na, quantity, method, model, despike, vary_thickness
+    )
     given = run.rows(spectra, "spectra")
     count, given_bare = len(given), run.bare_rows(bare, len(given))
     bare_rows = None if given_bare is None else run.without_spikes(given_bare)
@@ -92,6 +96,8 @@ def retrieve(
         reasons=[state.reasons for state in states],
         thickness=states[first].thickness,
         thickness_std=states[first].thickness_std,
+        thicknesses=np.array([state.thickness for state in states]),
+        thicknesses_std=np.array([state.thickness_std for state in states]),
         method=start.method,
         spectra=given,
         bare=given_bare,
@@ -125,9 +131,19 @@ class Tracker:
         method: str = "hybrid",
         model: str | Path | None = None,
         despike: bool = True,
+        vary_thickness: bool = False,
     ) -> None:
         self._run = run = Run(
-            wavelength, bare is not None, baseline, stack, na, quantity, method, model, despike
+            wavelength,
+            bare is not None,
+            baseline,
+            stack,
+            na,
+            quantity,
+            method,
+            model,
+            despike,
+            vary_thickness,
         )
         values, rows = _only(run.rows(baseline_spectrum, "baseline_spectrum")), run.bare_rows(bare)
         rows = None if rows is None else run.without_spikes(rows)
@@ -152,7 +168,9 @@ class Tracker:
             if estimate is None:
                 self._run.check_level(values / BRIGHTEST_FRAME, reference)
                 cleaned = self._run.one_without_spikes(values, reference, earlier)
-                estimate = self._follower.update(self._run.frame(cleaned, reference, fit_bare=rows is not None))
+                estimate = self._follower.update(
+                    self._run.frame(cleaned, reference, fit_bare=rows is not None)
+                )
             self.latest = self._report(estimate, reference)
         return self.latest
 

@@ -46,6 +46,10 @@ def retrieve(
     stack: Annotated[
         str | None, _option(SAMPLE, 'Top first, in nm: "hBN 10 / film 0.65 / SiO2 285 / Si".')
     ] = None,
+    vary_thickness: Annotated[
+        bool | None,
+        _option(SAMPLE, "Let the film swell or shrink. It needs a baseline and a stack.", "--vary-thickness"),
+    ] = None,
     backside: Annotated[
         float | None, _option(SAMPLE, "The share collected from a clear substrate's back side.")
     ] = None,

@@ -132,6 +132,8 @@ def _write_states(result: Result, path: Path) -> None:
         "trusted": result.trusted,
         "reasons": result.reasons,
     }
+    if result.settings.get("vary_thickness"):
+        columns |= {"thickness_nm": result.thicknesses, "thickness_std_nm": result.thicknesses_std}
     _write_columns({name: np.array(values) for name, values in columns.items()}, path)
 
 

@@ -13,7 +13,8 @@ from reflectornn.optics.materials import Material
 from reflectornn.optics.stack import Film, Layer, Roughness, Stack
 from reflectornn.retrieval.result import Result
 
-FORMAT_VERSION = 2  # version 1 lacks the stack and the pixels left out
+FORMAT_VERSION = 3  # version 2 lacks each state's thickness; version 1 also the stack and the pixels left out
+_THICKNESSES = ("thicknesses", "thicknesses_std")
 _LAYER_KINDS = {kind.__name__: kind for kind in (Layer, Film, Roughness)}
 _BY_STATE_AND_WAVELENGTH = {
     "n": "refractive index",
@@ -34,6 +35,8 @@ def write_netcdf(result: Result, path: Path) -> None:
     variables["reasons"] = ("state", np.array(result.reasons, object))
     variables["thickness"] = ((), result.thickness, {"units": "nm"})
     variables["thickness_std"] = ((), result.thickness_std, {"units": "nm"})
+    if result.thicknesses is not None:
+        variables |= {name: ("state", getattr(result, name), {"units": "nm"}) for name in _THICKNESSES}
     if result.bare is not None:
         variables["bare"] = (("bare_state", "wavelength"), result.bare)
     if result.baseline is not None:
@@ -66,6 +69,7 @@ def read_netcdf(path: Path) -> Result:
                 name: data[name].values
                 for name in (*_BY_STATE_AND_WAVELENGTH, "wavelength", "stimulus", "trusted")
             },
+            **{name: data[name].values for name in _THICKNESSES if name in data},
             reasons=[str(reason) for reason in data["reasons"].values],
             thickness=float(data["thickness"]),
             thickness_std=float(data["thickness_std"]),

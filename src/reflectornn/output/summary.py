@@ -15,9 +15,14 @@ def facts(result: Result) -> list[tuple[str, str]]:
     if result.stimulus_unit:
         first = f"; the starting state is at {stimulus[settings['baseline_state']]:g}"
         rows.append(("Stimulus", f"{stimulus[0]:g} to {stimulus[-1]:g} {result.stimulus_unit}{first}"))
+    thickness = f"{result.thickness:.4g} +- {result.thickness_std:.2g} nm"
+    if settings.get("vary_thickness") and result.thicknesses is not None:
+        thickness += (
+            f" at the start; {result.thicknesses.min():.4g}-{result.thicknesses.max():.4g} nm in the run"
+        )
     return [
         *rows,
-        ("Film thickness", f"{result.thickness:.4g} +- {result.thickness_std:.2g} nm"),
+        ("Film thickness", thickness),
         ("Trusted", f"{result.trusted.sum()} of {len(result.trusted)} states"),
     ]
 

@@ -6,11 +6,11 @@ from reflectornn.arrays import Array
 
 # No real film is drawn from the prior, so the posterior alone is too narrow: the more so, the less of
 # a change its lines explain. These widen it until it covers the errors of the project's own test suites.
-WIDENING, ODDNESS_POWER = 1.65, 0.28
+WIDENING, ODDNESS_POWER = 1.58, 0.28
 USUAL_ODDNESS, ODDNESS_RANGE = 0.04, (0.003, 0.15)
-BASELINE_WIDENING, LINES_WIDENING = 1.7, 0.31  # of what the first spectrum left open; for each line
+BASELINE_WIDENING, LINES_WIDENING = 1.65, 0.29  # of what the first spectrum left open; for each line
 PLACED = 0.68  # share of the variance: the posterior knows the size of the error better than its place
-OF_ODD_CHANGE, LARGEST_ODD_CHANGE = 0.25, 0.03
+OF_ODD_CHANGE, LARGEST_ODD_CHANGE = 0.21, 0.03
 
 
 def in_quadrature(*deviations: Array | complex) -> Array:

@@ -45,8 +45,10 @@ class Calibration:
         return self.measurement.model
 
 
-def calibrate(setup: Setup, frame: Frame, proposer: Proposer | None, witnesses: Sequence[Frame]) -> Calibration:
-    """`witnesses` are the states that follow, if they are known yet. They help to choose among rival films."""
+def calibrate(
+    setup: Setup, frame: Frame, proposer: Proposer | None, witnesses: Sequence[Frame]
+) -> Calibration:
+    """`witnesses` are the states that follow, if they are known yet. They tell rival films apart."""
     if setup.baseline is None:
         return _without_baseline(setup, frame, witnesses)
     eps, energy = setup.baseline**2, HC / setup.wavelength
@@ -56,7 +58,9 @@ def calibrate(setup: Setup, frame: Frame, proposer: Proposer | None, witnesses: 
     else:
         surroundings = StatedStack(setup.stack, setup.na, eps)
         stacks = [fit_stated(StackProblem(surroundings, frame, eps, setup.relative))]
-    model = Model(surroundings, FilmModel.of(energy, fit_table(energy, eps), eps), setup.relative)
+    model = Model(
+        surroundings, FilmModel.of(energy, fit_table(energy, eps), eps), setup.relative, setup.vary_thickness
+    )
     measurement = Measurement(model, *frame)
     prior = _prior(model, GOOD_BASELINE)
     fit = _fit_all(measurement, prior, stacks[0], 12, model.film.first_lines)
@@ -71,7 +75,9 @@ def calibrate(setup: Setup, frame: Frame, proposer: Proposer | None, witnesses: 
         if stack.surprise < stacks[0].surprise + RIVAL_MARGIN
     )
     apart = [np.linalg.norm(rival - best) / (np.linalg.norm(best) + 1e-30) for rival in rivals]
-    return Calibration(measurement, fit, rival_slope=min(max(apart, default=0.0), 1.0))
+    # Under a hidden stack, a layer on top of the film passes for an error of the baseline.
+    uncorrected = abs(model.index(fit.unknowns) - setup.baseline) if setup.stack is None else 0.0
+    return Calibration(measurement, fit, uncorrected, min(max(apart, default=0.0), 1.0))
 
 
 def _without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[Frame]) -> Calibration:

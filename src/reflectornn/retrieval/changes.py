@@ -19,6 +19,11 @@ SMOOTH = ("broad", "above", "background", "carriers")
 FREE = 0.3  # scales all free-form kinds against the lines'
 # All lines fading at once looks much like a change of gain, and the sum rule makes it rare.
 TOGETHER = {"shift": 1.0, "broaden": 1.0, "bleach": 0.55}
+EXPLANATIONS = (
+    ("carriers", "background"),
+    ("all grow", "all shift", "all damp"),
+    ("shift", "bleach", "broaden"),
+)
 UNSEEN = 0.3  # of eps2 at the blue end
 NEW_LINE = "new line"
 NEW_LINE_THRESHOLD = 4.5  # in deviations of the noise
@@ -44,11 +49,14 @@ def kinds_of_change(
         ("background", slice(extra, extra + 1), np.eye(1) * (FREE * 0.007 * typical) ** 2),
         ("carriers", slice(extra + 1, extra + 3), np.eye(2) * (FREE * 0.025 * typical) ** 2),
     ]
-    return [Kind(name, place, shape * reach if name in SMOOTH else shape, WEIGHT_SPREAD, family=True) for name, place, shape in shapes]
+    return [
+        Kind(name, place, shape * reach if name in SMOOTH else shape, WEIGHT_SPREAD, family=True)
+        for name, place, shape in shapes
+    ]
 
 
 def unseen_absorption(film: FilmModel, first: int) -> Kind:
-    """With no baseline: a film that absorbs at the window's blue end goes on in ways that lines do not foretell."""
+    """With no baseline: absorption at the window's blue end goes on in ways that lines do not foretell."""
     edge, start = film.energy.max(), first + len(film.first_lines)
     absorption = film.permittivity(film.start).imag[film.energy > 0.9 * edge].mean()
     size = UNSEEN * absorption * (1 - np.exp(-np.maximum(film.centres - edge, 0) / (0.05 * edge)))

@@ -60,7 +60,10 @@ class Coast:
         eps = model.film.permittivity(prior.mean[model.sample])
         trial, values = measurement.trial(prior.mean, eps), measurement.spectrum.values
         rows, jacobian = trial.jacobian()
-        noise = np.r_[measurement.spectrum.spread(values - estimate.modelled), measurement.noise(trial.residual)[pixels:]]
+        noise = np.r_[
+            measurement.spectrum.spread(values - estimate.modelled),
+            measurement.noise(trial.residual)[pixels:],
+        ]
         design = jacobian / noise[rows, None] @ root
         curvature = cholesky(design.T @ design + np.eye(len(root)), 1e-14)
         half = solve_triangular(curvature, root.T, lower=True, check_finite=False)

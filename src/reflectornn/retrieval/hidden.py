@@ -47,7 +47,7 @@ class HiddenStack:
         ]
 
     def drift(self) -> Kind:
-        return Kind("drift", self._mirror, 1e-7 * np.eye(self.modes.shape[1]), spread=4.0)
+        return Kind("drift", self._mirror, 5e-6 * np.eye(self.modes.shape[1]), spread=4.0)
 
     def unknowns(self, nm: float, amplitudes: Array) -> Array:
         return np.r_[np.log(nm), 0.0, amplitudes]
@@ -72,7 +72,10 @@ class HiddenStack:
             by_mirror = -2 * by_below[:, 0, 0] / (1 + mirrors) ** 2
 
         def by_unknown() -> Array:
-            columns, slopes = np.empty((len(self.wavelength), len(unknowns))), (weights[:, None] * by_mirror).T
+            columns, slopes = (
+                np.empty((len(self.wavelength), len(unknowns))),
+                (weights[:, None] * by_mirror).T,
+            )
             columns[:, 0] = weights @ by_nm * nm
             columns[:, 1] = [-1, 0.5, 0.5] @ reflectance if self._focused else 0
             columns[:, self._mirror] = (np.hstack([slopes.real, -slopes.imag])[:, None] @ self._parts)[:, 0]

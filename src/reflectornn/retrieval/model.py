@@ -35,16 +35,20 @@ class Model:
 
     stack: the surroundings. gains: the log gains of the spectrum and of the bare spectrum.
     colour: the lamp's level, tilt and bow, which both share. flaw: a smooth error of the optical model,
-    the same in every state. sample: the film.
+    the same in every state. sample: the film. moving: all that tends to repeat its last step,
+    which is the thickness, the lamp's tilt and bow, and the film.
     """
 
-    def __init__(self, surroundings: Surroundings, film: FilmModel, relative: bool) -> None:
-        self.surroundings, self.film, self.relative = surroundings, film, relative
+    def __init__(
+        self, surroundings: Surroundings, film: FilmModel, relative: bool, swells: bool = False
+    ) -> None:
+        self.surroundings, self.film, self.relative, self.swells = surroundings, film, relative, swells
         ends = accumulate([0, len(surroundings.mean), 2, COLOUR_TERMS, FLAW_TERMS, len(film.start)])
         self.stack, self.gains, self.colour, self.flaw, self.sample = (
             slice(*pair) for pair in pairwise(ends)
         )
         self.size = self.sample.stop
+        self.moving = np.r_[0, self.colour.start + 1 : self.colour.stop, self.sample]
         self.colours = np.polynomial.legendre.legvander(2 * _across(1 / film.energy) - 1, COLOUR_TERMS - 1)
         self.flaws = np.cos(np.pi * _across(film.energy)[:, None] * np.arange(1, FLAW_TERMS + 1))
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.retrieval import tracking
-from reflectornn.retrieval.calibration import RIVAL_MARGIN
-from reflectornn.retrieval.changes import new_line
+from reflectornn.retrieval.changes import EXPLANATIONS, new_line
 from reflectornn.retrieval.coasting import Coast, is_slow
 from reflectornn.retrieval.follower import Follower
 from reflectornn.retrieval.model import GAIN_SPREAD, Measurement, Proposal, see
@@ -21,6 +20,9 @@ from reflectornn.retrieval.trust import rms
 ITERATIONS = 20
 FITS_BEFORE_COASTING, LONGEST_STRIDE = 4, 48
 NETWORK_AGREES = 1.5  # in its own deviations
+LARGE_STEP, ODD_SHARE = 0.05, 0.04
+SUSPECT_CREEP = 0.004
+RIVAL_SLACK, RIVALS_FADE = 5.0, 0.85  # in surprise; in a step
 LAMP_JUMP, LAMP_JUMP_SURPRISE = 0.1, 8.0
 ANCHOR_EVERY = 10  # steps between fits straight from the first state
 PARTED = 0.5  # in the stated deviations of such a fit
@@ -99,11 +101,13 @@ class PhysicsFollower(Follower):
             agreeing = NETWORK_AGREES * rms(deviation)
             if rms(model.index(fits[0].unknowns) - proposed) > agreeing:
                 fits.append(self._from_network(measurement, fits[0], proposed, rms(deviation)))
-        fits += self._after_lamp_jump(measurement, prior)
+        fits += self._after_lamp_jump(measurement, prior) + self._other_explanations(measurement, min(fits))
         fit, *others = sorted(fits)
-        rivals = [other for other in others if other.surprise < fit.surprise + RIVAL_MARGIN]
-        apart = [abs(model.index(other.unknowns) - model.index(fit.unknowns)) for other in rivals]
-        rival = np.max(apart, 0) if apart else 0.0
+        # A rival to the first step stays one, and grows as that step is repeated.
+        rival = self.step.rival * min(1 + pace / max(belief.steps, 1), 2) * RIVALS_FADE
+        for other in others:
+            apart = abs(model.index(other.unknowns) - model.index(fit.unknowns))
+            rival = np.maximum(rival, apart * np.exp((fit.surprise - other.surprise) / RIVAL_SLACK))
         fit = self._with_new_line(measurement, fit)
 
         found = tracking.fitted_pace(model, belief, fit, pace)
@@ -127,6 +131,20 @@ class PhysicsFollower(Follower):
         weights = np.maximum(fit.log_weights, prior.centre)
         near = infer(Proposal(self.model, proposed, 2 * deviation), prior.fixed(weights), prior.mean, 5)
         return infer(measurement, prior, near.unknowns, ITERATIONS, weights)
+
+    def _other_explanations(self, measurement: Measurement, fit: Fit) -> list[Fit]:
+        """Fits that each let some kinds of change go first: the evidence has a peak for each."""
+        prior, index = fit.prior, self.model.index(fit.unknowns)
+        creeping = tracking.suspects(self.model, *fit.evidence_slopes, SUSPECT_CREEP)
+        leaders: list[tuple[str, ...]] = [(kind.name,) for kind in prior.kinds if kind.name in creeping]
+        step = rms(index - self.latest.index)
+        odd = rms(self.start.odd_change(fit.unknowns, self.step.belief.mean, index))
+        if step > LARGE_STEP * rms(index) and odd > ODD_SHARE * step:
+            leaders += EXPLANATIONS
+        leads = [
+            [tracking.LEAD if x.name in names else -2 * x.family for x in prior.kinds] for names in leaders
+        ]
+        return [infer(measurement, prior, prior.mean, ITERATIONS, prior.centre + lead) for lead in leads]
 
     def _after_lamp_jump(self, measurement: Measurement, prior: Prior) -> list[Fit]:
         """A fit with the gain set free, if the spectrum looks like the last one rescaled."""

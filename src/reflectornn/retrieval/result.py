@@ -56,6 +56,8 @@ class Result:
     stimulus_unit: str = ""
     stack: Stack | None = None  # as stated, with each material as a table on `wavelength`
     left_out: dict[str, Array] = field(default_factory=dict)  # by reason, the pixels that were not fitted
+    thicknesses: Array | None = None  # of each state; None in a result of format version 1 or 2
+    thicknesses_std: Array | None = None
 
     @property
     def used_spectra(self) -> Array:
@@ -88,7 +90,9 @@ class Result:
 
     @property
     def _siemens(self) -> Array:
-        return 2 * np.pi * self.thickness / (self.wavelength * VACUUM_OHMS)
+        varies = self.settings.get("vary_thickness") and self.thicknesses is not None
+        nm = np.reshape(self.thicknesses if varies else self.thickness, (-1, 1))  # type: ignore[arg-type]
+        return 2 * np.pi * nm / (self.wavelength * VACUUM_OHMS)
 
     def labels(self, states: Array) -> dict[str, Array]:
         """The columns that name states in a table."""

@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from reflectornn.retrieval.follower import Follower
-from reflectornn.retrieval.hindsight import Later, simpler_weights
+from reflectornn.retrieval.hindsight import Later, better_weights
 from reflectornn.retrieval.network_method import NetworkFollower
 from reflectornn.retrieval.physics_method import LONGEST_STRIDE, PhysicsFollower
 from reflectornn.retrieval.setup import Frame
@@ -38,7 +38,9 @@ def run_series(start: Start, frame_at: Callable[[int], Frame], first: int, count
     for places in (range(first - 1, -1, -1), range(first + 1, count)):
         if weights := (yield from _outward(copy(at_start), frame_at, first, places)):
             again = copy(at_start)
-            again.step = replace(start.step, belief=replace(start.step.belief, log_weights=weights, weights_known=True))
+            again.step = replace(
+                start.step, belief=replace(start.step.belief, log_weights=weights, weights_known=True)
+            )
             yield from _outward(again, frame_at, first, places)
 
 
@@ -68,7 +70,7 @@ def _revise(start: Start, steps: list[tuple[int, Step, Estimate]]) -> Generator[
         transition = following.transition
         assert transition is not None
         later = later.including(model, transition)
-        if step is start.step and len(steps) > 2 and (weights := simpler_weights(model, transition, later)):
+        if step is start.step and len(steps) > 2 and (weights := better_weights(model, transition, later)):
             return weights
         later, following = later.before(model, transition.pace), step
         revised.append((place, step, before, later.revised(model, step.belief)))

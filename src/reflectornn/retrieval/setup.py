@@ -20,12 +20,15 @@ class Setup:
     relative: bool  # whether the spectra are R / R0
     method: str
     network: Network | None
+    vary_thickness: bool = False
 
     def network_refusal(self) -> str:
         """Why the network cannot serve this run, or nothing if it can."""
         stack = self.stack
         if self.network is None:
             return "it was not asked for"
+        if self.vary_thickness:
+            return "it was trained on films of fixed thickness"
         if self.baseline is None:
             return "it needs a baseline"
         if stack is not None and stack.is_covered:

@@ -37,7 +37,7 @@ class Prior:
     covariance: Array  # the part that is not weighed
     kinds: Sequence[Kind] = ()
     expected: dict[str, float] = field(default_factory=dict)  # log weights; 0 where absent
-    held: bool = False  # whether the family's weights are already known
+    held: bool = False  # whether the expected weights are known to be right
 
     @cached_property
     def centre(self) -> Array:
@@ -46,9 +46,13 @@ class Prior:
     @cached_property
     def stiffness(self) -> Array:
         family = np.array([kind.family for kind in self.kinds])
-        spread = np.where(family & self.held, HELD_SPREAD, [kind.spread for kind in self.kinds])
-        shared = SHARED_SPREAD * family * (not self.held)
-        return np.linalg.inv(np.diag(spread**2) + np.outer(shared, shared))
+        if self.held:
+            return np.diag(
+                [HELD_SPREAD**-2 if kind.name in self.expected else kind.spread**-2 for kind in self.kinds]
+            )
+        return np.linalg.inv(
+            np.diag([kind.spread**2 for kind in self.kinds]) + SHARED_SPREAD**2 * np.outer(family, family)
+        )
 
     def surprise(self, log_weights: Array) -> float:
         apart = log_weights - self.centre
@@ -82,7 +86,10 @@ class Prior:
             allowed[members] = stacked @ precision[place, place].ravel()
         asked, allowed = np.exp(log_weights) * sums.clip(0)
         change, stiffness = np.zeros(len(asked)), 2 * self.stiffness
-        restoring, curvature = allowed + stiffness @ (log_weights - self.centre), stiffness + np.diag(0.1 * allowed)
+        restoring, curvature = (
+            allowed + stiffness @ (log_weights - self.centre),
+            stiffness + np.diag(0.1 * allowed),
+        )
         for _ in range(5):
             demand = asked * np.exp(-change)
             step = lapack.dposv(curvature + np.diag(demand), restoring - demand + stiffness @ change)[1]
@@ -133,6 +140,7 @@ class Fit:
         """A square root of the posterior covariance."""
         return blas.dtrsm(1.0, self.curvature_root, self.prior_root, side=1, lower=1, trans_a=1)
 
+    @cached_property
     def evidence_slopes(self) -> tuple[Array, Array]:
         """The slope and curvature of the log evidence by the prior's mean."""
         white = blas.dtrsv(self.prior_root, self.unknowns - self.prior.mean, lower=1)

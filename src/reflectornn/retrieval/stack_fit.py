@@ -43,7 +43,8 @@ class StackProblem:
 
         def jacobian() -> tuple[slice, Array]:
             blocks = [
-                gain * np.hstack([one.by_unknown(), np.outer(one.spectrum, own)]) for _, gain, one, own in parts
+                gain * np.hstack([one.by_unknown(), np.outer(one.spectrum, own)])
+                for _, gain, one, own in parts
             ]
             return slice(None), np.vstack(blocks)
 

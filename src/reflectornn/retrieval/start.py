@@ -14,14 +14,14 @@ from reflectornn.networks.inference import Proposer
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval import bands, trust
 from reflectornn.retrieval.calibration import calibrate
-from reflectornn.retrieval.film import applied, real_product
+from reflectornn.retrieval.film import EXTRA_TERMS, applied, real_product
 from reflectornn.retrieval.model import Measurement
 from reflectornn.retrieval.setup import Frame, Setup
 from reflectornn.retrieval.solver import cholesky
 from reflectornn.retrieval.spectrum import Spectrum
 from reflectornn.retrieval.tracking import Belief, Transition
 
-DISSENT = 0.5
+DISSENT, OF_DRIFT = 0.5, 0.9
 WITNESSES = 3
 PINNED = 0.002  # of n + ik
 
@@ -98,35 +98,52 @@ class Start:
         modelled = step.measurement.modelled(unknowns, eps)[0]
         deviation = self._deviation(step, belief, index, by_film)
         doubts = trust.index_doubts(index, deviation)
+        doubts += trust.visibility_doubts(step.measurement.spectrum, modelled, self.without_film)
         if step.transition is not None:
             doubts += trust.fit_doubts(step.measurement.spectrum, modelled)
-            doubts += trust.leap_doubts(
-                self._odd_change(step.belief, step.transition.before, index), index, deviation
-            )
+            after, before = step.belief.mean[: model.size], step.transition.before.mean[: model.size]
+            if leapt := trust.leap_doubts(self.odd_change(after, before, index), index, deviation):
+                # Carriers that appear, as in a transition to a metal, are a simple change too.
+                no_carriers = np.r_[after[:-EXTRA_TERMS], before[-EXTRA_TERMS:]]
+                leapt = trust.leap_doubts(self.odd_change(no_carriers, before, index), index, deviation)
+            doubts += leapt
         nm = model.thickness(unknowns)
         nm_std = nm * float(np.sqrt(abs(belief.covariance[0, 0] + self._thickness_set_aside)))
         return Estimate(index, deviation, modelled, nm, nm_std, doubts)
 
     def _deviation(self, step: Step, belief: Belief, index: Array, by_film: Array) -> Array:
         sample, calibration = self.model.sample, self.calibration
-        change, odd = abs(index - self.index), trust.rms(self._odd_change(belief, self.step.belief, index))
-        oddness = odd / (trust.rms(change) + 1e-12) if step.belief is not self.step.belief else bands.USUAL_ODDNESS
+        change, odd = (
+            abs(index - self.index),
+            trust.rms(self.odd_change(belief.mean, self.step.belief.mean, index)),
+        )
+        oddness = (
+            odd / (trust.rms(change) + 1e-12) if step.belief is not self.step.belief else bands.USUAL_ODDNESS
+        )
         moments = bands.eps_moments(by_film, belief.covariance[sample, sample]) * bands.widening(oddness) ** 2
         rivals = [
             calibration.rival_index,
             step.rival,
             bands.OF_ODD_CHANGE * min(odd, bands.LARGEST_ODD_CHANGE * trust.rms(index)),
         ]
+        if step.measurement.bare is not None and step.measurement is not self.step.measurement:
+            rivals.append(OF_DRIFT * self._as_change_of_film(belief.mean[self.model.stack], index))
         if calibration.rival_slope:
-            rivals.append(calibration.rival_slope * np.sqrt(gaussian_filter1d(change**2, len(index) / 60)))
+            rivals.append(calibration.rival_slope * _smoothed(change))
         if step.dissent is not None:  # the network is not heard against a change that lines explain
-            rivals.append(DISSENT * min(oddness / bands.USUAL_ODDNESS, 1) * abs(step.dissent - index))
+            rivals.append(DISSENT * min(oddness / bands.USUAL_ODDNESS, 1) * _smoothed(step.dissent - index))
         return bands.in_quadrature(bands.bands(moments + self._set_aside, index), *map(bands.evenly, rivals))
 
-    def _odd_change(self, belief: Belief, earlier: Belief, index: Array) -> Array:
-        """The change of n + ik between two beliefs that neither its lines nor the whole spectrum moving made."""
+    def _as_change_of_film(self, stack: Array, index: Array) -> float:
+        """The change of n + ik that the stack's drift looks like. R0 hardly shows that drift's phase."""
+        at_first = np.r_[stack[0], self.step.belief.mean[self.model.stack][1:]]
+        now, then = (self.model.surroundings.see(x, index**2) for x in (stack, at_first))
+        return trust.rms(now.spectrum - then.spectrum) / (trust.rms(2 * index * now.by_eps) + 1e-9)
+
+    def odd_change(self, after: Array, before: Array, index: Array) -> Array:
+        """What of a change of n + ik neither the lines nor a move of the whole spectrum made."""
         film, end = self.model.film, self.model.size
-        free = applied(film.basis, (belief.mean - earlier.mean)[end - film.basis.shape[-1] : end]) / (2 * index)
+        free = applied(film.basis, (after[:end] - before[:end])[-film.basis.shape[-1] :]) / (2 * index)
         slope = np.gradient(index**2 + self.index**2, film.energy) / index
         whole = np.array([slope, 1j * slope, index - 1 / index])
         overlap = (whole.conj() @ whole.T).real + 1e-9 * np.eye(len(whole))
@@ -161,9 +178,15 @@ class Start:
         return kept.T @ kept
 
 
+def _smoothed(error: Array) -> Array:
+    return np.sqrt(gaussian_filter1d(abs(error) ** 2, len(error) / 60))
+
+
 def _witnesses(setup: Setup, first: Frame, neighbours: Iterable[Frame]) -> list[Frame]:
     """The next few frames, but for glitches. Only a film with no baseline needs them."""
     if setup.baseline is not None or setup.stack is None:
         return []
     bare = np.ones(len(setup.wavelength)) if setup.relative else setup.stack.reflectance(None, 0)
-    return [x for x in islice(neighbours, WITNESSES) if not trust.frame_doubts(x.spectrum, first.spectrum, bare)]
+    return [
+        x for x in islice(neighbours, WITNESSES) if not trust.frame_doubts(x.spectrum, first.spectrum, bare)
+    ]

@@ -13,6 +13,7 @@ from reflectornn.retrieval.surroundings import Seen
 
 THICKNESS_SPREAD, THICKNESS_SPREAD_NM = 0.025, 0.3
 EPS_SPREAD = 0.006
+INDEX_DRIFT, WARMING = 1e-4, 6e-4  # in a step
 UNKNOWN_NA, UNKNOWN_NA_SPREAD = 0.35, 0.17  # as shares of the immersion's index
 STATED_NA_SPREAD, NA_LEEWAY = 0.04, 0.005
 CONE_TOLERANCE = 1e-4
@@ -22,7 +23,9 @@ TYPICAL_FILM = (3 + 0.5j) ** 2
 
 
 class StatedStack:
-    """The unknowns are the log thicknesses, the film's first; the log factors on eps; and the NA."""
+    """The unknowns are the log thicknesses, the film's first; the log factors on eps; the shift and
+    damping of the substrate's spectrum, as when it is heated; and the NA.
+    """
 
     def __init__(self, stack: SampledStack, na: float | None, film: Array | None) -> None:
         self.stack, self.wavelength, self.blur, self._at = (
@@ -41,10 +44,11 @@ class StatedStack:
         self._angles, self._focused = stack.angles_for(widest_likely, typical, CONE_TOLERANCE), aperture > 0
         self._nominal = np.maximum([stack.film_nm, *(stack.nm[place] for place in self._others)], 1e-6)
         self._count = count = len(self._nominal)
-        self.mean = np.r_[np.log(self._nominal), np.zeros(count), aperture]
+        self.mean = np.r_[np.log(self._nominal), np.zeros(count + 2), aperture]
+        self._warming = np.gradient(stack.substrate, np.log(self.wavelength)) * -np.array([[1], [1j]])
         # R is far from linear in the NA, so a loose one would wander from state to state.
-        self.leeway = np.r_[np.full(2 * count, np.inf), NA_LEEWAY]
-        self.covariance = np.diag(np.r_[np.zeros(2 * count), aperture_spread**2])
+        self.leeway = np.r_[np.full(2 * count + 2, np.inf), NA_LEEWAY]
+        self.covariance = np.diag(np.r_[np.zeros(2 * count + 2), aperture_spread**2])
 
     def kinds(self) -> list[Kind]:
         spread = np.hypot(THICKNESS_SPREAD, np.minimum(THICKNESS_SPREAD_NM / self._nominal, 0.1))
@@ -56,7 +60,8 @@ class StatedStack:
         ]
 
     def drift(self) -> Kind:
-        return Kind("drift", slice(self._count, 2 * self._count), 1e-8 * np.eye(self._count), spread=4.0)
+        spread = np.r_[np.full(self._count, INDEX_DRIFT), WARMING, WARMING]
+        return Kind("drift", slice(self._count, 2 * self._count + 2), np.diag(spread**2), spread=4.0)
 
     def film_response(self, unknowns: Array, pixels: Array) -> Callable[[Array], tuple[Array, Array]]:
         """A quick function from the film's eps at `pixels` to R and its derivative, with all else fixed."""
@@ -91,6 +96,7 @@ class StatedStack:
                         for at in self._others
                     ),
                     (by_eps[-1] * stack.substrate).real,
+                    *(by_eps[-1] * self._warming * np.exp(unknowns[-4])).real,
                     nothing,
                 ]
             )
@@ -118,11 +124,12 @@ class StatedStack:
         return np.exp(unknowns[: self._count].clip(-15, 15))
 
     def _refined(self, unknowns: Array) -> SampledStack:
-        (film_nm, *nm), factors = self._thicknesses(unknowns), np.exp(unknowns[self._count : -1].clip(-2, 2))
+        (film_nm, *nm), factors = self._thicknesses(unknowns), np.exp(unknowns[self._count : -3].clip(-2, 2))
         nm.insert(self._at, film_nm)
         of_layers = np.insert(factors[:-1], self._at, 1)
         eps = [None if x is None else x * factor for x, factor in zip(self.stack.eps, of_layers, strict=True)]
-        return replace(self.stack, eps=eps, nm=nm, substrate=self.stack.substrate * factors[-1])
+        substrate = (self.stack.substrate + unknowns[-3:-1] @ self._warming) * factors[-1]
+        return replace(self.stack, eps=eps, nm=nm, substrate=substrate)
 
     def _cone(self, stack: SampledStack, na: float) -> Cone:
         return stack.cone(np.clip(abs(na), 1e-3, self._widest) * self._focused, self._angles)

@@ -61,7 +61,9 @@ class TaucLorentzFollower(Follower):
         design = jacobian(point, spectrum.spread(spectrum.values - modelled))
         covariance = np.linalg.inv(design.T @ design)[:-1, :-1]
         by_line = lines.derivatives(point[:-1], energy)
-        own = widening(USUAL_ODDNESS) * bands(eps_moments(np.array([by_line.real, by_line.imag]), covariance), index)
+        own = widening(USUAL_ODDNESS) * bands(
+            eps_moments(np.array([by_line.real, by_line.imag]), covariance), index
+        )
         # How far five oscillators stray in the first state, which is known better, they may stray in any.
         straying = refractive_index(lines.permittivity(self._first, energy)) - first.index
         deviation = in_quadrature(own, first.deviation, straying)

@@ -16,10 +16,11 @@ DIMMEST = 0.15  # of the last good spectrum
 NOISIEST = 0.25  # of the signal
 LARGEST_FLAW = 0.03
 SMALL_CORRECTION, LARGEST_BASELINE_ERROR = 0.03, 0.17
-LARGEST_LEAP = 0.025  # of n + ik, in one step and beyond what simple kinds of change explain
+LARGEST_LEAP = 0.035  # of n + ik, in one step and beyond what simple kinds of change explain
 LARGEST_BAND = 0.4  # of the largest value, so that a clear line on a vague background still counts
 THICK_PHASE, LARGEST_THICK_BAND = 0.5, 0.1  # for a film with no baseline
 LARGEST_BARE_SHARE = 0.15  # below this, a thin film may really have faded as a whole
+FAINTEST_FILM = 10.0  # what it adds to the shape of the spectrum, in deviations of the noise over all pixels
 FEWEST_KNOWN = 0.5  # share of the pixels
 
 
@@ -41,7 +42,10 @@ def frame_doubts(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> 
     if now < 0.1 * before and before > 3 * np.median(last_good.noise) and now < 0.01 * spectrum.values.mean():
         return ["This spectrum is the bare substrate's. Did the beam slip off the film?"]
     if (share := _bare_share(spectrum, last_good, bare_shape)) > LARGEST_BARE_SHARE:
-        return [f"This spectrum is the last good one with {share:.0%} of the bare one. Is the beam partly off the film?"]
+        return [
+            f"This spectrum is the last good one with {share:.0%} of the bare one. Is the beam partly off "
+            "the film?"
+        ]
     return []
 
 
@@ -79,6 +83,16 @@ def index_doubts(index: Array, deviation: Array) -> list[str]:
             "another substrate or a baseline would help."
         )
     return doubts
+
+
+def visibility_doubts(spectrum: Spectrum, modelled: Array, without_film: Array) -> list[str]:
+    seen, unseen = modelled / spectrum.noise, without_film / spectrum.noise
+    if np.linalg.norm(seen - unseen * (seen @ unseen) / (unseen @ unseen + 1e-30)) > FAINTEST_FILM:
+        return []
+    return [
+        "The film hardly shows in this spectrum: it is too thin, or too like what lies under it. "
+        "Expose for longer, or use another substrate."
+    ]
 
 
 def leap_doubts(leap: Array, index: Array, deviation: Array) -> list[str]:

@@ -36,7 +36,9 @@ def evaluate(
 ) -> Iterator[dict[str, str]]:
     """A row for each suite. Runs that the method refuses are counted, and left out of the scores."""
     counts = [min(SUITES[name][1], most or SUITES[name][1]) for name in suites]
-    jobs = [(name, at, method, model) for name, count in zip(suites, counts, strict=True) for at in range(count)]
+    jobs = [
+        (name, at, method, model) for name, count in zip(suites, counts, strict=True) for at in range(count)
+    ]
     scores = in_parallel(_score_run, jobs)
     for name, count in zip(suites, counts, strict=True):
         served = [one for one in islice(scores, count) if one]
@@ -66,13 +68,17 @@ def summarise(scores: list[Score]) -> dict[str, str]:
     row = dict.fromkeys(COLUMNS, "")
     for column, (name, percentile, decimals) in COLUMNS.items():
         if values := [one[name] for one in scores if np.isfinite(one[name])]:
-            row[column] = f"{np.mean(values) if percentile is None else np.percentile(values, percentile):.{decimals}f}"
+            row[column] = (
+                f"{np.mean(values) if percentile is None else np.percentile(values, percentile):.{decimals}f}"
+            )
     return row
 
 
 def _score_run(suite: str, number: int, method: str, model: Path | None) -> Score | None:
     case = SUITES[suite][0](number)
     try:
-        return score(case, retrieve(case.wavelength, case.spectra, method=method, model=model, **case.options))
+        return score(
+            case, retrieve(case.wavelength, case.spectra, method=method, model=model, **case.options)
+        )
     except InputError:
         return None

@@ -126,7 +126,13 @@ def _on_a_wafer(truth: Array, number: int, precision: float = 0.002, wafers: int
 
 
 def _measured(
-    rng: np.random.Generator, wavelength: Array, truth: Array, stack: str, na: float, gain: float, noise: float
+    rng: np.random.Generator,
+    wavelength: Array,
+    truth: Array,
+    stack: str,
+    na: float,
+    gain: float,
+    noise: float,
 ) -> Case:
     """Each thickness that `stack` gives in braces is really up to 3% off."""
     parts = stack.replace("}", "{").split("{")
