@@ -18,7 +18,10 @@ if TYPE_CHECKING:
     from reflectornn.api.optics import material, reflectance
     from reflectornn.api.retrieve import Tracker, retrieve
     from reflectornn.errors import InputError
+    from reflectornn.live.ocean import Ocean
+    from reflectornn.live.run import view, watch
     from reflectornn.measurement.material_files import read_material
+    from reflectornn.measurement.recording import Reading
     from reflectornn.measurement.series import read_spectra
     from reflectornn.optics.library import materials
     from reflectornn.optics.materials import Material
@@ -33,6 +36,8 @@ __all__ = [
     "InputError",
     "Layer",
     "Material",
+    "Ocean",
+    "Reading",
     "Result",
     "Roughness",
     "Stack",
@@ -57,6 +62,8 @@ __all__ = [
     "scores",
     "sensitivity",
     "to_reflectance",
+    "view",
+    "watch",
 ]
 
 # Each name is imported on first use, so that the command starts without SciPy or Matplotlib.
@@ -68,6 +75,9 @@ _HOMES = {
     "api.optics": ("material", "reflectance"),
     "api.retrieve": ("Tracker", "retrieve"),
     "errors": ("InputError",),
+    "live.ocean": ("Ocean",),
+    "live.run": ("view", "watch"),
+    "measurement.recording": ("Reading",),
     "measurement.material_files": ("read_material",),
     "measurement.series": ("read_spectra",),
     "optics.library": ("materials",),

@@ -8,11 +8,11 @@ import numpy as np
 
 from reflectornn.api.experiment import Experiment, describe
 from reflectornn.api.optics import is_path
-from reflectornn.api.preparation import prepare
+from reflectornn.api.preparation import input_files, prepare
 from reflectornn.api.retrieve import retrieve
 from reflectornn.api.stack_text import parse_stack
 from reflectornn.errors import InputError
-from reflectornn.measurement.bad_pixels import MISSING
+from reflectornn.measurement.bad_pixels import MISSING, any_of
 from reflectornn.measurement.counts import merged
 from reflectornn.measurement.file_sets import Source
 from reflectornn.measurement.material_files import read_material
@@ -24,28 +24,35 @@ from reflectornn.retrieval.result import Result
 
 def retrieve_files(series: Source, **options: Any) -> Result:
     """Read, calibrate and retrieve. The keywords are the options of `reflectornn retrieve`."""
-    return run_experiment(describe({"series": series, **options}))
+    experiment = describe({"series": series, **options})
+    return run_experiment(experiment, input_files(experiment))
 
 
-def run_experiment(experiment: Experiment) -> Result:
-    baseline, stack = _baseline(experiment), _stack(experiment)
-    prepared = prepare(experiment)
+def sample_options(experiment: Experiment) -> dict[str, Any]:
+    """The keywords of `retrieve` and `Tracker` that do not come from the spectra."""
+    plain = {
+        name: getattr(experiment, name) for name in ("na", "method", "model", "despike", "vary_thickness")
+    }
+    return {"baseline": _baseline(experiment), "stack": _stack(experiment), **plain}
+
+
+def run_experiment(
+    experiment: Experiment, inputs: dict[str, list[Path]], series: Spectra | None = None
+) -> Result:
+    options = sample_options(experiment)
+    prepared = prepare(experiment, inputs, series)
     stimulus, unit = _stimulus(experiment, prepared.series)
     result = retrieve(
         prepared.wavelength,
         prepared.spectra,
         bare=prepared.bare,
-        baseline=baseline,
-        stack=stack,
         quantity=prepared.quantity,
+        baseline_state=experiment.baseline_state,
         stimulus=stimulus,
         stimulus_unit=unit,
-        **{
-            name: getattr(experiment, name)
-            for name in ("na", "baseline_state", "method", "model", "despike", "vary_thickness")
-        },
+        **options,
     )
-    files = {name: [x.name for x in some] for name, some in prepared.files.items()}
+    files = {name: [x.name for x in some] for name, some in inputs.items()}
     result.settings.update(
         files={"bare": None, **{name: x[0] if len(x) == 1 else x for name, x in files.items()}},
         state_names=prepared.series.names,
@@ -53,9 +60,7 @@ def run_experiment(experiment: Experiment) -> Result:
     )
     left_out = merged(prepared.left_out, result.left_out)
     if MISSING in left_out:
-        left_out[MISSING] = left_out[MISSING] & ~np.any(
-            [np.zeros(result.n.shape, bool), *prepared.left_out.values()], 0
-        )
+        left_out[MISSING] = left_out[MISSING] & ~any_of(prepared.left_out, result.n.shape)
     return replace(result, left_out={name: np.array(mask) for name, mask in left_out.items() if mask.any()})
 
 

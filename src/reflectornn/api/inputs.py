@@ -14,7 +14,7 @@ from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
 from reflectornn.measurement.quantities import QUANTITIES, Conversion, check_reflectance, choose
-from reflectornn.measurement.series import MOST_VALUES
+from reflectornn.measurement.spectra import MOST_VALUES
 from reflectornn.measurement.spikes import find_spikes, spikes_in
 from reflectornn.networks.inference import Network
 from reflectornn.optics.materials import Material, MaterialLike
@@ -65,7 +65,7 @@ class Run:
             raise InputError(
                 "vary_thickness needs both a baseline and a stack, and the method 'hybrid' or 'physics'."
             )
-        _check_enough(stack is not None, has_bare, baseline is not None, quantity)
+        check_enough(stack is not None, has_bare, baseline is not None, quantity)
         sampled = None if stack is None else sample_stack(stack, axis)
         if sampled is not None and not sampled.film_nm:
             raise InputError(f"The stack must hold the film, with a thickness above 0, as in {EXAMPLE}.")
@@ -185,7 +185,7 @@ def _baseline(baseline: Baseline, wavelength: Array) -> Material:
     return material(baseline)  # type: ignore[arg-type]
 
 
-def _check_enough(stated: bool, has_bare: bool, has_baseline: bool, quantity: str) -> None:
+def check_enough(stated: bool, has_bare: bool, has_baseline: bool, quantity: str) -> None:
     missing = [name for name, given in (("bare", has_bare), ("baseline", has_baseline)) if not given]
     if not stated and missing:
         raise InputError(

@@ -23,7 +23,6 @@ USABLE_NEIGHBOURS = 9  # the window ends where this many pixels in a row are usa
 
 @dataclass(frozen=True)
 class Prepared:
-    files: dict[str, list[Path]]  # by role
     series: Spectra  # as it was read
     wavelength: Array
     spectra: Array
@@ -33,19 +32,37 @@ class Prepared:
     notes: list[str]  # what was done, in words
 
 
-def input_files(experiment: Experiment) -> dict[str, list[Path]]:
-    """The files of each role. Those with another role are not part of the series, even in its folder."""
+def reference_files(experiment: Experiment) -> dict[str, list[Path]]:
+    """The files of each role but the series."""
     files = {name: find_files(given) for name in FILE_FIELDS[1:] if (given := getattr(experiment, name))}
     for name in ("baseline", "mirror_reflectance"):
         if is_path(given := getattr(experiment, name)):
             files[name] = [Path(given)]
+    return files
+
+
+def input_files(experiment: Experiment) -> dict[str, list[Path]]:
+    """The files of each role. Those with another role are not part of the series, even in its folder."""
+    files = reference_files(experiment)
     return {"series": find_files(experiment.series, [x for some in files.values() for x in some]), **files}
 
 
-def prepare(experiment: Experiment) -> Prepared:
-    files = input_files(experiment)
-    read = _read_all(experiment, files)
-    series, notes = read["series"], []
+def series_quantity(experiment: Experiment) -> str | None:
+    """What to read the series as, if the experiment says."""
+    raw = [name for name in FILE_FIELDS[2:] if getattr(experiment, name)]
+    if raw and experiment.quantity is not None and experiment.quantity.strip().lower() != "counts":
+        raise InputError(f"{raw[0]} is for counts, but the quantity is {experiment.quantity}.")
+    return "counts" if raw else experiment.quantity
+
+
+def read_role(experiment: Experiment, files: list[Path], quantity: str | None) -> Spectra:
+    return read_spectra(files, unit=experiment.unit, quantity=quantity, layout=experiment.layout)
+
+
+def prepare(experiment: Experiment, files: dict[str, list[Path]], series: Spectra | None = None) -> Prepared:
+    """`series` is read from `files` unless it is given."""
+    series = series or read_role(experiment, files["series"], series_quantity(experiment))
+    read, notes = _with_references(experiment, files, series), []
     wavelength = _cropped(series.wavelength, experiment.range)
     shared = shared_range(
         wavelength, {f"The {name} spectrum": x for name, x in read.items() if name != "series"}
@@ -62,7 +79,7 @@ def prepare(experiment: Experiment) -> Prepared:
         light = None if series.light is None else regrid(shared, series.wavelength, series.light[None])
         left_out = {} if light is None else bad_pixels.unlit(light)
     left_out = {name: np.broadcast_to(mask, spectra.shape) for name, mask in left_out.items() if mask.any()}
-    spectra = np.where(np.any([np.zeros(spectra.shape, bool), *left_out.values()], 0), np.nan, spectra)
+    spectra = np.where(bad_pixels.any_of(left_out, spectra.shape), np.nan, spectra)
 
     kept = _usable_span(spectra, left_out, shared)
     if len(wavelength := shared[kept]) < len(shared):
@@ -83,30 +100,28 @@ def prepare(experiment: Experiment) -> Prepared:
             f"The mirror's own reflectance: {Path(str(source)).name}, {own.min():.3f}-{own.max():.3f}."
         )
     left_out = {name: mask[:, kept] for name, mask in left_out.items()}
-    return Prepared(files, series, wavelength, spectra, bare, quantity, left_out, notes)
+    return Prepared(series, wavelength, spectra, bare, quantity, left_out, notes)
 
 
-def _read_all(experiment: Experiment, files: dict[str, list[Path]]) -> dict[str, Spectra]:
-    quantity = experiment.quantity
-    raw = [name for name in FILE_FIELDS[2:] if name in files]
-    if raw and quantity is not None and quantity.strip().lower() != "counts":
-        raise InputError(f"{raw[0]} is for counts, but the quantity is {quantity}.")
+def _with_references(
+    experiment: Experiment, files: dict[str, list[Path]], series: Spectra
+) -> dict[str, Spectra]:
+    quantity, raw = experiment.quantity, [name for name in FILE_FIELDS[2:] if name in files]
     for name in ("bare", "mirror"):
         if f"{name}_dark" in files and name not in files:
             raise InputError(f"{name}_dark was given without {name}.")
 
-    def read(name: str, quantity: str | None) -> Spectra:
-        return read_spectra(files[name], unit=experiment.unit, quantity=quantity, layout=experiment.layout)
-
-    found = {"series": (series := read("series", "counts" if raw else quantity))}
+    found = {"series": series}
     if series.quantity not in QUANTITIES:
         raise InputError(
             f"{files['series'][0]} says that it holds {series.quantity}. If it is mislabelled, give the "
             "option quantity."
         )
-    found |= {name: read(name, "counts") for name in raw}
+    found |= {name: read_role(experiment, files[name], "counts") for name in raw}
     if "bare" in files:
-        found["bare"] = bare = read("bare", "counts" if series.quantity == "counts" else quantity)
+        found["bare"] = bare = read_role(
+            experiment, files["bare"], "counts" if series.quantity == "counts" else quantity
+        )
         if quantity is None and bare.quantity_known and bare.quantity != series.quantity:
             raise InputError(
                 f"{files['bare'][0]} holds {bare.quantity}, but the series holds {series.quantity}. Give "

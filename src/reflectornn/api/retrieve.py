@@ -145,6 +145,7 @@ class Tracker:
             despike,
             vary_thickness,
         )
+        self.baseline = run.setup.baseline  # n + ik, in ascending wavelength
         values, rows = _only(run.rows(baseline_spectrum, "baseline_spectrum")), run.bare_rows(bare)
         rows = None if rows is None else run.without_spikes(rows)
         self._bare = (

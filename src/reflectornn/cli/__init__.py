@@ -11,6 +11,7 @@ from reflectornn.cli.browse import inspect, materials
 from reflectornn.cli.demo import demo
 from reflectornn.cli.evaluate import evaluate
 from reflectornn.cli.experiment_file import init
+from reflectornn.cli.live import capture, live, view
 from reflectornn.cli.publish import export, plot
 from reflectornn.cli.reproduce import reproduce
 from reflectornn.cli.retrieve import retrieve
@@ -18,7 +19,21 @@ from reflectornn.cli.train import train
 from reflectornn.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (retrieve, demo, init, inspect, materials, plot, export, evaluate, train, reproduce):
+for command in (
+    retrieve,
+    demo,
+    live,
+    view,
+    capture,
+    init,
+    inspect,
+    materials,
+    plot,
+    export,
+    evaluate,
+    train,
+    reproduce,
+):
     app.command()(command)
 for analysis in analyses.COMMANDS:
     app.command(rich_help_panel="Analyses of a saved result")(analysis)

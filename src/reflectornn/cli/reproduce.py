@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from reflectornn.cli.train import needing_torch
+from reflectornn.errors import needing
 
 
 def reproduce(
@@ -31,7 +31,7 @@ def reproduce(
     if comparison_epochs is not None:
         epochs = {"epochs": comparison_epochs, "pretraining_epochs": 1, "steps": None}
         chosen = replace(chosen, comparisons={**chosen.comparisons, **epochs})
-    with needing_torch():
+    with needing("train", "Training"):
         from reflectornn.study import reproduce as study
         from reflectornn.study.report import budget_in_words
 

@@ -1,14 +1,12 @@
 """`reflectornn train`: the shipped network, the paper's model, or one for the user's own samples."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from reflectornn.errors import InputError
+from reflectornn.errors import InputError, needing
 
 
 def train(
@@ -46,7 +44,7 @@ def train(
     check_free(output, overwrite=True)
     if path.exists():
         raise InputError(f"{path} is a finished model. Choose another folder.")
-    with needing_torch():
+    with needing("train", "Training"):
         from reflectornn.networks import export, training
         from reflectornn.networks.learner import Machine
     from reflectornn.output.curves import write_curves
@@ -71,13 +69,3 @@ def train(
     if ours <= control:
         print("It does not beat that control, so train it for longer before you use it.")
     print(f"Wrote {path}. Use it with: reflectornn retrieve --model {path}")
-
-
-@contextmanager
-def needing_torch() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f'Training needs {error.name}. In the project\'s folder, run: pip install ".[train]"'
-        ) from None

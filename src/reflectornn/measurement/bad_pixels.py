@@ -1,5 +1,7 @@
 """Pixels that say nothing of the sample, by reason."""
 
+from functools import reduce
+
 import numpy as np
 from scipy.ndimage import median_filter
 
@@ -36,6 +38,11 @@ def unlit(light: Array) -> dict[str, Array]:
         for name, mask in zip(masks, (dead, ~dead & (row <= 0), dim & (row > 0)), strict=True):
             masks[name].append(mask)
     return {name: np.array(rows) for name, rows in masks.items()}
+
+
+def any_of(left_out: dict[str, Array], shape: tuple[int, ...]) -> Array:
+    """The pixels that are left out for any reason."""
+    return reduce(np.logical_or, left_out.values(), np.zeros(shape, bool))
 
 
 def in_words(left_out: dict[str, Array], wavelength: Array) -> list[str]:

@@ -10,12 +10,13 @@ from reflectornn.errors import InputError
 from reflectornn.measurement.stimulus import natural_order
 from reflectornn.tables.lines import check_size
 
+RECORDING_SUFFIX = ".sqlite"
 MOST_FILES, MOST_BYTES = 20_000, 1_000_000_000
 NOT_DATA = re.compile(
-    r"[.~].*|(notes?|readme|log)\b.*|(nk|states)\.csv|thumbs\.db|.*\.(png|jpe?g|tiff?|bmp|svg|pdf|html?|docx?|pptx?|md|toml|ini|json|py|ipynb|nc|zip|log|lnk)",
+    r"[.~].*|(notes?|readme|log)\b.*|(nk|states)\.csv|thumbs\.db|.*\.(png|jpe?g|tiff?|bmp|svg|pdf|html?|docx?|pptx?|md|toml|ini|json|py|ipynb|nc|sqlite(-wal)?|tmp|part|crdownload|zip|log|lnk)",
     re.IGNORECASE,
 )
-_OTHER_ROLE = re.compile(
+OTHER_ROLE = re.compile(
     r"(?<![a-z])(dark|mirror|bare|ref|reference|background|bg|baseline|substrate)(?![a-z])", re.IGNORECASE
 )
 
@@ -54,7 +55,7 @@ def check_limits(source: Source) -> tuple[Sequence[str | Path], list[Path]]:
     files = list(islice((file for one in sources for file in _expand(Path(one))), MOST_FILES + 1))
     if len(files) > MOST_FILES:
         raise InputError(f"{sources[0]} holds over the limit of {MOST_FILES:,} files. Split the run.")
-    if sum(map(check_size, files)) > MOST_BYTES:
+    if sum(check_size(x) for x in files if x.suffix != RECORDING_SUFFIX) > MOST_BYTES:
         raise InputError(f"{sources[0]} holds over the limit of {MOST_BYTES // 10**9} GB. Split the run.")
     return sources, files
 
@@ -75,7 +76,7 @@ def _expand(path: Path) -> Iterable[Path]:
 
 def _check_alike(named: str, files: list[Path]) -> None:
     """A dark frame or another export among the spectra would pass for a state."""
-    roles = [frozenset(word.lower() for word in _OTHER_ROLE.findall(file.stem)) for file in files]
+    roles = [frozenset(word.lower() for word in OTHER_ROLE.findall(file.stem)) for file in files]
     common = frozenset.intersection(*roles)
     if odd := [file.name for file, words in zip(files, roles, strict=True) if words != common]:
         raise InputError(

@@ -8,11 +8,9 @@ import numpy as np
 from reflectornn.errors import InputError
 from reflectornn.measurement.file_sets import Source, find_files
 from reflectornn.measurement.quantities import QUANTITIES, choose
-from reflectornn.measurement.spectra import Spectra, regrid, shared_range
+from reflectornn.measurement.spectra import MOST_VALUES, Spectra, regrid, shared_range
 from reflectornn.measurement.spectrum_files import read_spectrum_file
 from reflectornn.measurement.stimulus import from_names
-
-MOST_VALUES = 50_000_000
 
 
 def read_spectra(

@@ -7,6 +7,8 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 
+MOST_VALUES = 50_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Spectra:

@@ -74,6 +74,11 @@ def natural_order(names: Sequence[str]) -> list[int]:
     return sorted(range(len(names)), key=lambda at: (keys[at], names[at]))
 
 
+def without_quantities(name: str) -> str:
+    """What is left of a name, such as its counter, once its stimulus is taken out."""
+    return _WITH_UNIT.sub("", name)
+
+
 def _with_plain_signs(names: Sequence[str]) -> list[str]:
     """A dash after a letter or digit only joins words, unless some names have a number there with no dash."""
     joins = [re.sub(r"(?<=[^\W_])-(?=\d)", "_", name) for name in names]

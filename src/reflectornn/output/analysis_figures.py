@@ -14,7 +14,8 @@ from reflectornn.analysis.scores import PARTS, Scores
 from reflectornn.analysis.sensitivity import Correlation, Sensitivity
 from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import HC
-from reflectornn.output.states import QUANTITY_LABELS, WAVELENGTH_LABEL, States
+from reflectornn.output.choices import QUANTITY_LABELS
+from reflectornn.output.states import WAVELENGTH_LABEL, States
 
 MOST_PANELS = 4
 

@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 
 from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import HC
-from reflectornn.output.states import QUANTITY_LABELS, WAVELENGTH_LABEL, States
+from reflectornn.output.choices import QUANTITY_LABELS
+from reflectornn.output.states import WAVELENGTH_LABEL, States
 from reflectornn.retrieval.result import Result
 
 MOST_ROWS = 500  # of a map

@@ -14,12 +14,6 @@ from reflectornn.retrieval.result import Result
 MOST_CURVES = 7
 COLOURS = ListedColormap(colormaps["plasma"](np.linspace(0, 0.85, 256)))
 WAVELENGTH_LABEL = "Wavelength (nm)"
-QUANTITY_LABELS = {
-    "reflectance": "Reflectance",
-    "ratio": "R / R₀",
-    "contrast": "Contrast (R - R₀) / R₀",
-    "counts": "Counts",
-}
 
 
 class States:

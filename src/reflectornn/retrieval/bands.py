@@ -15,8 +15,8 @@ OF_ODD_CHANGE, LARGEST_ODD_CHANGE = 0.21, 0.03
 
 def in_quadrature(*deviations: Array | complex) -> Array:
     """The deviations of a sum of independent errors."""
-    n, k = (np.sqrt(sum(part(one) ** 2 for one in deviations)) for part in (np.real, np.imag))
-    return n + 1j * k
+    n, k = sum(one.real**2 for one in deviations), sum(one.imag**2 for one in deviations)
+    return np.sqrt(n) + 1j * np.sqrt(k)
 
 
 def evenly(size: Array | float) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from reflectornn.arrays import Array
+from reflectornn.measurement.bad_pixels import any_of
 from reflectornn.optics.stack import Stack
 
 VACUUM_OHMS = 376.730313
@@ -62,7 +63,7 @@ class Result:
     @property
     def used_spectra(self) -> Array:
         """`spectra`, with NaN at every pixel that was left out."""
-        return np.where(np.any([np.isnan(self.spectra), *self.left_out.values()], 0), np.nan, self.spectra)
+        return np.where(any_of(self.left_out, self.spectra.shape), np.nan, self.spectra)
 
     @property
     def eps(self) -> Array:

@@ -21,7 +21,7 @@ from reflectornn.retrieval.solver import cholesky
 from reflectornn.retrieval.spectrum import Spectrum
 from reflectornn.retrieval.tracking import Belief, Transition
 
-DISSENT, OF_DRIFT = 0.5, 0.9
+DISSENT, OF_DRIFT = 0.5, 1.5
 WITNESSES = 3
 PINNED = 0.002  # of n + ik
 
@@ -126,19 +126,19 @@ class Start:
             step.rival,
             bands.OF_ODD_CHANGE * min(odd, bands.LARGEST_ODD_CHANGE * trust.rms(index)),
         ]
-        if step.measurement.bare is not None and step.measurement is not self.step.measurement:
-            rivals.append(OF_DRIFT * self._as_change_of_film(belief.mean[self.model.stack], index))
+        if self.setup.stack is None and step.measurement.bare is not None and step is not self.step:
+            rivals.append(OF_DRIFT * self._as_change_of_film(belief.mean, index))
         if calibration.rival_slope:
             rivals.append(calibration.rival_slope * _smoothed(change))
         if step.dissent is not None:  # the network is not heard against a change that lines explain
             rivals.append(DISSENT * min(oddness / bands.USUAL_ODDNESS, 1) * _smoothed(step.dissent - index))
         return bands.in_quadrature(bands.bands(moments + self._set_aside, index), *map(bands.evenly, rivals))
 
-    def _as_change_of_film(self, stack: Array, index: Array) -> float:
-        """The change of n + ik that the stack's drift looks like. R0 hardly shows that drift's phase."""
-        at_first = np.r_[stack[0], self.step.belief.mean[self.model.stack][1:]]
-        now, then = (self.model.surroundings.see(x, index**2) for x in (stack, at_first))
-        return trust.rms(now.spectrum - then.spectrum) / (trust.rms(2 * index * now.by_eps) + 1e-9)
+    def _as_change_of_film(self, unknowns: Array, index: Array) -> float:
+        """The change of n + ik that a hidden stack's drift looks like. A gain hides about as much again."""
+        surroundings, stack = self.model.surroundings, unknowns[self.model.stack]
+        drift = surroundings.see(stack, None).spectrum - self.without_film
+        return trust.rms(drift) / (trust.rms(2 * index * surroundings.see(stack, index**2).by_eps) + 1e-9)
 
     def odd_change(self, after: Array, before: Array, index: Array) -> Array:
         """What of a change of n + ik neither the lines nor a move of the whole spectrum made."""

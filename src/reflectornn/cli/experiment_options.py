@@ -1,0 +1,111 @@
+"""The options that describe an experiment, which `retrieve`, `live` and `map` all take."""
+
+from collections.abc import Callable
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from reflectornn.cli.experiment_file import read_experiment
+from reflectornn.cli.options import Layout, Unit
+
+SAMPLE, SPECTRA, COUNTS = "The sample", "The spectra", "Raw counts"
+
+
+def _option(panel: str, words: str, *names: str) -> Any:
+    return Option(*names, help=words, rich_help_panel=panel, show_default=False)
+
+
+def _options(
+    bare: Annotated[
+        Path | None, _option(SAMPLE, "The spectrum without the film: one, or one a state.")
+    ] = None,
+    baseline: Annotated[
+        str | None, _option(SAMPLE, "The film's n, k in one state: a file or a library name.")
+    ] = None,
+    baseline_state: Annotated[
+        int | None, _option(SAMPLE, "The state, from 0, to which the baseline belongs.")
+    ] = None,
+    baseline_unit: Annotated[str | None, _option(SAMPLE, "Of its file's axis, if unsaid.")] = None,
+    baseline_quantity: Annotated[
+        str | None, _option(SAMPLE, "What its file holds, if unsaid: nk or eps.")
+    ] = None,
+    stack: Annotated[
+        str | None, _option(SAMPLE, 'Top first, in nm: "hBN 10 / film 0.65 / SiO2 285 / Si".')
+    ] = None,
+    vary_thickness: Annotated[
+        bool | None,
+        _option(SAMPLE, "Let the film swell or shrink. It needs a baseline and a stack.", "--vary-thickness"),
+    ] = None,
+    backside: Annotated[
+        float | None, _option(SAMPLE, "The share collected from a clear substrate's back side.")
+    ] = None,
+    quantity: Annotated[
+        str | None, _option(SPECTRA, "If unsaid: reflectance, percent, ratio, contrast or counts.")
+    ] = None,
+    range: Annotated[str | None, _option(SPECTRA, "The wavelengths to keep, in nm: 420-780.")] = None,
+    stimulus: Annotated[
+        str | None, _option(SPECTRA, 'If heads or file names do not give it: "20 50 80".')
+    ] = None,
+    stimulus_unit: Annotated[
+        str | None, _option(SPECTRA, "Its unit; or which of those in the names to take.")
+    ] = None,
+    na: Annotated[
+        float | None, _option(SPECTRA, "The objective's numerical aperture; fitted if left out.")
+    ] = None,
+    resolution: Annotated[
+        float | None, _option(SPECTRA, "The spectrometer's, as a full width in nm.")
+    ] = None,
+    despike: Annotated[
+        bool | None, _option(SPECTRA, "Leave out cosmic spikes, as by default.", "--despike/--no-despike")
+    ] = None,
+    mirror: Annotated[Path | None, _option(COUNTS, "A mirror's counts.")] = None,
+    mirror_reflectance: Annotated[
+        str | None, _option(COUNTS, "Its own: a material (Ag by default), a fraction or a file.")
+    ] = None,
+    dark: Annotated[
+        Path | None, _option(COUNTS, "The dark frame of the series, and by default of the others.")
+    ] = None,
+    bare_dark: Annotated[Path | None, _option(COUNTS, "The bare spectrum's own dark frame.")] = None,
+    mirror_dark: Annotated[Path | None, _option(COUNTS, "The mirror's own dark frame.")] = None,
+    exposure: Annotated[
+        float | None, _option(COUNTS, "Of the series, in seconds, if the files do not say.")
+    ] = None,
+    bare_exposure: Annotated[float | None, _option(COUNTS, "If it differs.")] = None,
+    mirror_exposure: Annotated[float | None, _option(COUNTS, "If it differs.")] = None,
+    dark_scaling: Annotated[
+        str | None, _option(COUNTS, "For one dark frame and several exposures: constant or proportional.")
+    ] = None,
+    saturation: Annotated[
+        float | None, _option(COUNTS, "The counts at which the detector saturates.")
+    ] = None,
+    unit: Unit = None,
+    layout: Layout = None,
+    method: Annotated[
+        str | None, Option(help="hybrid (the default), physics, network or tauc-lorentz.")
+    ] = None,
+    model: Annotated[Path | None, Option(help="A model from `reflectornn train`.")] = None,
+) -> None:
+    """Only its signature is used."""
+
+
+def with_experiment(*but: str) -> Callable[[Any], Any]:
+    """Gives a command those options, `but` some, in place of its `**options`."""
+
+    def extended(command: Any) -> Any:
+        own = [x for x in signature(command).parameters.values() if x.kind != Parameter.VAR_KEYWORD]
+        every = own + [x for x in signature(_options).parameters.values() if x.name not in but]
+        command.__signature__ = signature(command).replace(parameters=every)
+        command.__annotations__ = {x.name: x.annotation for x in every}
+        return command
+
+    return extended
+
+
+def gathered(series: list[Path], **options: Any) -> tuple[dict[str, Any], str]:
+    """The options that were given, over those of an experiment file if `series` is one; and their origin."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if len(series) == 1 and series[0].suffix.lower() == ".toml":
+        return read_experiment(series[0]) | given, str(series[0])
+    return {"series": series, **given}, "the options"

@@ -1,0 +1,157 @@
+"""`reflectornn live`, `view` and `capture`: an experiment as it happens."""
+
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from reflectornn.cli.experiment_options import gathered, with_experiment
+from reflectornn.cli.options import Axis, Format, Overwrite, Saved
+from reflectornn.cli.retrieve import print_summary
+from reflectornn.errors import InputError
+from reflectornn.files import check_new, replacing
+
+SOURCES, PAGE = "Other sources", "The page"
+Host = Annotated[
+    str, Option(help="0.0.0.0 shows it to the whole network, with no password.", rich_help_panel=PAGE)
+]
+Port = Annotated[
+    int | None, Option(min=0, max=65535, help="By default 5077, or any that is free.", rich_help_panel=PAGE)
+]
+Browser = Annotated[bool, Option(help="Open it in the browser.", rich_help_panel=PAGE)]
+Serial = Annotated[
+    str | None, Option(help="Of the spectrometer, if there are several.", rich_help_panel=SOURCES)
+]
+Average = Annotated[
+    int, Option(min=1, help="Exposures averaged into each spectrum.", rich_help_panel=SOURCES)
+]
+
+
+@with_experiment("stimulus")
+def live(
+    source: Annotated[
+        Path | None, Argument(help="A folder, a pattern or a growing file; or an experiment's TOML file.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="For the recording and the results.", show_default="results"),
+    ] = None,
+    demo: Annotated[
+        bool, Option("--demo", help="A simulated heating stage.", rich_help_panel=SOURCES)
+    ] = False,
+    replay: Annotated[
+        bool, Option("--replay", help="SOURCE is a saved series.", rich_help_panel=SOURCES)
+    ] = False,
+    rate: Annotated[
+        float, Option(min=1e-3, help="Frames a second, of those two.", rich_help_panel=SOURCES)
+    ] = 10,
+    ocean: Annotated[
+        bool, Option("--ocean", help="An Ocean spectrometer, at --exposure.", rich_help_panel=SOURCES)
+    ] = False,
+    serial: Serial = None,
+    average: Average = 1,
+    frames: Annotated[int | None, Option(min=1, help="Finish once this many are recorded.")] = None,
+    page: Annotated[bool, Option(help="Serve it.", rich_help_panel=PAGE)] = True,
+    host: Host = "127.0.0.1",
+    port: Port = None,
+    browser: Browser = True,
+    format: Format = None,
+    axis: Axis = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Follow an experiment in a browser as it happens. Ctrl-C finishes it; the same command resumes it."""
+    options, _ = gathered([source] if source else [], output=output, format=format, axis=axis, **options)
+    series = options.pop("series", [])
+    series = series if isinstance(series, list) else [series]
+    if demo + replay + ocean > 1 or (len(series) != 1 and not (demo or ocean or (replay and series))):
+        raise InputError(
+            "Give one source: a folder or a file to watch, a series with --replay, --ocean or --demo."
+        )
+    from reflectornn.live.run import watch
+
+    feed: Any
+    if demo:
+        feed = _demo(options, rate)
+    elif replay:
+        feed = _replay(series, options, rate)
+    else:
+        feed = _ocean(options.pop("exposure", None), average, serial) if ocean else series[0]
+    folder, tell = Path(options.pop("output", "results")), partial(print, flush=True)
+    serving: dict[str, Any] = {"page": page, "host": host, "port": port, "browser": browser}
+    print_summary(watch(feed, folder, frames=frames, overwrite=overwrite, tell=tell, **serving, **options))
+    print(f"Wrote the results to {folder}. To look at them again, run: reflectornn view {folder}")
+
+
+def view(result: Saved, host: Host = "127.0.0.1", port: Port = None, browser: Browser = True) -> None:
+    """Open a finished result in the page of a live run."""
+    from reflectornn.live import run
+
+    run.view(result, host=host, port=port, browser=browser)
+
+
+def capture(
+    file: Annotated[Path, Argument(help="The text file to write, such as dark.txt.")],
+    exposure: Annotated[float, Option(help="In seconds.")],
+    average: Average = 10,
+    serial: Serial = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Save one spectrum from an Ocean spectrometer: the dark, mirror or bare counts for a live run."""
+    import numpy as np
+
+    check_new(file, overwrite)
+    readings = iter(_ocean(exposure, average, serial))
+    reading = next(readings)
+    readings.close()
+    with replacing(file) as path:
+        header = f"Integration Time (sec): {reading.exposure:g}\nwavelength_nm\tcounts"
+        np.savetxt(path, np.c_[reading.wavelength, reading.values], "%.8g", "\t", header=header, comments="")
+    print(f"Wrote {file}. Its highest pixel has {reading.values.max():,.0f} counts.")
+
+
+def _ocean(exposure: float | None, average: int, serial: str | None) -> Any:
+    from reflectornn.live.ocean import Ocean
+
+    if exposure is None:
+        raise InputError("--ocean needs --exposure, in seconds.")
+    return Ocean(exposure, average, serial)
+
+
+def _replay(series: list[Path], options: dict[str, Any], rate: float) -> Any:
+    from reflectornn.api.experiment import describe
+    from reflectornn.api.preparation import input_files, read_role, series_quantity
+    from reflectornn.live.sources import replay
+
+    described = {name: x for name, x in options.items() if name not in ("output", "format", "axis", "report")}
+    experiment = describe({**described, "series": series})
+    return partial(
+        replay, read_role(experiment, input_files(experiment)["series"], series_quantity(experiment)), rate
+    )
+
+
+def _demo(options: dict[str, Any], rate: float) -> Any:
+    """It also sets the options that describe the sample, and writes its bare spectrum."""
+    import numpy as np
+
+    from reflectornn.live.sources import simulated
+    from reflectornn.simulation import stage
+    from reflectornn.simulation.samples import WAVELENGTH
+
+    fresh = (Path("live-demo" if number == 1 else f"live-demo-{number}") for number in count(1))
+    folder = options.setdefault("output", next(path for path in fresh if not path.exists()))
+    flake, bare = stage.HeatingStage(WAVELENGTH), Path(folder, "simulated-bare.csv")
+    with replacing(bare) as path:
+        np.savetxt(
+            path,
+            np.c_[WAVELENGTH, flake.bare()],
+            "%.6g",
+            ",",
+            header="wavelength_nm,reflectance",
+            comments="",
+        )
+    options.update({"bare": bare, "baseline": stage.FILM} | options)
+    print(f"Simulated, not measured: {stage.STACK}, with MoS2 cycled between 20 and 140 C.")
+    return partial(simulated, flake, rate)

@@ -1,0 +1,1 @@
+"""Following an experiment as it happens: sources, the run, and the page."""

@@ -1,0 +1,36 @@
+"""What there is so far, as CSV text, a piece at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reflectornn.live.history import Scene
+from reflectornn.measurement.recording import Recording, on_axis
+
+
+def constants(scene: Scene) -> Iterator[str]:
+    """In the columns of `nk.csv`, for the states that the page holds."""
+    yield "state,wavelength_nm,n,k,n_std,k_std,trusted\n"
+    for state in scene.snapshots:
+        rows = np.c_[scene.wavelength, state.curves[2:].T]
+        yield f"{state.frame},%.10g,%.7g,%.7g,%.5g,%.5g,{state.trusted}\n" * len(rows) % tuple(rows.ravel())
+
+
+def trends(scene: Scene) -> Iterator[str]:
+    yield "state,time_s,stimulus,exciton_ev,thickness_nm,trusted\n"
+    for x in scene.snapshots:
+        numbers = ",".join(f"{value:.8g}" for value in (x.seconds, x.stimulus, x.exciton, x.thickness))
+        yield f"{x.frame},{numbers.replace('nan', '')},{x.trusted}\n"
+
+
+def spectra(recording: Recording) -> Iterator[str]:
+    """Every frame as it was recorded, one to a row, under the wavelengths."""
+    number, axis = 0, None
+    for frame in range(recording.count):
+        if (found := recording.after(number)) is None:
+            return
+        number, reading = found
+        if axis is None:
+            axis = reading.wavelength
+            yield "wavelength_nm" + ",%.10g" * len(axis) % tuple(axis) + "\n"
+        yield f"frame {frame}" + ",%.10g" * len(axis) % tuple(on_axis(reading, axis)) + "\n"

@@ -1,0 +1,101 @@
+"""Tracks the recorded frames, as many as there is time for."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from reflectornn.api.conversion import Converter
+from reflectornn.api.experiment import Experiment
+from reflectornn.api.files import sample_options
+from reflectornn.api.retrieve import Tracker
+from reflectornn.arrays import Array
+from reflectornn.errors import InputError
+from reflectornn.live.history import CURVES, Board, Scene, Snapshot
+from reflectornn.measurement.recording import Reading, Recording, on_axis
+from reflectornn.retrieval.result import State
+
+LONGEST_LAG = 1.5  # seconds of work that may wait before frames are skipped
+COST_MEMORY = 0.98
+
+
+class Processor:
+    """It reads from the recording, so it never sees a spectrum that is not on disk."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        files: dict[str, list[Path]],
+        recording: Recording,
+        board: Board,
+        tell: Callable[[str], None],
+    ) -> None:
+        self._experiment, self._files, self._recording = experiment, files, recording
+        self._options, self._board, self._tell = sample_options(experiment), board, tell
+        self.processed, self._cost = 0, 0.002
+        self._begin()
+
+    def _begin(self) -> None:
+        self._replacements = self._recording.replacements
+        self._tracker: Tracker | None = None
+        self._number = self._passed = 0
+        self._start: int | None = None
+
+    def start(self) -> int | None:
+        """The number of the frame to which the baseline belongs: the first from which a run can start."""
+        while self.advance() and self._start is None:
+            pass
+        return self._start
+
+    def advance(self) -> bool:
+        """Takes the next frame that is due, and says whether there was one."""
+        if self._replacements != self._recording.replacements:
+            self._begin()
+        self._board.recorded = self._recording.count
+        waiting = self._recording.count - self._passed
+        if self._tracker is None:
+            skip = max(self._experiment.baseline_state - self._passed, 0)
+        else:
+            skip = max(min(int(waiting * self._cost / LONGEST_LAG), waiting - 1), 0)
+        if not waiting or (found := self._recording.after(self._number, skip)) is None:
+            return False
+        (self._number, reading), self._passed = found, self._passed + skip + 1
+        try:
+            self._start_from(reading) if self._tracker is None else self._track(self._tracker, reading)
+        except InputError as error:
+            self._tell(f"{reading.name or 'A frame'} is recorded, but cannot be followed. {error}")
+        return True
+
+    def _start_from(self, reading: Reading) -> None:
+        self._convert = Converter(self._experiment, self._files, reading.as_spectra())
+        self._first, values = reading, self._convert(reading.values)
+        tracker = Tracker(self._convert.wavelength, values, **self._convert.options, **self._options)
+        state, unit = tracker.latest, self._experiment.stimulus_unit or reading.stimulus_unit
+        baseline = state.n + 1j * state.k if tracker.baseline is None else tracker.baseline
+        self._scene = Scene(state.wavelength, baseline, self._convert.options["quantity"], unit)
+        self._show(reading, values, state)
+        self._tracker, self._start, self._board.scene = tracker, self._number, self._scene
+
+    def _track(self, tracker: Tracker, reading: Reading) -> None:
+        began = time.perf_counter()
+        values = self._convert(on_axis(reading, self._first.wavelength), reading.exposure)
+        self._show(reading, values, tracker.update(values))
+        self._cost += (1 - COST_MEMORY) * (time.perf_counter() - began - self._cost)
+
+    def _show(self, reading: Reading, values: Array, state: State) -> None:
+        self._scene.stimulus_unit = self._scene.stimulus_unit or reading.stimulus_unit
+        self._scene.add(
+            Snapshot(
+                self._passed - 1,
+                (reading.time or 0) - (self._first.time or 0),
+                np.nan if reading.stimulus is None else reading.stimulus,
+                state.trusted,
+                state.reasons,
+                state.thickness,
+                state.thickness_std,
+                self._scene.exciton(state.n + 1j * state.k, state.trusted),
+                np.array([values, *(getattr(state, name) for name in CURVES[1:])], np.float32),
+            )
+        )
+        self.processed += 1

@@ -1,0 +1,229 @@
+"""A live run: record each spectrum, track it, show it, and at the end retrieve the whole series."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from reflectornn.api.experiment import Experiment, describe
+from reflectornn.api.files import run_experiment, sample_options
+from reflectornn.api.inputs import check_enough
+from reflectornn.api.preparation import read_role, reference_files, series_quantity
+from reflectornn.errors import InputError, needing
+from reflectornn.live.folder import Folder
+from reflectornn.live.history import Board
+from reflectornn.live.processor import Processor
+from reflectornn.live.sources import Source, checked
+from reflectornn.measurement.recording import Recording, RecordingStopped
+from reflectornn.output.folder import check_free, check_inputs_kept, load, result_files, save
+from reflectornn.retrieval.result import Result
+
+RECORDING = "recording.sqlite"
+IDLE, LAST_FRAME_WAIT = 0.05, 5.0  # seconds
+PAGE_OPTIONS = ("host", "port", "browser")
+STYLE = {"format": "png", "axis": "nm", "report": True}
+
+
+def watch(
+    source: str | Path | Source | Callable[[int], Source],
+    output: str | Path,
+    *,
+    frames: int | None = None,
+    page: bool = True,
+    overwrite: bool = False,
+    stop: threading.Event | None = None,
+    tell: Callable[[str], None] = print,
+    **options: Any,
+) -> Result:
+    """Follow an experiment until its source ends, `frames` are recorded, or Ctrl-C or `stop` ends it.
+
+    Args:
+        source: A folder, a pattern or a growing file to watch; or any iterable of `Reading`s or of
+            (wavelength, values); or a function that makes one, given how many frames are already recorded.
+        output: The folder for the recording and the results. A recording that is there is continued.
+        page: Whether to serve the page, as `view` does, with its keywords `host`, `port` and `browser`.
+        overwrite: Whether to replace results that came from other settings.
+        tell: Gets each line of news.
+        options: Those of `retrieve_files`, and `format`, `axis` and `report` for the results.
+    """
+    folder, stop = Path(output), stop or threading.Event()
+    serving = {name: options.pop(name) for name in PAGE_OPTIONS if name in options}
+    style = {name: options.pop(name, default) for name, default in STYLE.items()}
+    experiment = describe({**options, "series": folder / RECORDING})
+    files, names = _checked_files(experiment, folder), result_files(style["format"], style["report"])
+    inputs = [file for some in files.values() for file in some]
+    check_inputs_kept(folder, names, inputs)
+    check_free(folder, overwrite or (folder / RECORDING).exists(), names)
+    board = Board(folder.resolve().name)
+
+    def notice(words: str) -> None:
+        if words.partition(" ")[2] != board.notice.partition(" ")[2]:  # not the same fault in every file
+            tell(words)
+        board.notice = words
+
+    origin, quantity = None, series_quantity(experiment)
+    if isinstance(source, str | Path):
+        origin = str(Path(source).resolve())
+        source = Folder(Path(source), lambda path: read_role(experiment, [path], quantity), inputs, notice)
+    with ExitStack() as stack:
+        server = stack.enter_context(_served(board, **serving)) if page else None
+        recording = stack.enter_context(closing(Recording(folder / RECORDING)))
+        _check_same_run(recording, origin, experiment, overwrite, names)
+        processor = Processor(experiment, files, recording, board, notice)
+        if server:
+            server.recording = recording
+            tell(f"The page is at {server.address}")
+        resumed = f", after the {recording.count:,} frames already there" * bool(recording.count)
+        tell(f"Recording to {recording.path}{resumed}. Press Ctrl-C to finish.")
+        recorder = _Recorder(
+            source(recording.count) if callable(source) else source, recording, quantity, frames, stop
+        )
+        with _stopping_on_signals(stop):
+            recorder.follow(processor)
+        if isinstance(recorder.error, RecordingStopped) or (recorder.error and not recording.count):
+            raise recorder.error
+        tell(f"Retrieving all {recording.count:,} frames.")
+        board.is_live, result = False, _batch(experiment, files, recording, processor)
+        save(result, folder, overwrite=True, **style)
+        recording.note(settings=_settings(experiment))
+    if recorder.error:
+        tell(f"The source failed. The results of the {recording.count:,} frames before that are in {folder}.")
+        raise recorder.error
+    return result
+
+
+def view(result: Result | str | Path, *, stop: threading.Event | None = None, **serving: Any) -> None:
+    """Show a result, or a saved one, in the page of a live run, until Ctrl-C or `stop`.
+
+    `host` is "127.0.0.1" by default, so that only this computer sees it. `port` is any free one by
+    default. `browser` says whether to open it.
+    """
+    if isinstance(result, Result):
+        board = Board.of(result, "Result")
+    else:
+        board = Board.of(load(result), Path(result).resolve().name)
+    stop = stop or threading.Event()
+    with _served(board, **serving) as server, _stopping_on_signals(stop):
+        print(f"The page is at {server.address}. Press Ctrl-C to close it.", flush=True)
+        while not stop.wait(0.2):  # on Windows, an endless wait would not notice Ctrl-C
+            pass
+
+
+class _Recorder(threading.Thread):
+    """Its own thread, so that no fit, however slow, makes the source wait."""
+
+    def __init__(
+        self,
+        source: Source,
+        recording: Recording,
+        quantity: str | None,
+        frames: int | None,
+        stop: threading.Event,
+    ) -> None:
+        super().__init__(daemon=True)
+        self._source, self._recording, self._quantity = source, recording, quantity
+        self._frames, self._stopping, self._news = frames or float("inf"), stop, threading.Event()
+        self._is_folder = isinstance(source, Folder)  # what it has found is recorded, however long that takes
+        self.error: BaseException | None = None
+
+    def follow(self, processor: Processor) -> None:
+        self.start()
+        try:
+            while self.is_alive() and not self._stopping.is_set():
+                if not processor.advance():
+                    self._news.wait(IDLE)
+                    self._news.clear()
+        finally:
+            self._stopping.set()
+            self.join(None if self._is_folder else LAST_FRAME_WAIT)
+
+    def run(self) -> None:
+        try:
+            readings = iter(self._source)
+            with closing(readings) if hasattr(readings, "close") else ExitStack():  # type: ignore[type-var]
+                self._record(readings, self._stopping.is_set)
+            if isinstance(self._source, Folder):
+                self._record(self._source.last_readings(), lambda: False)
+        except Exception as error:
+            self.error = error
+
+    def _record(self, readings: Iterator[Any], is_stopped: Callable[[], bool]) -> None:
+        if self._recording.count >= self._frames:
+            return
+        for given in readings:
+            if given is not None and self._recording.add(checked(given, self._quantity)):
+                self._news.set()
+            if (
+                is_stopped() and (given is None or not self._is_folder)
+            ) or self._recording.count >= self._frames:
+                return
+
+
+def _served(board: Board, **serving: Any) -> Any:
+    with needing("live", "The page"):
+        from reflectornn.live.server import PageServer
+    return closing(PageServer(board, **serving))
+
+
+def _checked_files(experiment: Experiment, folder: Path) -> dict[str, list[Path]]:
+    """Whatever is wrong with the settings should show now, and not once the experiment has begun."""
+    if experiment.stimulus is not None or experiment.baseline_state < 0:
+        raise InputError(
+            "A live run takes its stimulus from the source, and counts baseline_state from the first frame."
+        )
+    options, files = sample_options(experiment), reference_files(experiment)
+    check_enough(
+        options["stack"] is not None, "bare" in files, options["baseline"] is not None, "reflectance"
+    )
+    for name in files.keys() - {"baseline", "mirror_reflectance"}:
+        read_role(experiment, files[name], series_quantity(experiment))
+    return {"series": [folder / RECORDING], **files}
+
+
+def _check_same_run(
+    recording: Recording, origin: str | None, experiment: Experiment, overwrite: bool, names: list[str]
+) -> None:
+    about = recording.about()
+    if recording.count and about.get("source") != origin:
+        raise InputError(
+            f"{recording.path} was recorded from {about.get('source') or 'another source'}. To keep two "
+            "runs apart, choose another folder for this one."
+        )
+    check_free(
+        recording.path.parent, overwrite or about.get("settings") in (None, _settings(experiment)), names
+    )
+    recording.note(source=origin)
+
+
+def _settings(experiment: Experiment) -> dict[str, str]:
+    return {name: str(getattr(value, "name", value)) for name, value in experiment if name != "series"}
+
+
+def _batch(
+    experiment: Experiment, files: dict[str, list[Path]], recording: Recording, processor: Processor
+) -> Result:
+    first, start = recording.after(0, experiment.baseline_state), processor.start()
+    series, numbers = recording.spectra(start)
+    if first and start and (start != first[0] or len(numbers) < recording.count):
+        experiment = experiment.model_copy(update={"baseline_state": numbers.index(start)})
+    result = run_experiment(experiment, files, series)
+    if len(numbers) < recording.count:
+        result.settings["preparation"].append(
+            f"The run is past the limit of size, so {len(numbers):,} of its {recording.count:,} frames were "
+            "used."
+        )
+    return result
+
+
+@contextmanager
+def _stopping_on_signals(stop: threading.Event) -> Iterator[None]:
+    """Ctrl-C must not land in the middle of a fit or a write."""
+    wanted = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,77 @@
+"""Where spectra come from. A source is any iterable of `Reading`s, or of (wavelength, values) pairs.
+
+It may yield None while it has nothing, so that the run can stop without waiting for a spectrum.
+"""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from reflectornn.api.optics import as_wavelength
+from reflectornn.arrays import as_numbers
+from reflectornn.errors import InputError
+from reflectornn.measurement.quantities import QUANTITIES, choose
+from reflectornn.measurement.recording import Reading
+from reflectornn.measurement.spectra import Spectra
+from reflectornn.simulation.stage import HeatingStage
+
+Source = Iterable[Any]
+LONGEST_NAP = 0.05  # seconds
+
+
+def checked(given: Any, quantity: str | None) -> Reading:
+    """What a user's source yielded, in ascending wavelength. `quantity` serves if it has none."""
+    if not isinstance(given, Reading):
+        if not isinstance(given, tuple | list) or not 2 <= len(given) <= 3:
+            raise InputError(
+                f"A source must yield a Reading, or (wavelength, values), not a {type(given).__name__}."
+            )
+        given = Reading(*given)
+    axis, values = as_wavelength(given.wavelength), as_numbers(given.values, "A reading's values")
+    if values.shape != axis.shape:
+        raise InputError(f"A reading has {len(axis)} wavelengths, but values of shape {values.shape}.")
+    order, named = np.argsort(axis), given.quantity or quantity
+    if named is not None and (named := choose(named, (*QUANTITIES, "percent"), "quantity")) == "percent":
+        values, named = values / 100, "reflectance"
+    numbers: dict[str, Any] = {
+        name: float(as_numbers(value, name).ravel()[0])
+        for name in ("stimulus", "exposure", "time")
+        if (value := getattr(given, name)) is not None
+    }
+    return replace(given, wavelength=axis[order], values=values[order], quantity=named, **numbers)
+
+
+def readings_of(spectra: Spectra) -> Iterator[Reading]:
+    for at, values in enumerate(spectra.values):
+        yield Reading(
+            spectra.wavelength,
+            values,
+            None if spectra.stimulus is None else float(spectra.stimulus[at]),
+            spectra.stimulus_unit,
+            None if spectra.exposure is None else float(spectra.exposure[at]),
+            spectra.quantity if spectra.quantity_known else None,
+            light=spectra.light,
+        )
+
+
+def replay(spectra: Spectra, rate: float, start: int) -> Source:
+    """A saved series from state `start` on, at `rate` frames a second."""
+    return paced((x for at, x in enumerate(readings_of(spectra)) if at >= start), rate)
+
+
+def simulated(stage: HeatingStage, rate: float, start: int) -> Source:
+    frames = (Reading(stage.wavelength, stage.spectrum(at), stage.celsius(at), "C") for at in count(start))
+    return paced(frames, rate)
+
+
+def paced(readings: Iterable[Reading], rate: float) -> Source:
+    began = time.monotonic()
+    for at, reading in enumerate(readings):
+        while (wait := began + at / rate - time.monotonic()) > 0:
+            time.sleep(min(wait, LONGEST_NAP))
+            yield None
+        yield reading
