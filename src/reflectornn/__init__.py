@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from reflectornn.errors import InputError
     from reflectornn.live.ocean import Ocean
     from reflectornn.live.run import view, watch
+    from reflectornn.maps.run import retrieve_map
     from reflectornn.measurement.material_files import read_material
     from reflectornn.measurement.recording import Reading
     from reflectornn.measurement.series import read_spectra
@@ -58,6 +59,7 @@ __all__ = [
     "reflectance",
     "retrieve",
     "retrieve_files",
+    "retrieve_map",
     "save",
     "scores",
     "sensitivity",
@@ -77,6 +79,7 @@ _HOMES = {
     "errors": ("InputError",),
     "live.ocean": ("Ocean",),
     "live.run": ("view", "watch"),
+    "maps.run": ("retrieve_map",),
     "measurement.recording": ("Reading",),
     "measurement.material_files": ("read_material",),
     "measurement.series": ("read_spectra",),

@@ -1,6 +1,7 @@
-"""Array types, and the one way in which a caller's values become an array."""
+"""Array types, the one way in which a caller's values become an array, and a memo for arrays."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from reflectornn.errors import InputError
 
 Array = NDArray[Any]
+Answer = TypeVar("Answer")
 
 
 def as_numbers(values: ArrayLike, what: str, kind: type = float) -> Array:
@@ -18,3 +20,15 @@ def as_numbers(values: ArrayLike, what: str, kind: type = float) -> Array:
         return np.ma.array(values, dtype=kind, copy=True).filled(np.nan).view(np.ndarray)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be a rectangular array of numbers ({error}).") from None
+
+
+class Memo:
+    """Keeps the latest answer of one function of arrays. Callers must not change what they get."""
+
+    _latest: tuple[list[bytes], Any] = ([], None)
+
+    def __call__(self, work: Callable[..., Answer], *arrays: Array) -> Answer:
+        key, (known, answer) = [x.tobytes() for x in arrays], self._latest
+        if key != known:
+            self._latest = key, (answer := work(*arrays))
+        return answer

@@ -9,7 +9,8 @@ from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import HC
 
 FAINTEST = 0.05  # of the strongest line
-SCALE, REACH, PLACES = 0.4, 1.5, 61  # the probe's width and how far a line may move, in the line's widths
+SCALE, REACH, PLACES = 0.4, 1.5, 20  # the probe's width; how far a line may move; places: all to a width
+LEAST_REACH, MOST_PLACES = 0.02, 600  # of its energy
 FADED = 0.1  # of the bend that it had at first
 
 
@@ -30,7 +31,10 @@ class Resonance:
         if not len(lines):
             return None
         line = lines[lines[:, ENERGY].argmin()]
-        places = line[ENERGY] + REACH * line[WIDTH] * np.linspace(-1, 1, PLACES)
+        reach = max(REACH * line[WIDTH], LEAST_REACH * line[ENERGY])
+        places = line[ENERGY] + reach * np.linspace(
+            -1, 1, min(round(2 * PLACES * reach / line[WIDTH]), MOST_PLACES)
+        )
         places = places[(energy.min() < places) & (places < energy.max())]
         apart = (energy - places[:, None]) / (SCALE * line[WIDTH])
         # The curvature of a parabola fitted under a Gaussian window, which holds at the spectrum's ends too.

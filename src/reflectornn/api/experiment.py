@@ -66,6 +66,17 @@ class Experiment(BaseModel):
     method: str = "hybrid"
     model: Path | None = None
 
+    def in_words(self) -> dict[str, str]:
+        """Its settings but the series, by which a run knows that it is being resumed."""
+        given = {name: value for name, value in self if name != "series" and value is not None}
+        if isinstance(self.stack, Stack):
+            given["stack"] = self.stack.with_materials(_named)
+        return {name: str(_named(value)) for name, value in given.items()}
+
+
+def _named(value: Any) -> Any:
+    return value.name if isinstance(value, Material | Path) else value
+
 
 FILE_FIELDS = ("series", "bare", "dark", "mirror", "bare_dark", "mirror_dark")
 

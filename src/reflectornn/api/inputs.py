@@ -152,8 +152,8 @@ class Run:
             return Frame(spectrum)
         return Frame(spectrum, Spectrum.of(bare))
 
-    def first_frame(self, values: Array, bare: Array | None) -> Frame:
-        frame = self.frame(values, bare, fit_bare=True)
+    def first_frame(self, values: Array, bare: Array | None, fit_bare: bool = True) -> Frame:
+        frame = self.frame(values, bare, fit_bare)
         for name, spectrum in zip(("The starting spectrum", "The bare spectrum"), frame, strict=True):
             if spectrum is not None and spectrum.known.mean() < FEWEST_KNOWN:
                 raise InputError(

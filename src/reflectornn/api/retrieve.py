@@ -11,11 +11,12 @@ from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
 from reflectornn.measurement.bad_pixels import MISSING, SPIKE
 from reflectornn.optics.stack import Stack
+from reflectornn.retrieval.estimates import Estimate
 from reflectornn.retrieval.film_search import clearest_state
 from reflectornn.retrieval.result import Result, State
 from reflectornn.retrieval.series import follow, numerics, run_series
 from reflectornn.retrieval.setup import Frame
-from reflectornn.retrieval.start import Estimate, Start
+from reflectornn.retrieval.start import Start
 
 BRIGHTEST_FRAME = 3  # times a possible reflectance. Below this a frame is a glitch to flag, not bad input.
 

@@ -12,6 +12,7 @@ from reflectornn.cli.demo import demo
 from reflectornn.cli.evaluate import evaluate
 from reflectornn.cli.experiment_file import init
 from reflectornn.cli.live import capture, live, view
+from reflectornn.cli.maps import map
 from reflectornn.cli.publish import export, plot
 from reflectornn.cli.reproduce import reproduce
 from reflectornn.cli.retrieve import retrieve
@@ -25,6 +26,7 @@ for command in (
     live,
     view,
     capture,
+    map,
     init,
     inspect,
     materials,

@@ -87,7 +87,7 @@ def watch(
         tell(f"Retrieving all {recording.count:,} frames.")
         board.is_live, result = False, _batch(experiment, files, recording, processor)
         save(result, folder, overwrite=True, **style)
-        recording.note(settings=_settings(experiment))
+        recording.note(settings=experiment.in_words())
     if recorder.error:
         tell(f"The source failed. The results of the {recording.count:,} frames before that are in {folder}.")
         raise recorder.error
@@ -192,13 +192,9 @@ def _check_same_run(
             "runs apart, choose another folder for this one."
         )
     check_free(
-        recording.path.parent, overwrite or about.get("settings") in (None, _settings(experiment)), names
+        recording.path.parent, overwrite or about.get("settings") in (None, experiment.in_words()), names
     )
     recording.note(source=origin)
-
-
-def _settings(experiment: Experiment) -> dict[str, str]:
-    return {name: str(getattr(value, "name", value)) for name, value in experiment if name != "series"}
 
 
 def _batch(

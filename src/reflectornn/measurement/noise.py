@@ -1,5 +1,7 @@
 """The noise of a spectrum, at each pixel."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
@@ -12,15 +14,23 @@ STRETCH = 200  # pixels that share one floor
 
 def pixel_noise(values: Array) -> Array:
     """From fourth differences, which smooth features leave alone. `values` has no gaps."""
+    return _pixel_noise(np.asarray(values, float).tobytes())
+
+
+@lru_cache(maxsize=16)  # the search for spikes and the fit both ask
+def _pixel_noise(spectrum: bytes) -> Array:
+    values = np.frombuffer(spectrum)
     rough = abs(np.diff(values, 4)) / np.sqrt(70)
     window = max(5, min(len(rough) // 4, 120))
     local = 1.4826 * uniform_filter1d(median_filter(rough, window, mode="reflect"), window)
     # A local median can be low by chance, and is zero for values that were rounded coarsely when saved.
     stretches = np.array_split(np.arange(len(rough)), max(len(rough) // STRETCH, 1))
-    levels = [0.7 * np.quantile(rough[pixels], 0.8) / 1.28 for pixels in stretches]
+    levels = [0.7 * np.sort(rough[pixels])[int(0.8 * len(pixels))] / 1.28 for pixels in stretches]
     floor = np.interp(np.arange(len(rough)), [pixels.mean() for pixels in stretches], levels)
     white = np.pad(np.maximum(local, floor), 2, mode="edge")
-    return np.hypot(white, FINEST * abs(values).mean() + 1e-12)
+    noise = np.hypot(white, FINEST * abs(values).mean() + 1e-12)
+    noise.flags.writeable = False
+    return noise
 
 
 def bridged(values: Array) -> Array:

@@ -92,11 +92,14 @@ class SampledStack:
         ]
         return " / ".join([*words, stack.substrate.name]) + "".join(clauses)
 
-    def at(self, pixels: Array) -> "SampledStack":
+    def at(self, pixels: Array | slice) -> "SampledStack":
         """On some of its wavelengths, which are too far apart to blur."""
         eps, axial = ([None if x is None else x[pixels] for x in some] for some in (self.eps, self.axial))
         arrays = {name: getattr(self, name)[pixels] for name in ("wavelength", "substrate", "immersion")}
         return replace(self, eps=eps, axial=axial, blur=no_blur, **arrays)
+
+    def with_film_nm(self, nm: float) -> "SampledStack":
+        return replace(self, nm=[nm if at == self.film_at else own for at, own in enumerate(self.nm)])
 
     def slabs(self, film: Value | None) -> list[Slab]:
         """A slab for each layer, given the film's eps. With None, it and its rough top have no thickness."""

@@ -62,11 +62,11 @@ def calibrate(
         surroundings, FilmModel.of(energy, fit_table(energy, eps), eps), setup.relative, setup.vary_thickness
     )
     measurement = Measurement(model, *frame)
-    prior = _prior(model, GOOD_BASELINE)
+    prior = first_prior(model, GOOD_BASELINE)
     fit = _fit_all(measurement, prior, stacks[0], 12, model.film.first_lines)
     if _departure(model, fit, prior) > BASELINE_IN_DOUBT:
         # A line that lies farther from its place than its own width finds the way there only if blurred.
-        borrowed, given = _prior(model, BORROWED_BASELINE), model.film.first_lines
+        borrowed, given = first_prior(model, BORROWED_BASELINE), model.film.first_lines
         others = [_fit_all(measurement, borrowed, stacks[0], 20, x) for x in (given, blurred(given, BLUR))]
         fit = _unbiased(measurement, min(fit, *others))
     best, *rivals = (
@@ -92,10 +92,10 @@ def _without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[Frame]) ->
     )
 
     def responder(pixels: Array) -> Callable[[Array], tuple[Array, Array]]:
-        respond = surroundings.film_response(unknowns, pixels)
+        respond, nm = surroundings.settled(unknowns, pixels), float(np.exp(unknowns[0]))
 
         def as_measured(eps: Array) -> tuple[Array, Array]:
-            reflectance, slope = respond(eps)
+            reflectance, slope, _ = respond(eps, nm)
             return reflectance / bare[pixels], slope / bare[pixels]
 
         return as_measured
@@ -125,7 +125,7 @@ def _from_lines(
 ) -> Calibration:
     energy = HC / setup.wavelength
     model = Model(surroundings, FilmModel.of(energy, parameters, None), setup.relative)
-    prior, of_lines = _prior(model, BESIDE_LINES), np.arange(len(parameters)) + model.sample.start
+    prior, of_lines = first_prior(model, BESIDE_LINES), np.arange(len(parameters)) + model.sample.start
     prior.mean[of_lines], spread = line_prior(len(parameters) // 4, energy)
     prior.covariance[of_lines, of_lines] = spread**2
     # An unknown film can explain what a wrong stack would, so only a bare spectrum may loosen it.
@@ -147,7 +147,7 @@ def _surprise_of_later(calibration: Calibration, frames: Sequence[Frame]) -> flo
     return min(total, 1e12)
 
 
-def _prior(model: Model, film_error: float) -> Prior:
+def first_prior(model: Model, film_error: float) -> Prior:
     """What is believed before any spectrum is seen."""
     surroundings, film, lamp = model.surroundings, model.film, model.colour.start
     mean, covariance = np.zeros(model.size), np.zeros((model.size, model.size))

@@ -12,11 +12,12 @@ from scipy.linalg import solve_triangular
 from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval import tracking
+from reflectornn.retrieval.estimates import Estimate, Step
 from reflectornn.retrieval.film import applied
 from reflectornn.retrieval.model import Measurement
 from reflectornn.retrieval.solver import cholesky
 from reflectornn.retrieval.spectrum import Spectrum
-from reflectornn.retrieval.start import Estimate, Start, Step
+from reflectornn.retrieval.start import Start
 from reflectornn.retrieval.tracking import Belief
 from reflectornn.retrieval.trust import rms
 

@@ -1,12 +1,12 @@
 """The film's permittivity: lines, and a free-form term that obeys Kramers-Kronig."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
 from scipy.interpolate import BSpline
 
-from reflectornn.arrays import Array
+from reflectornn.arrays import Array, Memo
 from reflectornn.optics.kramers_kronig import kramers_kronig
 from reflectornn.optics.oscillators import drude
 from reflectornn.retrieval import lines
@@ -27,6 +27,7 @@ class FilmModel:
     basis: Array  # (real or imaginary, energy, coefficient)
     centres: Array  # of the splines, in eV
     projector: Array  # from a change of eps, as its real and then its imaginary part, to coefficients
+    _memos: tuple[Memo, Memo] = field(default_factory=lambda: (Memo(), Memo()))
 
     @classmethod
     def of(cls, energy: Array, first_lines: Array, baseline: Array | None) -> "FilmModel":
@@ -40,12 +41,18 @@ class FilmModel:
         return np.r_[self.first_lines, np.zeros(self.basis.shape[-1])]
 
     def permittivity(self, unknowns: Array) -> Array:
+        return self._memos[0](self._permittivity, unknowns)
+
+    def derivatives(self, unknowns: Array) -> Array:
+        """Of eps, of shape (real or imaginary, energy, unknown)."""
+        return self._memos[1](self._derivatives, unknowns)
+
+    def _permittivity(self, unknowns: Array) -> Array:
         count = len(self.first_lines)
         of_lines = lines.permittivity(unknowns[:count], self.energy)
         return self.offset + of_lines + applied(self.basis, unknowns[count:])
 
-    def derivatives(self, unknowns: Array) -> Array:
-        """Of eps, of shape (real or imaginary, energy, unknown)."""
+    def _derivatives(self, unknowns: Array) -> Array:
         by_line = lines.derivatives(unknowns[: len(self.first_lines)], self.energy)
         return np.concatenate([[by_line.real, by_line.imag], self.basis], -1)
 

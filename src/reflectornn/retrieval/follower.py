@@ -7,9 +7,10 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.retrieval import trust
+from reflectornn.retrieval.estimates import Estimate, Step
 from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.spectrum import Spectrum
-from reflectornn.retrieval.start import Estimate, Start, Step
+from reflectornn.retrieval.start import Start
 
 
 class Follower(ABC):

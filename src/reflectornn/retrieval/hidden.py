@@ -6,9 +6,9 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.optics.blur import Blur, no_blur
-from reflectornn.optics.transfer import Cone
+from reflectornn.optics.transfer import Cone, Response
 from reflectornn.retrieval.solver import Kind
-from reflectornn.retrieval.surroundings import Seen
+from reflectornn.retrieval.surroundings import Responder, Seen
 
 # Optical depths in nm, for a window centred like 400-800 nm. They scale with the window.
 DEPTHS = np.arange(0, 9000, 20.0)
@@ -60,15 +60,22 @@ class HiddenStack:
     def mirror(self, unknowns: Array) -> Array:
         return TYPICAL_SURFACE + self.modes @ unknowns[self._mirror]
 
+    def settled(self, unknowns: Array) -> Responder:
+        mirrors, weights = self._mirrors(unknowns)
+
+        def respond(film: Array, nm: float) -> tuple[Array, Array, Array]:
+            reflectance, (by_eps,), (by_nm,), _ = self._over(mirrors, film, nm)
+            return weights @ reflectance, weights @ by_eps, weights @ by_nm
+
+        return respond
+
     def see(self, unknowns: Array, film: Array | None) -> Seen:
-        mirrors, nm = TYPICAL_SURFACE + self._rays @ unknowns[self._mirror], np.exp(min(unknowns[0], 12))
-        weights = np.array([1 - unknowns[1], unknowns[1] / 2, unknowns[1] / 2] if self._focused else [1.0])
+        (mirrors, weights), nm = self._mirrors(unknowns), np.exp(min(unknowns[0], 12))
         if film is None:
             reflectance, by_mirror = abs(mirrors) ** 2, 2 * mirrors.conj()
             by_eps = by_nm = np.zeros(mirrors.shape)
         else:
-            below = ((1 - mirrors) / (1 + mirrors))[:, None, None]
-            reflectance, (by_eps,), (by_nm,), by_below = self._cone.response([(film, nm)], below)
+            reflectance, (by_eps,), (by_nm,), by_below = self._over(mirrors, film, nm)
             by_mirror = -2 * by_below[:, 0, 0] / (1 + mirrors) ** 2
 
         def by_unknown() -> Array:
@@ -85,6 +92,14 @@ class HiddenStack:
 
     def doubts(self, unknowns: Array) -> list[str]:
         return []
+
+    def _mirrors(self, unknowns: Array) -> tuple[Array, Array]:
+        """Each ray's mirror, and its weight."""
+        weights = [1 - unknowns[1], unknowns[1] / 2, unknowns[1] / 2] if self._focused else [1.0]
+        return TYPICAL_SURFACE + self._rays @ unknowns[self._mirror], np.array(weights)
+
+    def _over(self, mirrors: Array, film: Array, nm: float) -> Response:
+        return self._cone.response([(film, nm)], ((1 - mirrors) / (1 + mirrors))[:, None, None])
 
 
 @lru_cache(maxsize=4)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -139,6 +140,12 @@ def telling_points(curve: Array, count: int) -> Array:
 
 def fit_table(energy: Array, eps: Array, count: int | None = None) -> Array:
     """The parameters of lines that reproduce a baseline's permittivity: `count`, or as many as it needs."""
+    return _fit_table(energy.tobytes(), (eps + 0j).tobytes(), count).copy()
+
+
+@lru_cache(maxsize=8)  # a laboratory's runs share a few baselines
+def _fit_table(grid: bytes, table: bytes, count: int | None) -> Array:
+    energy, eps = np.frombuffer(grid), np.frombuffer(table, complex)
     candidates = candidate_lines(energy, energy[crests(-np.gradient(np.gradient(eps.imag)), 6)])
     points = telling_points(eps, TABLE_POINTS)
     energy, eps = energy[points], eps[points]

@@ -1,11 +1,12 @@
 """The whole measurement as a function of one vector of unknowns."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from reflectornn.arrays import Array
+from reflectornn.arrays import Array, Memo
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval.film import FilmModel, applied, real_product
 from reflectornn.retrieval.solver import Fit, Trial
@@ -47,10 +48,13 @@ class Model:
         self.stack, self.gains, self.colour, self.flaw, self.sample = (
             slice(*pair) for pair in pairwise(ends)
         )
-        self.size = self.sample.stop
+        self.size, self._memo = self.sample.stop, Memo()
         self.moving = np.r_[0, self.colour.start + 1 : self.colour.stop, self.sample]
         self.colours = np.polynomial.legendre.legvander(2 * _across(1 / film.energy) - 1, COLOUR_TERMS - 1)
         self.flaws = np.cos(np.pi * _across(film.energy)[:, None] * np.arange(1, FLAW_TERMS + 1))
+
+    def see(self, unknowns: Array, eps: Array) -> Seen:
+        return self._memo(partial(see, self.surroundings, relative=self.relative), unknowns[self.stack], eps)
 
     def index(self, unknowns: Array) -> Array:
         return refractive_index(self.film.permittivity(unknowns[self.sample]))
@@ -101,7 +105,7 @@ class Measurement:
 
     def trial(self, unknowns: Array, eps: Array) -> Trial:
         model, pixels = self.model, len(self.spectrum.values)
-        seen = see(model.surroundings, unknowns[model.stack], eps, model.relative)
+        seen = model.see(unknowns, eps)
         gain, bare_gain = np.exp(
             (unknowns[model.gains, None] + model.colours @ unknowns[model.colour]).clip(-9, 9)
         )

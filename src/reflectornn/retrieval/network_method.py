@@ -8,10 +8,10 @@ from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.retrieval import trust
 from reflectornn.retrieval.bands import in_quadrature
+from reflectornn.retrieval.estimates import Estimate, Step
 from reflectornn.retrieval.follower import Follower
-from reflectornn.retrieval.model import see
 from reflectornn.retrieval.setup import Frame
-from reflectornn.retrieval.start import Estimate, Start, Step
+from reflectornn.retrieval.start import Start
 from reflectornn.retrieval.trust import rms
 
 
@@ -33,7 +33,7 @@ class NetworkFollower(Follower):
         model, unknowns, spectrum = self.model, self.step.belief.mean, frame.spectrum
         index, deviation, memory = self.start.propose(spectrum, self._memory)
         deviation = in_quadrature(deviation, self._baseline_deviation)
-        modelled, by_eps, _ = see(model.surroundings, unknowns[model.stack], index**2, model.relative)
+        modelled, by_eps, _ = model.see(unknowns, index**2)
         gain = spectrum.gain_over(modelled)
         by_index = 2 * index * by_eps
         explicable = 2 * rms(np.hypot(by_index.real * deviation.real, by_index.imag * deviation.imag))

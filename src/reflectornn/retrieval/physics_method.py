@@ -8,12 +8,13 @@ from reflectornn.arrays import Array
 from reflectornn.retrieval import tracking
 from reflectornn.retrieval.changes import EXPLANATIONS, new_line
 from reflectornn.retrieval.coasting import Coast, is_slow
+from reflectornn.retrieval.estimates import Estimate, Step
 from reflectornn.retrieval.follower import Follower
-from reflectornn.retrieval.model import GAIN_SPREAD, Measurement, Proposal, see
+from reflectornn.retrieval.model import GAIN_SPREAD, Measurement, Proposal
 from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.solver import Fit, Prior, infer
 from reflectornn.retrieval.spectrum import Spectrum
-from reflectornn.retrieval.start import Estimate, Start, Step
+from reflectornn.retrieval.start import Start
 from reflectornn.retrieval.tracking import Belief, Transition
 from reflectornn.retrieval.trust import rms
 
@@ -167,7 +168,7 @@ class PhysicsFollower(Follower):
         model, spectrum = self.model, measurement.spectrum
         eps = model.film.permittivity(fit.unknowns[model.sample])
         residual = spectrum.values - measurement.modelled(fit.unknowns, eps)[0]
-        by_eps = see(model.surroundings, fit.unknowns[model.stack], eps, model.relative).by_eps
+        by_eps = model.see(fit.unknowns, eps).by_eps
         kind = new_line(model.film, model.sample.start, residual, spectrum.spread(residual), by_eps)
         if kind is None:
             return fit

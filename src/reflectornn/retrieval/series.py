@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from reflectornn.retrieval.estimates import Estimate, Step
 from reflectornn.retrieval.follower import Follower
 from reflectornn.retrieval.hindsight import Later, better_weights
 from reflectornn.retrieval.network_method import NetworkFollower
 from reflectornn.retrieval.physics_method import LONGEST_STRIDE, PhysicsFollower
 from reflectornn.retrieval.setup import Frame
-from reflectornn.retrieval.start import Estimate, Start, Step
+from reflectornn.retrieval.start import Start
 from reflectornn.retrieval.tauc_lorentz_method import TaucLorentzFollower
 
 FOLLOWERS: dict[str, type[Follower]] = {"network": NetworkFollower, "tauc-lorentz": TaucLorentzFollower}

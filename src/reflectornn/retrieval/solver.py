@@ -12,6 +12,7 @@ from reflectornn.arrays import Array
 
 JITTER = 1e-9  # of each variance, so that a prior of low rank still has a Cholesky factor
 STEADY, SETTLED = 4.0, 1.5  # a fit ends when a step, and new weights, lower the surprise by less
+STRAIGHT = 12.0  # after a step that lowers it by less, the derivatives are kept
 ANNEALED = 0.08  # and the log of the noise falls by less
 HELD_SPREAD = 0.05
 SHARED_SPREAD = 3.0  # how far, in log variance, the weights of one family may move together
@@ -150,14 +151,16 @@ class Fit:
 class _Linearisation:
     """A problem's quadratic approximation at one point, in coordinates that whiten the prior."""
 
-    def __init__(self, trial: Trial, noise: Array, prior_root: Array) -> None:
+    def __init__(self, trial: Trial, noise: Array) -> None:
         self._rows, self._design = trial.jacobian()
-        self._noise, self._prior_root = noise[self._rows], prior_root
+        self._noise = noise[self._rows]
         self._design /= self._noise[:, None]
-        precision = blas.dsyrk(1.0, self._design.T, lower=1)
-        curvature = lapack.dsygst(precision, prior_root, itype=2, lower=1, overwrite_a=1)[0]
+        self._precision = blas.dsyrk(1.0, self._design.T, lower=1)
+
+    def whiten(self, prior_root: Array) -> None:
+        curvature = lapack.dsygst(self._precision, prior_root, itype=2, lower=1)[0]
         curvature.flat[:: len(curvature) + 1] += 1
-        self.curvature_root = cholesky(curvature, jitter=1e-14)
+        self._prior_root, self.curvature_root = prior_root, cholesky(curvature, jitter=1e-14)
 
     def newton(self, trial: Trial, white: Array) -> Array:
         pull = (trial.residual[self._rows] / self._noise) @ self._design @ self._prior_root - white
@@ -175,8 +178,9 @@ def infer(
     unknowns, trial = start, problem(start)
     weights = prior.centre if log_weights is None else log_weights
     root, noise, settled = prior.root(weights), problem.noise(trial.residual), not prior.kinds
+    local = _Linearisation(trial, noise)
     for left in reversed(range(iterations)):
-        local = _Linearisation(trial, noise, root)
+        local.whiten(root)
         white = blas.dtrsv(root, unknowns - prior.mean, lower=1)
         step, cost = local.newton(trial, white), _cost(trial, noise, white)
         before = cost
@@ -194,11 +198,14 @@ def infer(
         annealed = np.nanmean(np.log(noise / next_noise)) < ANNEALED
         if not left or (settled and annealed and before - cost < STEADY):
             break
-        noise = next_noise
+        onward = local
+        if not annealed or before - cost > STRAIGHT:  # otherwise only the weights are still moving
+            noise, onward = next_noise, _Linearisation(trial, next_noise)
         if prior.kinds:
             slopes = _evidence_slopes(root, local.curvature_root, white + step)
             weights, gain = prior.reweighed(weights, *slopes)
             root, settled = prior.root(weights), gain < SETTLED
+        local = onward
 
     surprise = (
         cost + 2 * np.log(np.diag(local.curvature_root)).sum() + 2 * np.log(noise[noise < np.inf]).sum()

@@ -1,6 +1,5 @@
 """A stack that the user states: its thicknesses, indices and aperture are refined a little."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ from reflectornn.arrays import Array
 from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.transfer import Cone
 from reflectornn.retrieval.solver import Kind
-from reflectornn.retrieval.surroundings import Seen
+from reflectornn.retrieval.surroundings import Responder, Seen
 
 THICKNESS_SPREAD, THICKNESS_SPREAD_NM = 0.025, 0.3
 EPS_SPREAD = 0.006
@@ -63,17 +62,21 @@ class StatedStack:
         spread = np.r_[np.full(self._count, INDEX_DRIFT), WARMING, WARMING]
         return Kind("drift", slice(self._count, 2 * self._count + 2), np.diag(spread**2), spread=4.0)
 
-    def film_response(self, unknowns: Array, pixels: Array) -> Callable[[Array], tuple[Array, Array]]:
-        """A quick function from the film's eps at `pixels` to R and its derivative, with all else fixed."""
-        stack = self._refined(unknowns).at(pixels)
-        cone, fixed = self._cone(stack, unknowns[-1]), stack.fixed_from
-        below = cone.onto(stack.slabs(None)[fixed:], stack.substrate)
+    def settled(self, unknowns: Array, pixels: Array | slice = slice(None)) -> Responder:
+        refined = self._refined(unknowns).at(pixels)
+        cone, fixed, at = self._cone(refined, unknowns[-1]), refined.fixed_from, self._at
+        below = cone.onto(refined.slabs(None)[fixed:], refined.substrate)
 
-        def respond(film: Array) -> tuple[Array, Array]:
+        def respond(film: Array, nm: float) -> tuple[Array, Array, Array]:
+            stack = refined.with_film_nm(nm)
             slabs, behind = stack.slabs(film), stack.from_behind(cone, film)
             response = cone.response(slabs[:fixed], below)
-            slope = stack.with_roughness(slabs, response.by_eps)[self._at]
-            return response.reflectance + behind, slope + _backside_slope(stack, cone, film, behind)
+            slope = stack.with_roughness(slabs, response.by_eps)[at]
+            return (
+                response.reflectance + behind,
+                slope + _backside_slope(stack, cone, film, behind),
+                response.by_nm[at],
+            )
 
         return respond
 
@@ -126,7 +129,7 @@ class StatedStack:
     def _refined(self, unknowns: Array) -> SampledStack:
         (film_nm, *nm), factors = self._thicknesses(unknowns), np.exp(unknowns[self._count : -3].clip(-2, 2))
         nm.insert(self._at, film_nm)
-        of_layers = np.insert(factors[:-1], self._at, 1)
+        of_layers = [*factors[: self._at], 1, *factors[self._at : -1]]
         eps = [None if x is None else x * factor for x, factor in zip(self.stack.eps, of_layers, strict=True)]
         substrate = (self.stack.substrate + unknowns[-3:-1] @ self._warming) * factors[-1]
         return replace(self.stack, eps=eps, nm=nm, substrate=substrate)

@@ -16,6 +16,10 @@ class Seen(NamedTuple):
     by_unknown: Callable[[], Array]  # (wavelength, unknown); worked out only if asked for
 
 
+# From the film's eps and thickness to R before any blur, and its derivatives by each
+Responder = Callable[[Array, float], tuple[Array, Array, Array]]
+
+
 class Surroundings(Protocol):
     """The first unknown is always the log of the film's thickness in nm."""
 
@@ -33,6 +37,9 @@ class Surroundings(Protocol):
 
     def see(self, unknowns: Array, film: Array | None) -> Seen:
         """The reflectance with a film of this permittivity, or without the film."""
+
+    def settled(self, unknowns: Array) -> Responder:
+        """A quick model of the film alone, with all else fixed."""
 
     def doubts(self, unknowns: Array) -> list[str]:
         """Reasons not to believe fitted unknowns."""

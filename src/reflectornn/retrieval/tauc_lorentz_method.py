@@ -9,12 +9,13 @@ from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval import lines, trust
 from reflectornn.retrieval.bands import USUAL_ODDNESS, bands, eps_moments, in_quadrature, widening
+from reflectornn.retrieval.estimates import Estimate, Step
 from reflectornn.retrieval.follower import Follower
 from reflectornn.retrieval.line_fitting import fit_table
-from reflectornn.retrieval.model import GAIN_SPREAD, see
+from reflectornn.retrieval.model import GAIN_SPREAD
 from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.spectrum import Spectrum
-from reflectornn.retrieval.start import Estimate, Start, Step
+from reflectornn.retrieval.start import Start
 
 OSCILLATORS = 5
 EVALUATIONS = 60
@@ -37,10 +38,10 @@ class TaucLorentzFollower(Follower):
     def _fit(self, spectrum: Spectrum) -> tuple[Array, Estimate]:
         """The oscillators and the state. The last unknown is the log of the spectrum's gain."""
         model, energy, first = self.model, self.model.film.energy, self.start.first
-        stack, start = self.step.belief.mean[model.stack], np.r_[self._first, 0]
+        start = np.r_[self._first, 0]
 
         def respond(point: Array) -> tuple[Array, Array]:
-            seen = see(model.surroundings, stack, lines.permittivity(point[:-1], energy), model.relative)
+            seen = model.see(self.step.belief.mean, lines.permittivity(point[:-1], energy))
             return np.exp(point[-1]) * seen.spectrum, np.exp(point[-1]) * seen.by_eps
 
         def residual(point: Array, noise: Array) -> Array:

@@ -39,6 +39,8 @@ def frame_doubts(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> 
             "or the exposure changed?"
         ]
     now, before = (_unlike(one, bare_shape) for one in (spectrum, last_good))
+    if now > (1 - LARGEST_BARE_SHARE / 2) * before:
+        return []
     if now < 0.1 * before and before > 3 * np.median(last_good.noise) and now < 0.01 * spectrum.values.mean():
         return ["This spectrum is the bare substrate's. Did the beam slip off the film?"]
     if (share := _bare_share(spectrum, last_good, bare_shape)) > LARGEST_BARE_SHARE:

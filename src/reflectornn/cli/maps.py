@@ -1,0 +1,58 @@
+"""`reflectornn map`: a scan, on all cores or on a cluster."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from reflectornn.cli.experiment_options import gathered, with_experiment
+from reflectornn.cli.options import Overwrite
+
+
+@with_experiment("layout")
+def map(
+    cube: Annotated[
+        Path, Argument(help="netCDF, Zarr, or a table with x and y columns; or an experiment's TOML file.")
+    ],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="For map.zarr and maps.png.", show_default="results")
+    ] = None,
+    variable: Annotated[str | None, Option(help="Which cube to take, if the file has several.")] = None,
+    scheduler: Annotated[
+        str | None, Option(help="A Dask scheduler's address, in place of local cores.")
+    ] = None,
+    workers: Annotated[int | None, Option(min=1, help="Local processes; by default one a core.")] = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Retrieve thickness, n and k at every place of a scan. Run it again to resume after an interruption."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from reflectornn.maps.run import PICTURE, STORE, retrieve_map
+    from reflectornn.maps.tiles import STATUSES
+
+    options, _ = gathered([cube], output=output, **options)
+    series, folder = options.pop("series", cube), options.pop("output", "results")
+    options = {name: value for name, value in options.items() if name not in ("format", "axis", "report")}
+    with Progress(console=Console(stderr=True)) as bar:
+        task = bar.add_task("Calibrating", total=None)
+        found = retrieve_map(
+            series[0] if isinstance(series, list) else series,
+            folder,
+            variable=variable,
+            scheduler=scheduler,
+            workers=workers,
+            overwrite=overwrite,
+            progress=lambda done, total: bar.update(
+                task, completed=done, total=total, description="Retrieving"
+            ),
+            **options,
+        )
+    status = found["status"].values
+    print("Places:", ", ".join(f"{(status == at).sum():,} {name}" for at, name in enumerate(STATUSES) if at))
+    print(
+        f"Trusted in every state: {int(found['trusted'].all('state').sum()):,}. The reasons for the rest "
+        f"are in {STORE}."
+    )
+    print(f"Wrote {STORE} and {PICTURE} to {folder}")

@@ -1,0 +1,1 @@
+"""Maps: a series of spectra at every place of a scan."""

@@ -1,0 +1,82 @@
+"""Spreads tiles over Dask's workers, a few at a time, so that memory does not grow with the cube."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import dask
+from distributed import Client, KilledWorker, LocalCluster, as_completed
+
+from reflectornn.arrays import Array
+from reflectornn.errors import InputError
+from reflectornn.maps.cube import Tile
+from reflectornn.maps.tiles import Fields, Plan, blank, fail, solve_tile
+from reflectornn.workers import core_count
+
+TILES_A_THREAD = 2
+CONNECT_SECONDS = 10
+SETTINGS = {
+    "distributed.admin.large-graph-warning-threshold": "1 GB",
+    "distributed.worker.profile.enabled": False,
+}
+
+
+@contextmanager
+def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
+    """A client of that scheduler, or else of new processes that only this computer can reach."""
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(SETTINGS))
+        place: Any = scheduler or stack.enter_context(
+            LocalCluster(
+                n_workers=workers or core_count(),
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                memory_limit=None,
+                silence_logs=logging.CRITICAL,
+            )
+        )
+        try:
+            client = stack.enter_context(Client(place, timeout=CONNECT_SECONDS, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {scheduler}: {error}.") from None
+        yield client
+
+
+def solved(
+    client: Any, plan: Plan, tiles: Iterable[Tile], read: Callable[[Tile], Array]
+) -> Iterator[tuple[Tile, Fields]]:
+    """The spectra travel with each task: workers need no files, and a lost task can be redone."""
+    shared, waiting = client.submit(_unchanged, plan, pure=False), iter(tiles)
+    running, places = as_completed(loop=client.loop), {}
+
+    def refill() -> None:
+        while len(places) < TILES_A_THREAD * max(sum(client.nthreads().values()), 1) and (
+            tile := next(waiting, None)
+        ):
+            future = client.submit(solve_tile, shared, spectra := read(tile), pure=False)
+            places[future.key] = tile, spectra.shape
+            running.add(future)
+
+    refill()
+    for future in running:
+        tile, shape = places.pop(future.key)
+        try:
+            fields = future.result()
+        except KilledWorker:
+            fail(
+                fields := blank(shape), (), "Every worker that took this place died. Was it short of memory?"
+            )
+        except Exception as error:
+            raise InputError(
+                f"The cluster failed: {error!r}. Its scheduler and workers need this version of reflectornn. "
+                "The same command goes on from here."
+            ) from None
+        refill()
+        yield tile, fields
+
+
+def _unchanged(plan: Plan) -> Plan:
+    return plan
