@@ -1,162 +1,153 @@
-"""Prints the table of docs/performance.md: python benchmarks/speed.py"""
+"""The library and the command, each beside its peer on one core: python benchmarks/speed.py"""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
-from functools import partial
-from itertools import islice
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
-import tmm
-from suites import SUITES, WAVELENGTH
+from peers import pyelli_fit, tmm_faster_spectra
+from timing import Heating, command, heads, one_core, row, seconds
 
 import reflectornn as rr
-from reflectornn.simulation.heating import heat
-from reflectornn.simulation.instrument import measure
-from reflectornn.simulation.samples import draw_samples
+from reflectornn.metrics import ras
+from reflectornn.simulation.sets import draw_set
+from reflectornn.workers import core_count, in_parallel
 
-STACK = "film 18 / SiO2 285 / Si"
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+SAMPLES, PAPER_SAMPLES = 40_960, 800_000
 
 
-def row(name: str, figure: str) -> None:
-    print(f"| {name} | {figure} |", flush=True)
+def updates(states: int, pixels: int, na: float = 0.0, **options: object) -> np.ndarray:
+    run = Heating.of(states, pixels, na=na)
+    given = {**run.hidden, **({"stack": run.stack, "na": na} if na else {}), **options}
+    tracker = rr.Tracker(run.wavelength, run.spectra[0], **given)
+    return 1e3 * np.array([seconds(tracker.update, spectrum) for spectrum in run.spectra[1:]])
 
 
-def command(*words: str) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "reflectornn", *words],
-            cwd=folder,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        if not hasattr(os, "wait4"):  # Windows
-            process.wait()
-            return f"{time.perf_counter() - start:.2f} s"
-        megabytes = os.wait4(process.pid, 0)[2].ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        return f"{time.perf_counter() - start:.2f} s, {megabytes:.0f} MB"
-
-
-def heating_run(states: int, pixels: int) -> tuple[np.ndarray, np.ndarray, dict]:
-    wavelength = np.linspace(400, 799, pixels)
-    truth = heat(rr.material("WSe2"), np.linspace(20, 140, states), wavelength)
-    clean = np.vstack([rr.reflectance(wavelength, STACK, film) for film in (truth, None)])
-    measured = measure(clean, np.random.default_rng(0))
-    return wavelength, measured[:-1], {"bare": measured[-1], "baseline": truth[0]}
-
-
-def time_retrieval() -> None:
-    rr.retrieve(*heating_run(2, 400)[:2], stack=STACK, baseline="WSe2")  # loads everything
-    for suite, method in (
-        ("paper", "hybrid"),
-        ("paper", "physics"),
-        ("paper", "network"),
-        ("heated, hidden", "hybrid"),
-        ("heated, stated", "hybrid"),
-        ("heated, stated", "tauc-lorentz"),
-        ("no baseline", "hybrid"),
+def against_conventional_fits() -> None:
+    Heating.of(2, seed=99).retrieve()  # loads everything
+    runs = [Heating.of(5, seed=seed) for seed in range(12)]
+    fits = [pyelli_fit(run) for run in runs[:3]]
+    a_state, a_run = np.median([x[1:] for _, x in fits]), np.median([sum(x) for _, x in fits])
+    for name, times in (
+        ("400 pixels, 1,000 steps of 0.12 K", updates(1000, 400)),
+        ("400 pixels, 100 steps of 1.2 K", updates(100, 400)),
+        ("400 pixels, 4 steps of 30 K", updates(5, 400)),
+        ("400 pixels, `network`", updates(100, 400, method="network")),
+        ("400 pixels, stated, NA 0.8, 1,000 steps", updates(1000, 400, 0.8)),
+        ("2,048 pixels, stated, NA 0.8, 1,000 steps", updates(1000, 2048, 0.8)),
     ):
-        cases = islice(SUITES[suite](), 20)
-        times = [
-            seconds(partial(rr.retrieve, WAVELENGTH, x.spectra, method=method, **x.options)) for x in cases
-        ]
-        row(f"`retrieve`, 5 x 400, {suite}, {method}", f"{np.median(times):.2f} s (slowest {max(times):.2f})")
-    for states, pixels in ((50, 400), (500, 400), (5, 4000)):
-        wavelength, spectra, options = heating_run(states, pixels)
-        row(
-            f"`retrieve`, {states} x {pixels}",
-            f"{seconds(partial(rr.retrieve, wavelength, spectra, **options)):.1f} s",
-        )
-    wavelength, spectra, options = heating_run(100, 400)
-    for method in ("hybrid", "network"):
-        tracker = rr.Tracker(wavelength, spectra[0], method=method, **options)
-        times = [seconds(partial(tracker.update, spectrum)) for spectrum in spectra[1:]]
-        row(f"`Tracker.update`, 400 pixels, {method}", f"{1e3 * np.median(times):.1f} ms")
-
-
-def time_analyses() -> None:
-    results = [
-        rr.retrieve(x, spectra, **options) for x, spectra, options in (heating_run(n, 400) for n in (5, 50))
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        works: dict[str, Callable] = {
-            **{f"`{name}`": getattr(rr, name) for name in ("excitons", "kramers_kronig", "sensitivity")},
-            "`save`, with the report": partial(rr.save, folder=folder, report=True, overwrite=True),
-        }
-        works["`save`, with the report"](results[0])  # loads everything
-        for name, work in works.items():
-            row(
-                f"{name}, 5 and 50 x 400",
-                " and ".join(f"{seconds(partial(work, x)):.2f}" for x in results) + " s",
-            )
-
-
-def time_the_rest() -> None:
-    films = draw_samples(0, 1000).nk
-    row("Generating the paper's samples", f"{1000 / seconds(partial(draw_samples, 1, 1000)):,.0f} a second")
+        ours, peer = f"median {np.median(times):.2f} ms, mean {times.mean():.2f} ms", ["", ""]
+        if "NA" not in name:
+            peer = [f"pyElli {a_state:.2f} s", f"{1e3 * a_state / times.mean():,.0f}"]
+        row(f"`Tracker.update`, {name}", ours, *peer)
+    hidden = np.median([seconds(run.retrieve) for run in runs])
+    ours = np.median([ras((x := run.retrieve()).n + 1j * x.k, run.truth) for run in runs[:3]])
+    theirs = np.median([ras(found, run.truth) for (found, _), run in zip(fits, runs, strict=False)])
+    peer = f"pyElli {a_run:.1f} s, RAS {theirs:.3f}"
     row(
-        "`reflectance`, 400 pixels, batched",
-        f"{5000 / seconds(partial(rr.reflectance, WAVELENGTH, STACK, films)):,.0f} spectra a second",
+        "`retrieve`, 5 x 400, hidden", f"{1e3 * hidden:.0f} ms, RAS {ours:.3f}", peer, f"{a_run / hidden:.0f}"
     )
-    media = np.transpose(
-        [np.ones(400), films[0, 0], *(rr.material(x).nk(WAVELENGTH) for x in ("SiO2", "Si"))]
-    )
-    peer = seconds(
-        lambda: [
-            tmm.coh_tmm("s", n, [np.inf, 18, 285, np.inf], 0, w)
-            for n, w in zip(media, WAVELENGTH, strict=True)
-        ]
-    )
-    row("The same with `tmm`", f"{1 / peer:,.0f} spectra a second")
-    with tempfile.TemporaryDirectory() as folder:
-        axis, counts = np.linspace(350, 1000, 2048), np.random.default_rng(0).uniform(0, 6e4, 2048)
-        for number in range(1000):
-            header = "Integration Time (sec): 0.1\n>>>>>Begin Spectral Data<<<<<"
-            np.savetxt(
-                Path(folder, f"flake_{number}K.txt"),
-                np.c_[axis, counts + number],
-                "%.3f",
-                "\t",
-                header=header,
-                comments="",
-            )
-        for pattern, files in (("flake_1??K.txt", 100), ("", 1000)):
-            row(
-                f"`read_spectra`, {files:,} files of 2,048 pixels",
-                f"{seconds(partial(rr.read_spectra, Path(folder, pattern))):.2f} s",
-            )
-        with (huge := Path(folder, "huge.csv")).open("wb") as file:
-            file.truncate(101_000_000)
-        row(
-            "`reflectornn retrieve`, refusing a file past the limit",
-            command("retrieve", str(huge), "--stack", STACK).partition(",")[0],
+    for name, options in (("stated", {}), ("no baseline", {"baseline": None})):
+        taken = np.median([seconds(run.retrieve, stack=run.stack, na=0, **options) for run in runs[:6]])
+        row(f"`retrieve`, 5 x 400, {name}", f"{1e3 * taken:.0f} ms", "", "")
+
+
+def against_transfer_matrices() -> None:
+    run = Heating.of(2000)
+    for names in (["SiO2"], ["TiO2", "SiO2"] * 4):
+        nm = [run.nm, *np.linspace(60, 110, len(names))]
+        stack = rr.Stack([rr.Film(nm[0]), *map(rr.Layer, names, nm[1:])], "Si")
+        peer = (run.wavelength, run.truth, nm, [rr.material(x).nk(run.wavelength) for x in (*names, "Si")])
+        assert np.allclose(
+            rr.reflectance(run.wavelength, stack, run.truth), tmm_faster_spectra(*peer), atol=1e-10
         )
-        for states in (100, 1000):
-            path = Path(folder, "series.csv")
+        ours = 2000 / np.median([seconds(rr.reflectance, run.wavelength, stack, run.truth) for _ in range(7)])
+        theirs = 2000 / seconds(tmm_faster_spectra, *peer)
+        work = f"`reflectance`, 2,000 films x 400, {len(names) + 3} layers"
+        row(work, f"{ours:,.0f} spectra/s", f"tmm-faster {theirs:,.0f}", f"{ours / theirs:.0f}")
+
+
+def generate(first: int, count: int) -> int:
+    return sum(len(chunk.nk) for chunk in draw_set("train", range(first, first + count)))
+
+
+def commands(folder: Path) -> None:
+    run = Heating.of(5)
+    np.savetxt(series := folder / "series.csv", np.c_[run.wavelength, run.spectra.T], delimiter=",")
+    np.savetxt(bare := folder / "bare.csv", np.c_[run.wavelength, run.bare], delimiter=",")
+    for name, words in (
+        ("`reflectornn --help`", ["--help"]),
+        (
+            "`reflectornn retrieve`, cold, with picture and report",
+            ["retrieve", series, "--bare", bare, "--baseline", "WSe2"],
+        ),
+    ):
+        taken, megabytes = np.median([command(*words) for _ in range(3)], 0)
+        row(name, f"{taken:.2f} s, {megabytes:.0f} MB", "", "")
+
+
+def scaling(folder: Path) -> None:
+    def table(states: int) -> Path:
+        np.savetxt(
+            path := folder / f"{states}.csv",
+            np.c_[np.arange(400, 1424), np.random.default_rng(0).random((1024, states))],
+            "%.7g",
+            ",",
+        )
+        return path
+
+    def files(count: int) -> Path:
+        (place := folder / str(count)).mkdir()
+        for number in range(count):
             np.savetxt(
-                path,
-                np.c_[np.linspace(400, 800, 1024), np.random.default_rng(0).random((1024, states))],
-                "%.7g",
-                ",",
+                place / f"flake_{number}K.txt",
+                np.c_[np.linspace(350, 1000, 2048), np.arange(2048) + number],
+                "%.3f",
             )
-            row(f"`read_spectra`, {states} x 1024", f"{seconds(partial(rr.read_spectra, path)):.2f} s")
+        return place
+
+    results = [Heating.of(states).retrieve() for states in (5, 50)]
+    rr.save(results[0], folder / "warm", report=True)
+    heads("Work", "Sizes", "Seconds", "Peak MB allocated")
+    for name, sizes, work, inputs in (
+        ("`retrieve`", "50 and 500 x 400", Heating.retrieve, [Heating.of(x) for x in (50, 500)]),
+        ("`retrieve`", "5 x 400 and 4,000", Heating.retrieve, [Heating.of(5, x, 20) for x in (400, 4000)]),
+        ("`read_spectra`, a table", "100 and 1,000 x 1,024", rr.read_spectra, [table(100), table(1000)]),
+        ("`read_spectra`, files", "100 and 1,000 x 2,048", rr.read_spectra, [files(100), files(1000)]),
+        (
+            "`save`, with the report",
+            "5 and 50 x 400",
+            lambda x: rr.save(x, folder / "out", report=True, overwrite=True),
+            results,
+        ),
+        *(
+            (f"`{x}`", "5 and 50 x 400", getattr(rr, x), results)
+            for x in ("excitons", "kramers_kronig", "sensitivity")
+        ),
+    ):
+        times, peaks = [seconds(work, one) for one in inputs], []
+        for one in inputs:
+            tracemalloc.start()
+            work(one)
+            peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
+            tracemalloc.stop()
+        row(name, sizes, " and ".join(f"{x:.2f}" for x in times), " and ".join(f"{x:.0f}" for x in peaks))
 
 
 if __name__ == "__main__":
-    print("| Work | Measured |\n|---|---|")
-    row("`reflectornn --help`", command("--help"))
-    row("`reflectornn demo`", command("demo"))
-    time_retrieval()
-    time_analyses()
-    time_the_rest()
+    heads("Work", "Measured", "Peer", "Times as fast")
+    with tempfile.TemporaryDirectory() as scratch:
+        with one_core():
+            against_conventional_fits()
+            against_transfer_matrices()
+            commands(Path(scratch))
+        jobs = [(first, 2048) for first in range(0, SAMPLES, 2048)]
+        taken = seconds(lambda: sum(in_parallel(generate, jobs))) * PAPER_SAMPLES / SAMPLES
+        row(
+            f"The paper's 800,000 samples, on {core_count()} cores",
+            f"{taken:.0f} s, from {SAMPLES:,}",
+            "",
+            "",
+        )
+        with one_core():
+            scaling(Path(scratch))

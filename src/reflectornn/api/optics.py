@@ -78,12 +78,14 @@ def reflectance(
     if sampled.film_at is None:
         raise InputError(f"A film was given, but the stack has no place for it. Add one, as in {EXAMPLE}.")
     if isinstance(film, Material | str | Path):
-        index = material(film).nk(axis)
+        index = material(film).nk(axis).copy()
     else:
         index = physical_index(np.atleast_1d(as_numbers(film, "film", complex)), "The film")
-        if index.shape[-1] not in (1, len(axis)) or not np.isfinite(index).all():
+        if index.shape[-1] not in (1, len(axis)) or not np.isfinite(index.sum()):
             raise InputError(
                 f"film must hold a finite n + ik for each of the {len(axis)} wavelengths along its last "
                 f"axis; it has shape {index.shape}."
             )
-    return sampled.reflectance(index**2 + np.zeros(len(axis)), na)
+    return sampled.reflectance(
+        np.broadcast_to(np.square(index, out=index), (*index.shape[:-1], len(axis))), na
+    )

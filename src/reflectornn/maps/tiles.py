@@ -77,15 +77,17 @@ def _solve_place(plan: Plan, spectra: Array, fields: Fields, place: tuple) -> No
             "There is no film here.",
         )
         return
+    if doubts := start.doubts + start.first.doubts:
+        raise InputError(" ".join(doubts))
     # No pass back: it would take a third longer, and the shared calibration leaves it little to mend.
     states = {plan.first: start.first}
     for onward in (range(plan.first - 1, -1, -1), range(plan.first + 1, len(rows))):
-        follower = follow(start)
+        follower = follow(start, len(rows))
         for at in onward:
             frame = run.frame(rows[at], plan.bare, False)
             states[at] = follower.coast(frame.spectrum) or follower.update(frame)
     for at, state in states.items():
-        doubts, here = start.doubts + state.doubts, (*place, at)
+        doubts, here = state.doubts, (*place, at)
         fields["n"][here], fields["k"][here] = state.index.real.clip(0), state.index.imag.clip(0)
         fields["n_std"][here], fields["k_std"][here] = state.deviation.real, state.deviation.imag
         fields["trusted"][here], fields["reasons"][here] = not doubts, " ".join(doubts)

@@ -71,10 +71,11 @@ def constant_material(index: complex) -> Material:
 
 def physical_index(index: Array, name: str) -> Array:
     """`index` with k >= 0, or an error if it is not the n + ik of a passive medium."""
-    if np.any(index.real < 0) or np.any(index == 0):
+    if (least := index.real.min(initial=1)) < 0 or (least == 0 and np.any(index == 0)):
         raise InputError(f"{name} has n <= 0. Give n + ik, not the permittivity eps1 + i eps2.")
-    lowest, highest = index.imag.min(initial=0), index.imag.max(initial=0)
-    if lowest < -min(K_ROUNDING, max(highest, 1e-6)):
+    if (lowest := index.imag.min(initial=0)) == 0:
+        return index
+    if lowest < -min(K_ROUNDING, max(index.imag.max(), 1e-6)):
         raise InputError(
             f"{name} has k down to {lowest:.3g}. The convention is n + ik with k >= 0: "
             "if yours is n - ik, change the sign of k."

@@ -35,13 +35,33 @@ def tauc_lorentz(energy: Array, amplitude: Value, centre: Value, width: Value, g
     residues = (poles - gap) ** 2 * np.log(gap - poles) / (2 * poles * (poles**2 - partners))
     constant, quadratic = -(residues * partners).real.sum(0), residues.real.sum(0)
 
-    squared, above, total = energy**2, energy - gap, energy + gap
-    edge = total**2 * np.log(total) - above**2 * np.log(abs(above) + 1e-30)
-    strength = amplitude * centre * width / ((squared - centre**2) ** 2 + width**2 * squared)
-    eps = np.empty(np.broadcast_shapes(strength.shape, edge.shape), complex)
-    eps.real = strength * (2 / np.pi) * (constant + quadratic * squared + edge / (2 * energy))
-    eps.imag = strength * np.maximum(above, 0) ** 2 / energy
+    # In place, since fresh arrays of this size cost more to get from the system than to fill.
+    squared, above = energy**2, np.asarray(energy - gap + 0 * constant)
+    real, below = _squared_log(above + 2 * gap), np.asarray(squared - centre**2 + 0 * constant)
+    real -= _squared_log(above)
+    real *= 0.5 / energy
+    real += quadratic * squared
+    real += constant
+    below *= below
+    below += width**2 * squared
+    strength = amplitude * centre * width / below
+    eps = np.empty(strength.shape, complex)
+    real *= 2 / np.pi
+    np.multiply(real, strength, out=eps.real)
+    np.maximum(above, 0, out=above)
+    above *= above
+    above *= 1 / energy
+    np.multiply(above, strength, out=eps.imag)
     return eps
+
+
+def _squared_log(values: Array) -> Array:
+    """x^2 log |x|"""
+    square = values * values
+    result = np.log(square + 1e-60)
+    result *= square
+    result *= 0.5
+    return result
 
 
 def tauc_lorentz_amplitude(peak: Value, centre: Value, width: Value, gap: Value) -> Array:
@@ -82,5 +102,11 @@ def bruggeman(one: Array, other: Array) -> tuple[Array, Array]:
 
 def refractive_index(eps: Array) -> Array:
     """n + ik, continuous as a fit takes eps2 a little below zero, for metals as for dielectrics."""
-    index = np.sqrt(eps + 0j)
-    return np.where(index.imag < -index.real, -index, index)
+    # In real arithmetic, which NumPy does three times as fast as its complex root.
+    real = np.real(eps)
+    larger = np.sqrt((abs(eps) + abs(real)) / 2)
+    smaller, index = np.imag(eps) / (2 * larger + 1e-300), np.empty(np.shape(eps), complex)
+    if np.any(metallic := real < 0):
+        larger, smaller = np.where(metallic, smaller, larger), np.where(metallic, larger, smaller)
+    index.real, index.imag = larger, smaller
+    return index

@@ -17,7 +17,7 @@ from reflectornn.optics.stack import Film, Layer, Roughness, Stack, check_apertu
 from reflectornn.optics.transfer import Cone, Slab, Uniaxial
 
 ANGLE_COUNTS = (2, 3, 4, 6, 9, 14, 21, 32, 48, 72)
-VALUES_AT_ONCE = 20_000  # keeps the working arrays in the processor's cache
+VALUES_AT_ONCE = 8000  # keeps the working arrays in the processor's cache
 CLEAR_K = 1e-4  # more than this, and nothing returns through a substrate
 
 

@@ -143,13 +143,22 @@ class Cone:
 
     def _cross(self, eps: Medium, nm: Value, under: Array) -> _Crossing:
         normal, own = self.admittance(eps)
-        trip = np.exp(normal * (4j * np.pi * _per_ray(nm) / self.wavelength))
+        trip = _round_trip(normal, 2 * np.pi * _per_ray(nm) / self.wavelength)
         total, echo = own + under, (own - under) * trip
         return _Crossing(own * (total - echo) / (total + echo), under, normal, own, trip, echo)
 
     def _admittance(self, eps: Array) -> tuple[Array, Array]:
         normal = refractive_index(eps - self.sideways)
         return normal, np.concatenate([normal, eps / normal], -3) if self.polarised else normal
+
+
+def _round_trip(normal: Array, path: Array) -> Array:
+    """exp(2i normal path), through one tangent: NumPy is slow at complex exponentials."""
+    tangent = np.tan(normal.real * path)
+    squared = tangent * tangent
+    size, trip = np.exp(normal.imag * (-2 * path)) / (1 + squared), np.empty(tangent.shape, complex)
+    trip.real, trip.imag = size * (1 - squared), 2 * size * tangent
+    return trip
 
 
 def _per_ray(values: Value | complex) -> Array:

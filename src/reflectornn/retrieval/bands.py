@@ -29,7 +29,7 @@ def eps_moments(by_unknown: Array, covariance: Array) -> Array:
 
     `by_unknown` is of shape (real or imaginary, energy, unknown).
     """
-    weighted = by_unknown @ covariance
+    weighted = (by_unknown.reshape(-1, len(covariance)) @ covariance).reshape(by_unknown.shape)
     (real, imaginary), both = np.vecdot(weighted, by_unknown), np.vecdot(weighted[0], by_unknown[1])
     return np.array([real + imaginary, real - imaginary + 2j * both])
 

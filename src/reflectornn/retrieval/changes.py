@@ -39,7 +39,7 @@ def kinds_of_change(
     typical, extra = abs(eps).mean(), splines.stop
     recent = None if last_step is None else last_step[count:-EXTRA_TERMS]
     # A sharp line can be followed only under a gentle stimulus, which moves the background less too.
-    steepest = abs(np.gradient(eps, film.energy) * film.energy).max()
+    steepest = abs(film.slope(eps) * film.energy).max()
     reach = min(1.0, SHARP * typical / (SHIFT * steepest + 1e-30))
     whole = _whole_changes(film, eps) if reach > SHARPEST else {}  # they are first-order in the shift
     shapes = [
@@ -98,13 +98,14 @@ def _line_changes(parameters: Array) -> dict[str, Array]:
         "edge": shift * np.array([-2 * ratio * lever, zero, zero, lever]),
         "centre": shift * np.array([1 + 2 * ratio * lever, one, zero, -lever]),
     }
-    own_line = np.kron(np.eye(len(rows)), np.ones((4, 4)))
+    owner = np.r_[-1, np.repeat(np.arange(len(rows)), 4)]
     changes = {}
     for name, move in moves.items():
-        together = np.outer(move.T, move.T)
-        changes[name] = np.pad(together * own_line, (1, 0))
+        column = np.append(0, move.T)
+        together = column[:, None] * column
+        changes[name] = together * (owner[:, None] == owner)
         if name in TOGETHER:
-            changes[f"{name} together"] = np.pad(together * TOGETHER[name] ** 2, (1, 0))
+            changes[f"{name} together"] = together * TOGETHER[name] ** 2
     return changes
 
 
@@ -115,12 +116,12 @@ def _whole_changes(film: FilmModel, eps: Array) -> dict[str, Array]:
     a shift by an imaginary energy: unlike a wider Tauc-Lorentz line, it absorbs inside the gap.
     """
     energy = film.energy / film.energy.mean()
-    slope, across = np.gradient(eps, energy), TILT * 2 * (energy - 1) / np.ptp(energy)
+    slope, across = film.slope(eps) * film.energy.mean(), TILT * 2 * (energy - 1) / np.ptp(energy)
     moves = {
         "all shift": SHIFT * slope,
         "all damp": DAMPING * 1j * slope,
         "all grow": GROWTH * (eps - 1),
-        "all blur": BLURRING * np.gradient(gaussian_filter1d(slope, 2), energy),
+        "all blur": BLURRING * film.slope(gaussian_filter1d(slope, 2)) * film.energy.mean(),
     }
     shapes = np.array([[move, across * move] for move in moves.values()])
     factors = np.concatenate([shapes.real, shapes.imag], -1) @ film.projector.T
@@ -129,16 +130,16 @@ def _whole_changes(film: FilmModel, eps: Array) -> dict[str, Array]:
 
 def _free_changes(film: FilmModel, eps: Array, recent: Array | None) -> dict[str, Array]:
     """Changes of eps2 beyond the lines': a size at each spline, and a length over which it varies."""
-    energy, eps, centres = film.energy[::-1], eps[::-1], film.centres
+    energy, centres = film.energy[::-1], film.centres
     span = energy[-1] - energy[0]
     under, over = np.maximum(energy[0] - centres, 0), np.maximum(centres - energy[-1], 0)
     fade = np.exp(-(under + over) / (0.1 * span))
     # Derivatives are taken at the splines' scale: on finer pixels, a table's corners would be spikes.
     pixels = max(1.0, len(energy) / (PIXELS_PER_KNOT * MOST_KNOTS))
-    gradient = np.gradient(gaussian_filter1d(eps, pixels), energy) * 0.02 * span
-    second = np.gradient(gaussian_filter1d(gradient, 2 * pixels), energy) * 0.01 * span
-    slope, curve = (np.interp(centres, energy, values) * fade for values in (gradient, second))
-    absorption = np.interp(centres, energy, eps.imag.clip(0))
+    gradient = film.slope(gaussian_filter1d(eps, pixels)) * 0.02 * span
+    second = film.slope(gaussian_filter1d(gradient, 2 * pixels)) * 0.01 * span
+    slope, curve = (np.interp(centres, energy, values[::-1]) * fade for values in (gradient, second))
+    absorption = np.interp(centres, energy, eps.imag[::-1].clip(0))
     level = eps.imag.clip(0).mean() + 0.05 * abs(eps).mean()
     sizes = {
         "slide": (slope.imag, 0.3),
@@ -156,7 +157,7 @@ def _free_changes(film: FilmModel, eps: Array, recent: Array | None) -> dict[str
     if recent is not None:
         sizes["again"] = (np.sqrt(gaussian_filter1d(recent**2, 1.5)), 0.02)
     return {
-        name: FREE**2 * np.outer(size, size) * _correlation(centres.tobytes(), length * span)
+        name: (FREE**2 * size)[:, None] * size * _correlation(centres.tobytes(), length * span)
         for name, (size, length) in sizes.items()
     }
 

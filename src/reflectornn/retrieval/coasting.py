@@ -23,10 +23,10 @@ from reflectornn.retrieval.trust import rms
 
 # Changes of n + ik, as a share of its rms:
 SLOW = 0.004  # in a frame
-STRAIGHT = 0.002  # before the model is evaluated again
+STRAIGHT = 0.004  # before the model is evaluated again
 FARTHEST = 0.015  # before the derivatives are, in a full fit
 PEAK_OVER_RMS = 8  # a sharp line changes few pixels, so the largest change counts too
-AHEAD = 2.0  # the next stride's length, in units of the last
+AHEAD = 1.5  # the change to allow for, in units of the last stride's
 STILLEST = -5.0  # the log weight of the leading kind, at least: a film at rest may start to move
 LARGEST_GAIN, FEWEST_KNOWN = 0.08, 0.9
 OUTLIER, BUMP, BUMP_PIXELS = 5.5, 5.0, 9  # in deviations: of one pixel, and of the mean of several

@@ -117,7 +117,7 @@ class Estimator:
         """What of a change of n + ik neither the lines nor a move of the whole spectrum made."""
         film, end = self.model.film, self.model.size
         free = applied(film.basis, (after[:end] - before[:end])[-film.basis.shape[-1] :]) / (2 * index)
-        slope = np.gradient(index**2 + self.index**2, film.energy) / index
+        slope = film.slope(index**2 + self.index**2) / index
         whole = np.array([slope, 1j * slope, index - 1 / index])
         overlap = (whole.conj() @ whole.T).real + 1e-9 * np.eye(len(whole))
         return free - np.linalg.solve(overlap, (whole.conj() @ free).real) @ whole

@@ -30,15 +30,21 @@ class FilmModel:
     _memos: tuple[Memo, Memo] = field(default_factory=lambda: (Memo(), Memo()))
 
     @classmethod
-    def of(cls, energy: Array, first_lines: Array, baseline: Array | None) -> "FilmModel":
+    def of(
+        cls, energy: Array, first_lines: Array, baseline: Array | None, pixels_per_knot: int = PIXELS_PER_KNOT
+    ) -> "FilmModel":
         offset = (
             np.zeros(len(energy)) if baseline is None else baseline - lines.permittivity(first_lines, energy)
         )
-        return cls(energy, first_lines, offset, *_free_form_basis(energy.tobytes()))
+        return cls(energy, first_lines, offset, *_free_form_basis(energy.tobytes(), pixels_per_knot))
 
     @property
     def start(self) -> Array:
         return np.r_[self.first_lines, np.zeros(self.basis.shape[-1])]
+
+    def slope(self, values: Array) -> Array:
+        """The derivative by energy of values on its pixels."""
+        return _differences(values) / _differences(self.energy)
 
     def permittivity(self, unknowns: Array) -> Array:
         return self._memos[0](self._permittivity, unknowns)
@@ -57,6 +63,13 @@ class FilmModel:
         return np.concatenate([[by_line.real, by_line.imag], self.basis], -1)
 
 
+def _differences(values: Array) -> Array:
+    """As np.gradient, whose overhead is most of its time at this size."""
+    return np.concatenate(
+        [values[1:2] - values[:1], (values[2:] - values[:-2]) / 2, values[-1:] - values[-2:-1]]
+    )
+
+
 def applied(parts: Array, values: Array) -> Array:
     """The product of a complex matrix, held as its real and imaginary parts, with real values."""
     real, imaginary = parts @ values
@@ -69,10 +82,10 @@ def real_product(factor: Array, parts: Array) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _free_form_basis(grid: bytes) -> tuple[Array, Array, Array]:
+def _free_form_basis(grid: bytes, pixels_per_knot: int) -> tuple[Array, Array, Array]:
     """Cubic B-splines for eps2, each with the eps1 that causality gives it."""
     energy = np.frombuffer(grid)
-    count = int(np.clip(len(energy) // PIXELS_PER_KNOT, FEWEST_KNOTS, MOST_KNOTS))
+    count = int(np.clip(len(energy) // pixels_per_knot, FEWEST_KNOTS, MOST_KNOTS))
     low, high = energy.min(), energy.max()
     # Halfway between even in energy and even in pixels, so that neither a gap nor a crowd starves it.
     inside = (np.quantile(energy, np.linspace(0, 1, count + 1)) + np.linspace(low, high, count + 1)) / 2

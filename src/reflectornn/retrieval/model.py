@@ -125,7 +125,11 @@ class Measurement:
             negative = np.flatnonzero(eps.imag < 0)
             rows = np.r_[:pixels, pixels + negative, 2 * pixels : len(residuals) * pixels]
             matrix = np.zeros((len(rows), model.size))
-            upper, middle, lower = np.split(matrix, [pixels, pixels + len(negative)])
+            upper, middle, lower = (
+                matrix[:pixels],
+                matrix[pixels:][: len(negative)],
+                matrix[pixels + len(negative) :],
+            )
             upper[:, model.stack] = gain[:, None] * seen.by_unknown()
             upper[:, model.gains.start] = fitted
             upper[:, model.colour] = fitted[:, None] * model.colours
@@ -142,7 +146,10 @@ class Measurement:
 
     def noise(self, residual: Array) -> Array:
         own, negative, *of_bare = residual.reshape(-1, len(self.spectrum.values))
-        parts = [self.spectrum.spread(own), np.full(len(own), np.hypot(NEGATIVE_K, 3 * negative.std()))]
+        parts = [
+            self.spectrum.spread(own),
+            np.full(len(own), np.hypot(NEGATIVE_K, 3 * negative.std() if negative.any() else 0)),
+        ]
         if self.bare is not None:
             parts.append(self.bare.spread(of_bare[0]))
         return np.concatenate(parts)

@@ -19,13 +19,14 @@ from reflectornn.retrieval.tracking import Belief, Transition
 from reflectornn.retrieval.trust import rms
 
 ITERATIONS = 20
-FITS_BEFORE_COASTING, LONGEST_STRIDE = 4, 48
+FITS_BEFORE_COASTING, STRIDE_GROWTH, LONGEST_STRIDE = 3, 3, 96
 NETWORK_AGREES = 1.5  # in its own deviations
 LARGE_STEP, ODD_SHARE = 0.05, 0.04
 SUSPECT_CREEP = 0.004
 RIVAL_SLACK, RIVALS_FADE = 5.0, 0.85  # in surprise; in a step
 LAMP_JUMP, LAMP_JUMP_SURPRISE = 0.1, 8.0
-ANCHOR_EVERY = 10  # steps between fits straight from the first state
+ANCHOR_EVERY, COASTING_ANCHOR_EVERY = 10, 2  # full fits, to each that is also made from the first state
+SURER = 0.8  # bands this much narrower
 PARTED = 0.5  # in the stated deviations of such a fit
 PACE_CHANGED, FASTEST = 0.4, 3
 
@@ -33,14 +34,16 @@ PACE_CHANGED, FASTEST = 0.4, 3
 class PhysicsFollower(Follower):
     """Fits each spectrum from the expected state, then tries what else its result calls for."""
 
-    def __init__(self, start: Start, longest_stride: int = LONGEST_STRIDE) -> None:
+    def __init__(self, start: Start, longest_stride: int) -> None:
         super().__init__(start)
         self._longest_stride, self._fitted = longest_stride, 0
         self._stride = self._last_stride = 1  # frames from one full fit to the next
         self._coast: Coast | None = None
 
     def coast(self, spectrum: Spectrum) -> Estimate | None:
-        if self._coast is None or self._stride >= min(2 * self._last_stride, self._longest_stride):
+        if self._coast is None or self._stride >= min(
+            STRIDE_GROWTH * self._last_stride, self._longest_stride
+        ):
             return None
         self._coast, estimate = self._coast.follow(spectrum)
         self._stride += estimate is not None
@@ -61,19 +64,20 @@ class PhysicsFollower(Follower):
         measurement = Measurement(self.model, *frame)
         step, memory = self._next_step(measurement)
         estimate = self.start.estimate(step)
-        if step.belief.steps % ANCHOR_EVERY or estimate.doubts:
+        every = ANCHOR_EVERY if self._stride == 1 else COASTING_ANCHOR_EVERY
+        if (self._fitted + 1) % every or estimate.doubts:
             return estimate, step, memory
         # Over many steps, small biases add up in what the spectra hardly show. A fit straight from
         # the first state has no such drift, and takes over when the two have parted.
         direct = self._from_the_start(measurement, step.belief)
         anchored = self.start.estimate(direct)
-        parted = rms(anchored.index - estimate.index) > PARTED * rms(anchored.deviation)
+        ours, its = rms(estimate.deviation), rms(anchored.deviation)
+        parted = rms(anchored.index - estimate.index) > PARTED * its
         # Drift leads away from the first state. A direct fit that strays farther has lost its way.
         nearer = rms(anchored.index - self.start.index) < 1.1 * rms(estimate.index - self.start.index)
+        is_better = (parted and nearer and its < 2 * ours) or (self._stride > 1 and its < SURER * ours)
         if (
-            parted
-            and nearer
-            and rms(anchored.deviation) < 2 * rms(estimate.deviation)
+            is_better
             and not anchored.doubts
             and frame.spectrum.fits_as_well(anchored.modelled, estimate.modelled)
         ):

@@ -27,14 +27,15 @@ Found = tuple[int, Estimate]
 Weights = dict[str, float] | None
 
 
-def follow(start: Start, longest_stride: int = LONGEST_STRIDE) -> Follower:
-    kind = FOLLOWERS.get(start.method)
-    return PhysicsFollower(start, longest_stride) if kind is None else kind(start)
+def follow(start: Start, states: int | None = None) -> Follower:
+    """`states` is the length of the series, if it is finished."""
+    stride = LONGEST_STRIDE if states is None else min(states // FEWEST_FULL_FITS, LONGEST_STRIDE)
+    return FOLLOWERS[start.method](start) if start.method in FOLLOWERS else PhysicsFollower(start, stride)
 
 
 def run_series(start: Start, frame_at: Callable[[int], Frame], first: int, count: int) -> Iterator[Found]:
     """Each state's place and estimate. A place comes again when hindsight has improved it."""
-    at_start = follow(start, min(count // FEWEST_FULL_FITS, LONGEST_STRIDE))
+    at_start = follow(start, count)
     yield first, at_start.latest
     for places in (range(first - 1, -1, -1), range(first + 1, count)):
         if weights := (yield from _outward(copy(at_start), frame_at, first, places)):

@@ -7,7 +7,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.optics.blur import Blur
 from reflectornn.retrieval.calibration import GOOD_BASELINE, RIVAL_MARGIN, Calibration, first_prior
-from reflectornn.retrieval.film import FilmModel
+from reflectornn.retrieval.film import PIXELS_PER_KNOT, FilmModel
 from reflectornn.retrieval.model import GAIN_SPREAD, Measurement, Model
 from reflectornn.retrieval.setup import Frame, Setup
 from reflectornn.retrieval.solver import Kind, infer
@@ -19,6 +19,10 @@ TRIAL_NM = np.r_[0, np.geomspace(0.08, 6, 24), np.arange(7, 400)]  # for a windo
 THINNEST = 0.15  # nm: half of any monolayer
 CLOSE_SECOND = 1.5  # a thickness whose misfit is within this factor of the best's is fitted too
 LOG_NM_SPREAD = 0.3
+SMOOTH, WIDE_KNOTS = (
+    0.05,
+    10,
+)  # a film whose eps changes by less from pixel to pixel gets fewer knots, for speed
 # Strain shifts a film's lines, and doping bleaches them. Log variances over those of a typical step:
 LOCAL_DIFFERENCES = {
     "shift together": -0.5,
@@ -105,7 +109,9 @@ class SharedCalibration:
         self.stack = SettledStack.of(model.surroundings, unknowns[model.stack])
         self.setup: Setup = replace(reference.setup, baseline=reference.index, method="physics", network=None)
         lines = unknowns[model.sample][: len(model.film.first_lines)]
-        self.film = FilmModel.of(model.film.energy, lines, reference.index**2)
+        energy, eps = model.film.energy, reference.index**2
+        is_smooth = abs(np.diff(eps)).max() < SMOOTH * abs(eps).mean()
+        self.film = FilmModel.of(energy, lines, eps, WIDE_KNOTS if is_smooth else PIXELS_PER_KNOT)
         self.scan = ThicknessScan(self.stack, reference.index**2, self.setup.relative)
         self.thickness_share = (
             first.thickness_std / first.thickness

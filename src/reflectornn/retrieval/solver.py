@@ -12,7 +12,7 @@ from reflectornn.arrays import Array
 
 JITTER = 1e-9  # of each variance, so that a prior of low rank still has a Cholesky factor
 STEADY, SETTLED = 4.0, 1.5  # a fit ends when a step, and new weights, lower the surprise by less
-STRAIGHT = 12.0  # after a step that lowers it by less, the derivatives are kept
+STRAIGHT = 8.0  # after a step that lowers it by less, the derivatives are kept
 ANNEALED = 0.08  # and the log of the noise falls by less
 HELD_SPREAD = 0.05
 SHARED_SPREAD = 3.0  # how far, in log variance, the weights of one family may move together
@@ -95,6 +95,8 @@ class Prior:
             demand = asked * np.exp(-change)
             step = lapack.dposv(curvature + np.diag(demand), restoring - demand + stiffness @ change)[1]
             change -= np.minimum(np.maximum(step, -1.2), 1.2)
+            if step @ step < 0.05:
+                break
         updated = np.clip(log_weights + change, [kind.least for kind in self.kinds], 14)
         return updated, float(abs((restoring - asked) @ (updated - log_weights)))
 
@@ -178,7 +180,7 @@ def infer(
     unknowns, trial = start, problem(start)
     weights = prior.centre if log_weights is None else log_weights
     root, noise, settled = prior.root(weights), problem.noise(trial.residual), not prior.kinds
-    local = _Linearisation(trial, noise)
+    local, known = _Linearisation(trial, noise), noise < np.inf
     for left in reversed(range(iterations)):
         local.whiten(root)
         white = blas.dtrsv(root, unknowns - prior.mean, lower=1)
@@ -195,7 +197,7 @@ def infer(
                 trial, cost, unknowns = attempt, lower, prior.mean + root @ moved
                 break
         next_noise = problem.noise(trial.residual)
-        annealed = np.nanmean(np.log(noise / next_noise)) < ANNEALED
+        annealed = np.log(noise[known] / next_noise[known]).mean() < ANNEALED
         if not left or (settled and annealed and before - cost < STEADY):
             break
         onward = local
@@ -207,9 +209,7 @@ def infer(
             root, settled = prior.root(weights), gain < SETTLED
         local = onward
 
-    surprise = (
-        cost + 2 * np.log(np.diag(local.curvature_root)).sum() + 2 * np.log(noise[noise < np.inf]).sum()
-    )
+    surprise = cost + 2 * np.log(np.diag(local.curvature_root)).sum() + 2 * np.log(noise[known]).sum()
     surprise += prior.surprise(weights)
     return Fit(
         prior, unknowns, weights, float(np.nan_to_num(surprise, nan=np.inf)), root, local.curvature_root
@@ -221,7 +221,7 @@ def cholesky(matrix: Array, jitter: float = JITTER) -> Array:
     diagonal = abs(matrix.diagonal()) + 1e-20
     while jitter < 1:
         padded = np.array(matrix, order="F")
-        np.fill_diagonal(padded, diagonal * (1 + jitter))
+        padded.T.flat[:: len(padded) + 1] = diagonal * (1 + jitter)
         root, failed = lapack.dpotrf(padded, lower=1, overwrite_a=1)
         if not failed:
             return root

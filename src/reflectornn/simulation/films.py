@@ -8,6 +8,7 @@ from reflectornn.optics.oscillators import drude, tauc_lorentz, tauc_lorentz_amp
 from reflectornn.simulation.recipes import Range, Recipe
 
 STEPS_TO_FULL_CHANGE = 4
+LINES_AT_ONCE = 16  # keeps the working arrays in the processor's cache
 
 
 def log_uniform(rng: Generator, span: Range, size: int | tuple[int, ...]) -> Array:
@@ -40,8 +41,12 @@ def draw_films(rng: Generator, recipe: Recipe, count: int, states: int, energy: 
     shift = modulation(recipe.energy_change, owner)
     gap_shift = np.where(together[owner], shift, modulation(recipe.energy_change, owner))
     width = width * modulation(recipe.width_change, owner)
-    lines = tauc_lorentz(energy, amplitude, centre * shift, width, gap * gap_shift)
-    eps = np.add.reduceat(lines, firsts) + rng.uniform(*recipe.eps_inf, (count, 1, 1))
+    parameters = np.array([amplitude, centre * shift, width, gap * gap_shift])
+    eps = rng.uniform(*recipe.eps_inf, (count, 1, 1)) + np.zeros((states, len(energy)), complex)
+    for at in range(0, len(owner), LINES_AT_ONCE):
+        some = slice(at, at + LINES_AT_ONCE)
+        for film, line in zip(owner[some], tauc_lorentz(energy, *parameters[:, some]), strict=True):
+            eps[film] += line
 
     doped = np.flatnonzero(rng.random(count) < recipe.drude_share)
     plasma = rng.uniform(*recipe.plasma_ev, (len(doped), 1, 1))

@@ -1,5 +1,6 @@
 """The data generator: a random film on a random stack, as an instrument would see it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,8 +48,9 @@ def draw_samples(
             draw_layers(rng, recipe, size, layer_count, wavelength),
             draw_substrates(rng, recipe, size, wavelength),
         )
-        film = _film_slabs(rng, recipe, eps[group].swapaxes(0, 1), thickness[group, None])
-        reflectance[group, :-1] = cone.reflectance(cone.through(film, below)).swapaxes(0, 1)
+        film = _film_slabs(rng, recipe, thickness[group, None])
+        for state in range(states):  # small arrays stay in the processor's cache
+            reflectance[group, state] = cone.reflectance(cone.through(film(eps[group, state]), below))
         reflectance[group, -1] = cone.reflectance(below)
         mirror[group] = cone.mean(cone.amplitude(below))
 
@@ -56,15 +58,17 @@ def draw_samples(
     noisy = np.flatnonzero(rng.random(count) < recipe.noisy_share)
     noise = log_uniform(rng, recipe.noise, (len(noisy), 1, 1))
     reflectance[noisy] += noise * rng.standard_normal((len(noisy), *reflectance.shape[1:]))
-    return Samples(refractive_index(eps), reflectance[:, :-1], reflectance[:, -1], mirror, thickness, layers)
+    for one in eps:
+        one[...] = refractive_index(one)
+    return Samples(eps, reflectance[:, :-1], reflectance[:, -1], mirror, thickness, layers)
 
 
-def _film_slabs(rng: np.random.Generator, recipe: Recipe, eps: Array, nm: Array) -> list[Slab]:
-    """The film, with any rough top (part film, part air) and any defect layer under it."""
+def _film_slabs(rng: np.random.Generator, recipe: Recipe, nm: Array) -> Callable[[Array], list[Slab]]:
+    """From its eps to the film, with any rough top (part film, part air) and any defect layer under it."""
     if not recipe.imperfect_share:
-        return [(eps, nm)]
+        return lambda eps: [(eps, nm)]
     extra = (rng.random(nm.shape) < recipe.imperfect_share) * rng.uniform(0, 1, nm.shape)
     on_top = rng.random(nm.shape) < recipe.rough_share
     roughness = on_top * extra * np.minimum(3, nm / 5)
     defect = rng.uniform(1.2, 2.2, nm.shape) ** 2, ~on_top * extra * 3
-    return [(bruggeman(eps, np.ones(1))[0], roughness), (eps, nm), defect]
+    return lambda eps: [(bruggeman(eps, np.ones(1))[0], roughness), (eps, nm), defect]
