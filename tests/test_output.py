@@ -1,5 +1,4 @@
 from dataclasses import fields, replace
-from pathlib import Path
 
 import numpy as np
 import planted
@@ -71,22 +70,9 @@ def test_what_is_not_a_result_is_refused(result, tmp_path):
             rr.load(tmp_path / name)
 
 
-def test_a_result_of_format_version_1_opens():
-    stored = rr.load(Path(__file__).parent / "stored" / "result-1.nc")
-    assert planted.error(stored, np.array([planted.film(step, stored.wavelength) for step in (0, 1)])) < 0.01
-    assert (list(stored.stimulus), stored.stimulus_unit) == ([20, 140], "C")
-
-
 def test_the_plot_draws_n_and_dashes_what_is_not_trusted(result):
     figure = rr.plot(result)
     lines = next(axes for axes in figure.axes if axes.get_ylabel() == "n").lines
     assert np.array_equal([line.get_ydata() for line in lines], result.n)
     assert [line.get_linestyle() for line in lines] == ["-", "-", "--", "-", "-"]
     pyplot.close(figure)
-
-
-def test_a_result_of_format_version_2_opens_whole():
-    result = rr.load(Path(__file__).with_name("stored") / "result-2.nc")
-    assert (list(result.stimulus), result.stimulus_unit) == ([4, 77], "K")
-    assert np.argwhere(result.left_out["missing"]).tolist() == [[1, 9]]
-    assert rr.reflectance(result.wavelength, result.stack, 3 + 0.2j, 0.3) == pytest.approx(result.spectra[0])

@@ -46,7 +46,7 @@ class BoseEinstein:
             "unit": np.array(["eV", "eV", "K", "eV/K"]),
         }
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         slope = f"Mean slope: {1e3 * self.slope:.3f} +- {1e3 * self.slope_std:.3f} meV/K"
         if not self.determined:
             return f"{self.reason}\n{slope}"

@@ -47,7 +47,7 @@ class KramersKronig:
             "trusted": np.repeat(self.result.trusted, pixels),
         }
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         worst = int(np.argmax(self.difference / self.allowed))
         return (
             f"n and k obey Kramers-Kronig, within their bands, in {self.consistent.sum()} of {len(self.k)} "

@@ -65,7 +65,7 @@ class Excitons(Mapping[str, Line]):
             },
         }
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         rows = []
         for name, line in self.items():
             seen = np.flatnonzero(np.isfinite(line.energy))

@@ -34,7 +34,7 @@ class Scores:
             **{f"control_{name}": np.r_[self.control[name], values] for name, values in control.items()},
         }
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         rows = [f"{'':8}{'RAS':>9}{'control':>9}{'PCC':>9}{'control':>9}"] + [
             f"{part:8}"
             + "".join(f"{x[name + end]:9.4f}" for name in ("ras", "pcc") for x in (self.ours, self.control))

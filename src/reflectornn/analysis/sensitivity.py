@@ -34,7 +34,7 @@ class Sensitivity:
     def table(self) -> dict[str, Array]:
         return {"wavelength_nm": self.wavelength, "mean_change_of_n": self.importance, "top_tenth": self.top}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         marked = self.wavelength[self.top]
         bands = np.split(marked, 1 + np.flatnonzero(np.diff(marked) > 0.015 * np.ptp(self.wavelength)))
         spans = [
@@ -57,7 +57,7 @@ class Correlation:
         columns = {f"n at {at:.6g} nm": x for at, x in zip(self.wavelength, self.matrix.T, strict=True)}
         return {"spectrum_wavelength_nm": self.wavelength, **columns}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         size = abs(np.nan_to_num(self.matrix))
         return (
             f"Over {self.samples} spectra, the mean |r| between the spectrum and n is "

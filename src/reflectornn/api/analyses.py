@@ -73,7 +73,12 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
     """
     first, settings = _checked(result).settings["baseline_state"], result.settings
     state = _state_to_nudge(result, first, state)
-    if model is None and settings["model"] and settings["model"] != Network.load().about["command"]:
+    shipped = Network.load().about
+    if model is None and settings["model"] not in (
+        None,
+        shipped["command"],
+        *shipped.get("earlier_commands", ()),
+    ):
         raise InputError(
             f"This result was made by the model of `{settings['model']}`. Give its file as model."
         )
@@ -95,9 +100,11 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
         stack=result.stack or settings["stack"],
         baseline_state=first,
         model=model,
+        vary_thickness=settings.get("vary_thickness", False),
     )
     for place in range(first, state, 1 if state > first else -1)[1:]:
         tracker.update(spectra[place], bare_at(place))
+    tracker.coasts = False  # or the plain spectrum and the nudged ones would be fitted differently
 
     def retrieve_n(spectrum: Array) -> Array:
         return copy.copy(tracker).update(spectrum, bare_at(state)).n

@@ -115,7 +115,10 @@ class Tracker:
 
     `latest` is the newest state, at first that of `baseline_spectrum`. If `bare` has several rows,
     row `baseline_state` belongs to it. `stimulus` labels the states in the order that they come.
+    While the film changes slowly, most spectra reuse the last full fit, unless `coasts` is set to False.
     """
+
+    coasts = True
 
     def __init__(
         self,
@@ -166,7 +169,8 @@ class Tracker:
         reference = self._bare if rows is None else _only(self._run.without_spikes(rows))
         earlier, self._earlier = self._earlier, [values, self._earlier[0]]
         with numerics():
-            estimate = self._follower.coast(self._run.frame(values, reference, fit_bare=False).spectrum)
+            raw = self._run.frame(values, reference, fit_bare=False).spectrum
+            estimate = self._follower.coast(raw) if self.coasts else None
             if estimate is None:
                 self._run.check_level(values / BRIGHTEST_FRAME, reference)
                 cleaned = self._run.one_without_spikes(values, reference, earlier)

@@ -13,8 +13,6 @@ from reflectornn.cli.options import Axis, Format, Overwrite
 if TYPE_CHECKING:
     from reflectornn.retrieval.result import Result
 
-MOST_DOUBTS_SHOWN = 8
-
 
 @with_experiment()
 def retrieve(
@@ -65,10 +63,10 @@ def retrieve(
 
 def print_summary(result: "Result") -> None:
     from reflectornn.measurement.bad_pixels import in_words
-    from reflectornn.output.summary import doubts, facts
+    from reflectornn.retrieval.summary import MOST_DOUBTS, doubts, facts
 
     left_out = [f"Left out as {line}" for line in in_words(result.left_out, result.wavelength)]
     doubted = [f"  {states}: {reason}" for states, reason in doubts(result)]
-    rest = ["  The other reasons are in states.csv."] * (len(doubted) > MOST_DOUBTS_SHOWN)
+    rest = ["  The other reasons are in states.csv."] * (len(doubted) > MOST_DOUBTS)
     stated = [f"{name}: {value}" for name, value in facts(result)]
-    print(*result.settings["preparation"], *left_out, *stated, *doubted[:MOST_DOUBTS_SHOWN], *rest, sep="\n")
+    print(*result.settings["preparation"], *left_out, *stated, *doubted[:MOST_DOUBTS], *rest, sep="\n")

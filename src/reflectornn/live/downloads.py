@@ -1,6 +1,7 @@
 """What there is so far, as CSV text, a piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -34,3 +35,6 @@ def spectra(recording: Recording) -> Iterator[str]:
             axis = reading.wavelength
             yield "wavelength_nm" + ",%.10g" * len(axis) % tuple(axis) + "\n"
         yield f"frame {frame}" + ",%.10g" * len(axis) % tuple(on_axis(reading, axis)) + "\n"
+
+
+DOWNLOADS: dict[str, Callable[[Any], Iterator[str]]] = {"nk": constants, "trends": trends, "spectra": spectra}

@@ -33,7 +33,7 @@ class Processor:
     ) -> None:
         self._experiment, self._files, self._recording = experiment, files, recording
         self._options, self._board, self._tell = sample_options(experiment), board, tell
-        self.processed, self._cost = 0, 0.002
+        self._cost = 0.002  # seconds a frame
         self._begin()
 
     def _begin(self) -> None:
@@ -98,4 +98,3 @@ class Processor:
                 np.array([values, *(getattr(state, name) for name in CURVES[1:])], np.float32),
             )
         )
-        self.processed += 1

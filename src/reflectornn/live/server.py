@@ -21,7 +21,7 @@ from tornado.netutil import bind_sockets
 from tornado.web import HTTPError, RequestHandler
 
 from reflectornn.errors import InputError
-from reflectornn.live import downloads
+from reflectornn.live.downloads import DOWNLOADS
 from reflectornn.live.history import Board
 from reflectornn.live.page import Page
 from reflectornn.measurement.recording import Recording
@@ -101,7 +101,7 @@ class _Download(RequestHandler):
         self.set_header("Content-Type", "text/csv")
         self.set_header("Content-Disposition", f'attachment; filename="{name}.csv"')
         try:
-            for piece in getattr(downloads, name.replace("nk", "constants"))(subject):
+            for piece in DOWNLOADS[name](subject):
                 self.write(piece)
                 await self.flush()
                 await asyncio.sleep(0)  # the page goes on meanwhile

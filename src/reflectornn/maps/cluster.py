@@ -27,17 +27,7 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
     """A client of that scheduler, or else of new processes that only this computer can reach."""
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(SETTINGS))
-        place: Any = scheduler or stack.enter_context(
-            LocalCluster(
-                n_workers=workers or core_count(),
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                memory_limit=None,
-                silence_logs=logging.CRITICAL,
-            )
-        )
+        place = scheduler or stack.enter_context(_local_cluster(workers or core_count()))
         try:
             client = stack.enter_context(Client(place, timeout=CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
@@ -45,12 +35,30 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
         yield client
 
 
+def _local_cluster(workers: int) -> Any:
+    try:
+        return LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            memory_limit=None,
+            silence_logs=logging.CRITICAL,
+        )
+    except RuntimeError:
+        raise InputError(
+            "The workers could not start. In a script, call retrieve_map under if __name__ == '__main__':"
+        ) from None
+
+
 def solved(
     client: Any, plan: Plan, tiles: Iterable[Tile], read: Callable[[Tile], Array]
 ) -> Iterator[tuple[Tile, Fields]]:
     """The spectra travel with each task: workers need no files, and a lost task can be redone."""
     shared, waiting = client.submit(_unchanged, plan, pure=False), iter(tiles)
-    running, places = as_completed(loop=client.loop), {}
+    running = as_completed(loop=client.loop)
+    places: dict[str, tuple[Tile, tuple[int, ...]]] = {}
 
     def refill() -> None:
         while len(places) < TILES_A_THREAD * max(sum(client.nthreads().values()), 1) and (

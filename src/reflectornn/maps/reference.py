@@ -43,7 +43,7 @@ def share_calibration(
         scan = ThicknessScan(SettledStack.of(nominal, nominal.mean), setup.baseline**2, setup.relative)
     starts, reasons = [], []
     for place in np.unique((shares * len(filmed)).astype(int)):
-        rows = run.without_spikes(convert(cube.read(*np.divmod(filmed[place], cube.data.shape[1]))), bare)
+        rows = run.without_spikes(convert(cube.read(*divmod(int(filmed[place]), cube.data.shape[1]))), bare)
         try:
             run.check_level(rows, bare)
             later = (run.frame(row, bare, False) for row in rows[state + 1 :])

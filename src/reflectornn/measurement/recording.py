@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -61,7 +61,8 @@ class Reading:
 class Recording:
     """One process holds it at a time, and its threads may share it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, writing: bool = True) -> None:
+        self._writing = writing
         self.path, self._lock, self.count = path, threading.Lock(), 0
         self.replacements = 0  # how often a frame has given way to a more complete one
         with self._guarded():
@@ -69,11 +70,11 @@ class Recording:
             self._db = sqlite3.connect(path, timeout=0, check_same_thread=False)
             try:
                 # Held alone, its log needs no shared memory, and so works on a network drive too.
-                self._db.executescript(
-                    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                )
-                if not self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                    self._db.executescript(SCHEMA)
+                self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
+                if writing:
+                    self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+                    if not self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                        self._db.executescript(SCHEMA)
                 if self._db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
                     raise InputError(f"{path} comes from a newer reflectornn. Upgrade to open it.")
                 self.count = self._db.execute("SELECT count(*) FROM frames").fetchone()[0]
@@ -83,6 +84,9 @@ class Recording:
 
     def close(self) -> None:
         with self._lock:
+            if self._writing:
+                with suppress(sqlite3.Error):  # on a full disk the log stays beside it, and is read with it
+                    self._db.execute("PRAGMA journal_mode = DELETE")
             self._db.close()
 
     def about(self) -> dict[str, Any]:
@@ -193,7 +197,7 @@ class RecordingStopped(InputError):
 def read_recording(path: Path) -> Spectra:
     if not path.is_file():
         raise InputError(f"There is no recording at {path}.")
-    with closing(Recording(path)) as recording:
+    with closing(Recording(path, writing=False)) as recording:
         return recording.spectra()[0]
 
 

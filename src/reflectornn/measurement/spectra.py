@@ -22,6 +22,12 @@ class Spectra:
     light: Array | None = None  # reference - dark, if the files hold the counts behind their values
     names: list[str] = field(default_factory=list)  # of each state: its column's head, or its file's name
 
+    def __repr__(self) -> str:
+        return (
+            f"Spectra({len(self.values)} x {len(self.wavelength)}, "
+            f"{self.wavelength[0]:g}-{self.wavelength[-1]:g} nm, {self.quantity})"
+        )
+
     @property
     def reach(self) -> tuple[float, float]:
         """The wavelengths that its pixels cover, each being half a step wide on either side."""

@@ -13,7 +13,7 @@ import torch
 
 from reflectornn.files import replacing
 from reflectornn.networks.learner import Record
-from reflectornn.networks.model_file import FORMAT_VERSION, GRAPHS, OTHER_WEIGHTS
+from reflectornn.networks.model_file import FORMAT_VERSION, GRAPHS, OTHER_WEIGHTS, SHIPPED, open_model
 from reflectornn.networks.settings import Settings
 from reflectornn.networks.trainable import Graph, Trainable
 from reflectornn.networks.training import quietly
@@ -33,6 +33,7 @@ def export(
         "format_version": FORMAT_VERSION,
         "reflectornn_version": version("reflectornn"),
         "command": command,
+        "earlier_commands": _lineage(settings.start_from),
         "steps": records["network"].steps,
         "batch": settings.schedule.batch,
         "seed": settings.schedule.seed,
@@ -52,6 +53,14 @@ def export(
         for name, content in {"about.json": json.dumps(about, indent=1).encode(), **members}.items():
             archive.writestr(name, content)
     return about
+
+
+def _lineage(source: str | None) -> list[str]:
+    """The commands that made the model from which this one was fine-tuned, the first first."""
+    if source is None:
+        return []
+    with open_model(SHIPPED if source == "shipped" else Path(source)) as (about, _):
+        return [*about.get("earlier_commands", []), about["command"]]
 
 
 def _other_weights(model: Trainable, held: dict[str, Any]) -> bytes:

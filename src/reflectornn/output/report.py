@@ -11,8 +11,8 @@ from reflectornn.analysis.excitons import find_excitons
 from reflectornn.measurement.bad_pixels import in_words
 from reflectornn.output import html
 from reflectornn.output.pictures import draw
-from reflectornn.output.summary import doubts, facts
 from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.summary import doubts, facts
 
 MOST_EXCITON_STATES, MOST_LISTED_STATES = 100, 500
 HOW_TO_READ = (

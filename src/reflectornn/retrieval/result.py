@@ -8,6 +8,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.measurement.bad_pixels import any_of
 from reflectornn.optics.stack import Stack
+from reflectornn.retrieval.summary import as_html
 
 VACUUM_OHMS = 376.730313
 
@@ -28,6 +29,12 @@ class State:
     thickness_std: float
     method: str
     stimulus: float  # its number in the run
+
+    def __repr__(self) -> str:
+        verdict = "trusted" if self.trusted else f"not trusted: {self.reasons}"
+        return (
+            f"State({self.stimulus:g}, film {self.thickness:.4g} +- {self.thickness_std:.2g} nm, {verdict})"
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,6 +115,9 @@ class Result:
         if not self.stimulus_unit and self.stimulus[state] == state:
             return str(state)
         return f"{state} ({' '.join(f'{self.stimulus[state]:g} {self.stimulus_unit}'.split())})"
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
     def __repr__(self) -> str:
         return (

@@ -33,7 +33,7 @@ LOCAL_DIFFERENCES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class SettledStack:
     """Surroundings in which only the film's thickness is unknown."""
 

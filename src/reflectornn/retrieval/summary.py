@@ -1,13 +1,17 @@
-"""A result in words, for the terminal and the report alike."""
+"""A result in words, for the terminal, the report and a notebook alike."""
+
+from html import escape
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reflectornn.retrieval.result import Result
+if TYPE_CHECKING:
+    from reflectornn.retrieval.result import Result
 
-MOST_RUNS = 12
+MOST_RUNS, MOST_DOUBTS = 12, 8
 
 
-def facts(result: Result) -> list[tuple[str, str]]:
+def facts(result: "Result") -> list[tuple[str, str]]:
     settings, stimulus = result.settings, result.stimulus
     unused = settings["network_unused_because"] if settings["method"] != result.method else None
     rows = [("Method", result.method + (f" (the network cannot serve: {unused})" if unused else ""))]
@@ -27,7 +31,7 @@ def facts(result: Result) -> list[tuple[str, str]]:
     ]
 
 
-def doubts(result: Result) -> list[tuple[str, str]]:
+def doubts(result: "Result") -> list[tuple[str, str]]:
     """Each reason, after the states to which it applies."""
     reasons, rows = np.array(result.reasons, object), []
     for reason in filter(None, dict.fromkeys(result.reasons)):
@@ -41,3 +45,16 @@ def doubts(result: Result) -> list[tuple[str, str]]:
         )
         rows.append(("All states" if len(states) == len(reasons) else f"State {named}", reason))
     return rows
+
+
+def as_html(result: "Result") -> str:
+    axis = result.wavelength
+    rows = [
+        ("Spectra", f"{len(result.n):,} of {len(axis):,} pixels, {axis[0]:g}-{axis[-1]:g} nm"),
+        *facts(result),
+        ("Median deviation", f"{np.median(result.n_std):.2g} in n, {np.median(result.k_std):.2g} in k"),
+        *doubts(result)[:MOST_DOUBTS],
+    ]
+    cell = '<{0} style="text-align:left">{1}</{0}>'.format
+    lines = "".join(f"<tr>{cell('th', escape(name))}{cell('td', escape(words))}</tr>" for name, words in rows)
+    return f"<table>{lines}</table><small>Draw it with <code>rr.plot(result)</code>.</small>"

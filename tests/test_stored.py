@@ -1,0 +1,62 @@
+"""A file of each format version, as a release wrote it, still opens whole."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import planted
+import pytest
+
+import reflectornn as rr
+from reflectornn.cli.experiment_file import read_experiment
+from reflectornn.maps.store import open_map
+from reflectornn.networks.inference import Network
+
+STORED = Path(__file__).with_name("stored")
+
+
+def test_a_result_of_version_1():
+    stored = rr.load(STORED / "result-1.nc")
+    assert planted.error(stored, np.array([planted.film(step, stored.wavelength) for step in (0, 1)])) < 0.01
+    assert (list(stored.stimulus), stored.stimulus_unit) == ([20, 140], "C")
+
+
+def test_a_result_of_version_2():
+    result = rr.load(STORED / "result-2.nc")
+    assert (list(result.stimulus), result.stimulus_unit) == ([4, 77], "K")
+    assert np.argwhere(result.left_out["missing"]).tolist() == [[1, 9]]
+    assert rr.reflectance(result.wavelength, result.stack, 3 + 0.2j, 0.3) == pytest.approx(result.spectra[0])
+
+
+def test_a_result_of_version_3():
+    result = rr.load(STORED / "result-3.nc")
+    assert result.thicknesses == pytest.approx([25, 27], abs=0.2)
+    assert planted.error(result, np.array([planted.film(x, result.wavelength) for x in (0, 0.5)])) < 0.01
+
+
+def test_a_recording_and_an_experiment_of_version_1():
+    options = read_experiment(STORED / "experiment-1.toml")
+    assert options.pop("output") == STORED / "results"
+    spectra = rr.read_spectra(options["series"])
+    assert (list(spectra.stimulus), spectra.stimulus_unit) == ([20, 80], "C")
+    assert spectra.values[0] == pytest.approx(
+        rr.reflectance(spectra.wavelength, options["stack"], planted.film(0, spectra.wavelength))
+    )
+
+
+def test_a_map_of_version_1(tmp_path):
+    shutil.unpack_archive(STORED / "map-1.zip", tmp_path)
+    found = open_map(tmp_path)
+    assert found["thickness"].values[0] == pytest.approx([0, 25], abs=0.1)
+    assert found["k"].values[0, 1, 0] == pytest.approx(
+        planted.film(0, found["wavelength"].values).imag, abs=0.02
+    )
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_model(version):
+    path, run = STORED / f"model-{version}.zip", planted.run()
+    assert Network.load(path).about["format_version"] == version
+    result = rr.retrieve(planted.WAVELENGTH, run.spectra, model=path, **run.hidden)
+    assert (result.method, result.settings["model"]) == ("hybrid", Network.load(path).about["command"])
+    assert planted.error(result, run.truth) < 0.005
