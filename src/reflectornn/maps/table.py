@@ -34,7 +34,7 @@ def cube_from_table(path: Path) -> xarray.DataArray:
     if len(others) > 1 or len(spectral) != (not wide) or set(values) & set(spectral):
         raise InputError(
             f"{path} needs the columns x and y, perhaps one for the state, and then either one for each "
-            "wavelength, or one of wavelengths and, last, one of values."
+            f"wavelength, or one of wavelengths and, last, one of values. It has {', '.join(heads[:8])}..."
         )
     keys = [lateral["y"][0], lateral["x"][0], *others, *spectral]
     if not np.isfinite(numbers[:, keys]).all():

@@ -29,6 +29,7 @@ BASELINE_IN_DOUBT = 0.006  # a correction this large is reason to try the baseli
 EVIDENCE_SLACK = 12.0  # sets of lines that give the same film differ in surprise by about this
 SKEW, LARGEST_SKEW = 0.8, 2.5  # the share of the first-order bias removed, and its limit in deviations
 BLUR = 0.06  # of a line's energy
+WITNESS_WEIGHT = 0.5  # the surprise of a quick track is rougher than that of the first fit
 WORTH_FOLLOWING = 90.0  # in surprise, behind the best film
 RIVAL_MARGIN = 12.0  # in surprise: a solution this near the best cannot be ruled out
 
@@ -111,7 +112,7 @@ def _without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[Frame]) ->
     solutions = [x for x in solutions if x.fit.surprise < least + WORTH_FOLLOWING]
     surprises = np.array([x.fit.surprise for x in solutions])
     if len(solutions) > 1:
-        surprises += [_surprise_of_later(x, witnesses) for x in solutions]
+        surprises += [WITNESS_WEIGHT * _surprise_of_later(x, witnesses) for x in solutions]
     # Surprises are known only to the slack. Fewer lines decide a near tie, or else rounding would.
     chosen = np.argmin(surprises + [EVIDENCE_SLACK * (len(x.model.film.first_lines) // 4) for x in solutions])
     indices = np.array([x.model.index(x.fit.unknowns) for x in solutions])

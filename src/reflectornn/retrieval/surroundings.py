@@ -24,10 +24,12 @@ class Surroundings(Protocol):
     """The first unknown is always the log of the film's thickness in nm."""
 
     wavelength: Array
-    blur: Blur
     mean: Array
     covariance: Array
     leeway: Array  # how far each unknown may still move once it is calibrated
+
+    @property
+    def blur(self) -> Blur: ...
 
     def kinds(self) -> list[Kind]:
         """How the unknowns may differ from their mean, beyond `covariance`."""
