@@ -167,10 +167,26 @@ def test_other_results_and_other_runs_are_not_touched(incoming, tmp_path):
         quietly([], out)
 
 
-def test_wrong_settings_are_refused_before_anything_is_recorded(incoming, tmp_path):
-    with pytest.raises(rr.InputError, match="needs bare"):
-        quietly(incoming, tmp_path / "out", stack=None)
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        ({"stack": None}, "needs bare"),
+        ({"stack": "SiO2 90 / Si"}, "hold the film"),
+        ({"baseline": "MoS22"}, "MoS2"),
+    ],
+)
+def test_wrong_settings_are_refused_before_anything_is_recorded(incoming, tmp_path, mistake, words):
+    with pytest.raises(rr.InputError, match=words):
+        quietly(incoming, tmp_path / "out", **mistake)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_run_that_was_not_told_its_quantity_can_be_mended(tmp_path):
+    with pytest.raises(rr.InputError, match="percent"):
+        quietly([(WAVELENGTH, 100 * spectrum(at)) for at in (0, 1)], tmp_path)
+    result = quietly([(WAVELENGTH, 100 * spectrum(2))], tmp_path, quantity="percent")
+    assert frames_in(result.spectra) == [0, 1, 2]
+    assert frames_in(rr.read_spectra(tmp_path / "recording.sqlite", quantity="percent").values) == [0, 1, 2]
 
 
 def test_a_recording_past_the_limit_is_thinned_and_not_refused(tmp_path, monkeypatch):

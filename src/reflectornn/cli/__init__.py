@@ -1,6 +1,7 @@
 """The `reflectornn` command. Each command imports what it needs when it runs, so that help is quick."""
 
 import sys
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Annotated
 
@@ -20,25 +21,15 @@ from reflectornn.cli.train import train
 from reflectornn.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (
-    retrieve,
-    demo,
-    live,
-    view,
-    capture,
-    map,
-    init,
-    inspect,
-    materials,
-    plot,
-    export,
-    evaluate,
-    train,
-    reproduce,
-):
-    app.command()(command)
-for analysis in analyses.COMMANDS:
-    app.command(rich_help_panel="Analyses of a saved result")(analysis)
+PANELS: dict[str, Sequence[Callable[..., None]]] = {
+    "Retrieve n and k": (retrieve, demo, live, map),
+    "Prepare": (init, inspect, materials, capture),
+    "Use a saved result": (view, plot, export, *analyses.COMMANDS),
+    "The method": (evaluate, train, reproduce),
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 
 
 def _show_version(asked: bool) -> None:

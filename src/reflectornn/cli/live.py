@@ -1,7 +1,7 @@
 """`reflectornn live`, `view` and `capture`: an experiment as it happens."""
 
 from functools import partial
-from itertools import count
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ from typer import Argument, Option
 from reflectornn.cli.experiment_options import gathered, with_experiment
 from reflectornn.cli.options import Axis, Format, Overwrite, Saved
 from reflectornn.cli.retrieve import print_summary
-from reflectornn.errors import InputError
+from reflectornn.errors import InputError, needing
 from reflectornn.files import check_new, replacing
 
 SOURCES, PAGE = "Other sources", "The page"
@@ -71,6 +71,10 @@ def live(
             "Give one source: a folder or a file to watch, a series with --replay, --ocean or --demo."
         )
     from reflectornn.live.run import watch
+
+    if page:
+        with needing("live", "The page"):
+            import_module("bokeh")  # before the demo writes anything
 
     feed: Any
     if demo:
@@ -140,8 +144,7 @@ def _demo(options: dict[str, Any], rate: float) -> Any:
     from reflectornn.simulation import stage
     from reflectornn.simulation.samples import WAVELENGTH
 
-    fresh = (Path("live-demo" if number == 1 else f"live-demo-{number}") for number in count(1))
-    folder = options.setdefault("output", next(path for path in fresh if not path.exists()))
+    folder = options.setdefault("output", "live-demo")
     flake, bare = stage.HeatingStage(WAVELENGTH), Path(folder, "simulated-bare.csv")
     with replacing(bare) as path:
         np.savetxt(

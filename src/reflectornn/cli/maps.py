@@ -35,7 +35,7 @@ def map(
     options, _ = gathered([cube], output=output, **options)
     series, folder = options.pop("series", cube), options.pop("output", "results")
     options = {name: value for name, value in options.items() if name not in ("format", "axis", "report")}
-    with Progress(console=Console(stderr=True)) as bar:
+    with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Calibrating", total=None)
         found = retrieve_map(
             series[0] if isinstance(series, list) else series,

@@ -39,6 +39,9 @@ class Folder:
         leave_out: Collection[Path],
         tell: Callable[[str], None],
     ) -> None:
+        with needing("live", "Watching a folder"):
+            from watchfiles import watch
+        self._watch = watch
         self._folder, self._pattern = (place, "") if place.is_dir() else (place.parent, place.name)
         if not self._folder.is_dir() or not (place.exists() or place.suffix or "*" in place.name):
             raise InputError(
@@ -52,10 +55,8 @@ class Folder:
         self._pixels, self._ends_in_newline, self._first_name = 0, True, ""
 
     def __iter__(self) -> Iterator[Reading | None]:
-        with needing("live", "Watching a folder"):
-            from watchfiles import watch
         listed = -RESCAN
-        events = watch(
+        events = self._watch(
             self._folder,
             watch_filter=None,
             recursive=False,

@@ -9,6 +9,7 @@ import numpy as np
 from reflectornn.api.conversion import Converter
 from reflectornn.api.experiment import Experiment
 from reflectornn.api.files import sample_options
+from reflectornn.api.preparation import series_quantity
 from reflectornn.api.retrieve import Tracker
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
@@ -61,6 +62,7 @@ class Processor:
         if not waiting or (found := self._recording.after(self._number, skip)) is None:
             return False
         (self._number, reading), self._passed = found, self._passed + skip + 1
+        reading = reading.taken_as(series_quantity(self._experiment))  # if an earlier run was not told it
         try:
             self._start_from(reading) if self._tracker is None else self._track(self._tracker, reading)
         except InputError as error:

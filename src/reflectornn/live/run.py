@@ -10,13 +10,16 @@ from typing import Any
 from reflectornn.api.experiment import Experiment, describe
 from reflectornn.api.files import run_experiment, sample_options
 from reflectornn.api.inputs import check_enough
+from reflectornn.api.optics import material
 from reflectornn.api.preparation import read_role, reference_files, series_quantity
+from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.errors import InputError, needing
 from reflectornn.live.folder import Folder
 from reflectornn.live.history import Board
 from reflectornn.live.processor import Processor
 from reflectornn.live.sources import Source, checked
 from reflectornn.measurement.recording import Recording, RecordingStopped
+from reflectornn.optics.stack import Film
 from reflectornn.output.folder import check_free, check_inputs_kept, load, result_files, save
 from reflectornn.retrieval.result import Result
 
@@ -177,6 +180,12 @@ def _checked_files(experiment: Experiment, folder: Path) -> dict[str, list[Path]
     check_enough(
         options["stack"] is not None, "bare" in files, options["baseline"] is not None, "reflectance"
     )
+    if options["baseline"] is not None:
+        material(options["baseline"])
+    if (stack := options["stack"]) and not any(
+        isinstance(x, Film) for x in stack.with_materials(material).layers
+    ):
+        raise InputError(f"The stack must hold the film, as in {EXAMPLE}.")
     for name in files.keys() - {"baseline", "mirror_reflectance"}:
         read_role(experiment, files[name], series_quantity(experiment))
     return {"series": [folder / RECORDING], **files}
@@ -201,7 +210,7 @@ def _batch(
     experiment: Experiment, files: dict[str, list[Path]], recording: Recording, processor: Processor
 ) -> Result:
     first, start = recording.after(0, experiment.baseline_state), processor.start()
-    series, numbers = recording.spectra(start)
+    series, numbers = recording.spectra(series_quantity(experiment), start)
     if first and start and (start != first[0] or len(numbers) < recording.count):
         experiment = experiment.model_copy(update={"baseline_state": numbers.index(start)})
     result = run_experiment(experiment, files, series)

@@ -14,7 +14,6 @@ import numpy as np
 from reflectornn.api.optics import as_wavelength
 from reflectornn.arrays import as_numbers
 from reflectornn.errors import InputError
-from reflectornn.measurement.quantities import QUANTITIES, choose
 from reflectornn.measurement.recording import Reading
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.simulation.stage import HeatingStage
@@ -34,15 +33,13 @@ def checked(given: Any, quantity: str | None) -> Reading:
     axis, values = as_wavelength(given.wavelength), as_numbers(given.values, "A reading's values")
     if values.shape != axis.shape:
         raise InputError(f"A reading has {len(axis)} wavelengths, but values of shape {values.shape}.")
-    order, named = np.argsort(axis), given.quantity or quantity
-    if named is not None and (named := choose(named, (*QUANTITIES, "percent"), "quantity")) == "percent":
-        values, named = values / 100, "reflectance"
+    order = np.argsort(axis)
     numbers: dict[str, Any] = {
         name: float(as_numbers(value, name).ravel()[0])
         for name in ("stimulus", "exposure", "time")
         if (value := getattr(given, name)) is not None
     }
-    return replace(given, wavelength=axis[order], values=values[order], quantity=named, **numbers)
+    return replace(given, wavelength=axis[order], values=values[order], **numbers).taken_as(quantity)
 
 
 def readings_of(spectra: Spectra) -> Iterator[Reading]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
+from reflectornn.measurement.quantities import QUANTITIES, choose
 from reflectornn.measurement.spectra import MOST_VALUES, Spectra, regrid
 from reflectornn.measurement.stimulus import from_names, natural_order, without_quantities
 
@@ -53,6 +54,14 @@ class Reading:
     identity: str | None = None
     time: float | None = None  # in seconds since 1970; by default, when it is recorded
     light: Array | None = None  # reference - dark, if the source has already divided by it
+
+    def taken_as(self, quantity: str | None) -> "Reading":
+        """With `quantity` if it has none of its own, and with percent divided by 100."""
+        if (named := self.quantity or quantity) is None:
+            return self
+        if (named := choose(named, (*QUANTITIES, "percent"), "quantity")) == "percent":
+            return replace(self, values=self.values / 100, quantity="reflectance")
+        return replace(self, quantity=named)
 
     def as_spectra(self) -> Spectra:
         return _joined([self], self.values[None])
@@ -131,7 +140,7 @@ class Recording:
         found = self._select("number > ? ORDER BY number LIMIT 1 OFFSET ?", [number, skip])
         return found[0] if found else None
 
-    def spectra(self, start: int | None = None) -> tuple[Spectra, list[int]]:
+    def spectra(self, quantity: str | None, start: int | None = None) -> tuple[Spectra, list[int]]:
         """The series in order, on the axis of frame `start` or else the first; and each state's frame number.
 
         Past the limit of size, it holds every second frame, or every third, and so on.
@@ -148,7 +157,7 @@ class Recording:
         readings: list[Reading] = []
         for row, number in zip(values, numbers, strict=True):
             ((_, reading),) = self._select("number = ?", [number])
-            row[:] = on_axis(reading, axis)
+            row[:] = on_axis(reading := reading.taken_as(quantity), axis)
             readings.append(
                 replace(reading, wavelength=axis, values=row, light=None if readings else reading.light)
             )
@@ -194,11 +203,11 @@ class RecordingStopped(InputError):
     """Nothing more can be written."""
 
 
-def read_recording(path: Path) -> Spectra:
+def read_recording(path: Path, quantity: str | None) -> Spectra:
     if not path.is_file():
         raise InputError(f"There is no recording at {path}.")
     with closing(Recording(path, writing=False)) as recording:
-        return recording.spectra()[0]
+        return recording.spectra(quantity)[0]
 
 
 def on_axis(reading: Reading, axis: Array) -> Array:

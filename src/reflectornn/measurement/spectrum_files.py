@@ -41,10 +41,8 @@ _INSTRUMENT_BASELINE = re.compile(r"baseline (100|0) ?%", re.IGNORECASE)
 def read_spectrum_file(path: Path, unit: str | None, quantity: str | None, layout: str | None) -> Spectra:
     """`quantity` takes the place of the file's own word, but values that it marks as percent stay so."""
     if path.suffix.lower() == RECORDING_SUFFIX:
-        spectra = read_recording(path)
-        in_percent = np.array([False])
-        quantity = None if quantity == "percent" and spectra.quantity_known else quantity  # already divided
-    elif camera := CAMERA_READERS.get(path.suffix.lower()):
+        return read_recording(path, quantity)
+    if camera := CAMERA_READERS.get(path.suffix.lower()):
         spectra, in_percent = camera(path), np.array([False])
     else:
         spectra, in_percent = _from_table(path, unit, quantity, layout)
