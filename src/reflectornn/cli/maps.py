@@ -51,8 +51,9 @@ def map(
         )
     status = found["status"].values
     print("Places:", ", ".join(f"{(status == at).sum():,} {name}" for at, name in enumerate(STATUSES) if at))
+    trusted, filmed = int(found["trusted"].all("state").sum()), (status == STATUSES.index("film")).sum()
     print(
-        f"Trusted in every state: {int(found['trusted'].all('state').sum()):,}. The reasons for the rest "
-        f"are in {STORE}."
+        f"Trusted in every state: {trusted:,} of the {filmed:,} with a film. {STORE} has the reason for "
+        "each doubt."
     )
     print(f"Wrote {STORE} and {PICTURE} to {folder}")

@@ -2,16 +2,20 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import h5netcdf
+import h5py
 import numpy as np
-import xarray
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.optics.materials import Material
 from reflectornn.optics.stack import Film, Layer, Roughness, Stack
 from reflectornn.retrieval.result import Result
+
+if TYPE_CHECKING:
+    import xarray
 
 FORMAT_VERSION = 3  # version 2 lacks each state's thickness; version 1 also the stack and the pixels left out
 _THICKNESSES = ("thicknesses", "thicknesses_std")
@@ -56,10 +60,27 @@ def write_netcdf(result: Result, path: Path) -> None:
         "method": result.method,
         "settings": json.dumps(result.settings),
     }
-    xarray.Dataset(variables, coordinates, about).to_netcdf(path, engine="h5netcdf")
+    with h5netcdf.File(path, "w") as file:  # xarray would add most of a second to the command, in imports
+        file.attrs.update(about, coordinates="stimulus")
+        for name, variable in (coordinates | variables).items():
+            _write_variable(file, name, *variable)
+
+
+def _write_variable(file: Any, name: str, dimensions: Any, values: Any, about: Any = ()) -> None:
+    dimensions, values = (dimensions,) if isinstance(dimensions, str) else dimensions, np.asarray(values)
+    for dimension, size in zip(dimensions, values.shape, strict=True):
+        if dimension not in file.dimensions:
+            file.dimensions[dimension] = size
+    kind = {"b": np.int8, "O": h5py.string_dtype(), "U": h5py.string_dtype()}.get(
+        values.dtype.kind, values.dtype
+    )
+    variable = file.create_variable(name, dimensions, kind, data=values.astype(kind))
+    variable.attrs.update(about, **({"dtype": "bool"} if values.dtype == bool else {}))  # as xarray marks it
 
 
 def read_netcdf(path: Path) -> Result:
+    import xarray
+
     try:
         data = xarray.load_dataset(path, engine="h5netcdf")
         if data.attrs["format_version"] > FORMAT_VERSION:
@@ -110,7 +131,7 @@ def _stack_variables(stack: Stack, wavelength: Array) -> dict[str, Any]:
     }
 
 
-def _read_stack(data: xarray.Dataset) -> Stack:
+def _read_stack(data: "xarray.Dataset") -> Stack:
     layout, index = json.loads(data["stack"].item()), data["medium_n"].values + 1j * data["medium_k"].values
     layers = [_LAYER_KINDS[layer.pop("kind")](**layer) for layer in layout.pop("layers")]
     return Stack(layers, **layout).with_materials(
