@@ -10,11 +10,11 @@ from reflectornn.study.suites import SUITES
 
 
 def test_the_command_prints_a_row_for_each_suite_beside_the_control(capsys):
-    app(["evaluate", "Heated", "carriers", "--runs", "2"], standalone_mode=False)
+    app(["evaluate", "Heated", "paper", "--runs", "2"], standalone_mode=False)
     heads, _, *rows = (
         [x.strip() for x in line.split("|")[1:-1]] for line in capsys.readouterr().out.splitlines()
     )
-    assert [row[0] for row in rows] == ["heated", "carriers"]
+    assert [row[0] for row in rows] == ["heated", "paper"]
     for row in (dict(zip(heads, cells, strict=True)) for cells in rows):
         assert float(row["Control"]) < 0.985 < float(row["RAS"])
 

@@ -9,6 +9,8 @@ from reflectornn.arrays import Array
 WIDENING, ODDNESS_POWER = 1.58, 0.28
 USUAL_ODDNESS, ODDNESS_RANGE = 0.04, (0.003, 0.15)
 BASELINE_WIDENING, LINES_WIDENING = 1.65, 0.29  # of what the first spectrum left open; for each line
+NOTABLE_CORRECTION = (0.001, 0.01)
+OF_CHANGE, LARGEST_UNSEEN_DRIFT, HIDING_NOISE = 0.1, 0.003, 0.002
 PLACED = 0.68  # share of the variance: the posterior knows the size of the error better than its place
 OF_ODD_CHANGE, LARGEST_ODD_CHANGE = 0.21, 0.03
 
@@ -47,6 +49,19 @@ def widening(oddness: float) -> float:
     return WIDENING * (min(oddness + least, most) / USUAL_ODDNESS) ** ODDNESS_POWER
 
 
-def first_widening(has_baseline: bool, lines: int) -> float:
-    """With no baseline, the more lines a film needs, the more it may hold that they miss."""
-    return BASELINE_WIDENING if has_baseline else LINES_WIDENING * min(max(lines, 2.5), 6)
+def unseen_drift(change: float, noise: float) -> float:
+    """The error that a warming substrate may leave if no R0 shows it. All are shares of their values.
+
+    It grows with the stimulus, as the film's change does, and it takes noise to hide it.
+    """
+    return min(OF_CHANGE * change, LARGEST_UNSEEN_DRIFT) * min(noise / HIDING_NOISE, 1) ** 2
+
+
+def first_widening(correction: float | None, lines: int) -> float:
+    """`correction` is the share by which the baseline was corrected, if there is one.
+
+    With none, the more lines a film needs, the more it may hold that they miss.
+    """
+    if correction is None:
+        return LINES_WIDENING * min(max(lines, 2.5), 6)
+    return float(np.interp(correction, NOTABLE_CORRECTION, (1, BASELINE_WIDENING)))

@@ -11,10 +11,11 @@ from reflectornn.retrieval.film import EXTRA_TERMS, MOST_KNOTS, PIXELS_PER_KNOT,
 from reflectornn.retrieval.solver import Kind
 
 SHIFT, STRENGTH_CHANGE, WIDTH_CHANGE = 0.008, 0.05, 0.07  # relative
-DAMPING, GROWTH, BLURRING, TILT = 0.003, 0.02, 3e-5, 0.3  # of the whole spectrum; see _whole_changes
+DAMPING, GROWTH, BLURRING, TILT = 0.004, 0.02, 3e-5, 0.3  # of the whole spectrum; see _whole_changes
 WEIGHT_SPREAD = 2.8  # of each log weight about the family's
 SHARP = 0.5  # the most that a typical shift may change eps at any energy, as a share of its mean
-SHARPEST = 0.4
+SHARP_WIDTH = 0.012  # of its energy: a broader line is part of the background
+GENTLE, SHARPEST = 0.2, 0.4  # the power of `reach` that scales such lines; the least for whole changes
 SMOOTH = ("broad", "above", "background", "carriers")
 FREE = 0.3  # scales all free-form kinds against the lines'
 # All lines fading at once looks much like a change of gain, and the sum rule makes it rare.
@@ -43,14 +44,14 @@ def kinds_of_change(
     reach = min(1.0, SHARP * typical / (SHIFT * steepest + 1e-30))
     whole = _whole_changes(film, eps) if reach > SHARPEST else {}  # they are first-order in the shift
     shapes = [
-        *((name, of_lines, shape) for name, shape in _line_changes(unknowns[:count]).items()),
+        *((name, of_lines, shape) for name, shape in _line_changes(unknowns[:count], reach).items()),
         *((name, splines, shape) for name, shape in _free_changes(film, eps, recent).items()),
         *((name, slice(splines.start, extra + EXTRA_TERMS), x) for name, x in whole.items()),
         ("background", slice(extra, extra + 1), np.eye(1) * (FREE * 0.007 * typical) ** 2),
         ("carriers", slice(extra + 1, extra + 3), np.eye(2) * (FREE * 0.025 * typical) ** 2),
     ]
     return [
-        Kind(name, place, shape * reach if name in SMOOTH else shape, WEIGHT_SPREAD, family=True)
+        Kind(name, place, shape * reach**1.5 if name in SMOOTH else shape, WEIGHT_SPREAD, family=True)
         for name, place, shape in shapes
     ]
 
@@ -82,7 +83,7 @@ def new_line(film: FilmModel, first: int, residual: Array, noise: Array, by_eps:
     return Kind(NEW_LINE, slice(start, start + len(apart)), shape, spread=1.0)
 
 
-def _line_changes(parameters: Array) -> dict[str, Array]:
+def _line_changes(parameters: Array, reach: float) -> dict[str, Array]:
     """Lines shift, broaden and bleach, each on its own or all together, and their edges move."""
     rows = lines.split(parameters)
     if not len(rows):
@@ -101,7 +102,7 @@ def _line_changes(parameters: Array) -> dict[str, Array]:
     owner = np.r_[-1, np.repeat(np.arange(len(rows)), 4)]
     changes = {}
     for name, move in moves.items():
-        column = np.append(0, move.T)
+        column = np.append(0, (move * np.where(relative_width < SHARP_WIDTH, 1, reach**GENTLE)).T)
         together = column[:, None] * column
         changes[name] = together * (owner[:, None] == owner)
         if name in TOGETHER:

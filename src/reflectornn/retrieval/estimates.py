@@ -55,7 +55,8 @@ class Estimator:
         self.step = Step(self.calibration.measurement, Belief.at_rest(self.model, fit.unknowns, pinned))
         left_open = bands.eps_moments(by_film, (covariance - pinned)[self.model.sample, self.model.sample])
         lines = len(self.model.film.first_lines) // 4
-        self._set_aside = left_open * bands.first_widening(setup.baseline is not None, lines) ** 2
+        correction = None if setup.baseline is None else trust.rms(self.index / setup.baseline - 1)
+        self._set_aside = left_open * bands.first_widening(correction, lines) ** 2
         self._thickness_set_aside = covariance[0, 0] - pinned[0, 0]
         bare = self.model.surroundings.see(fit.unknowns[self.model.stack], None).spectrum
         self.without_film = np.ones(len(bare)) if setup.relative else bare
@@ -99,7 +100,11 @@ class Estimator:
             step.rival,
             bands.OF_ODD_CHANGE * min(odd, bands.LARGEST_ODD_CHANGE * trust.rms(index)),
         ]
-        if self.setup.stack is None and step.measurement.bare is not None and step is not self.step:
+        if step.measurement.bare is None:
+            spectrum, size = step.measurement.spectrum, trust.rms(index)
+            noise = float(np.median(spectrum.noise)) / (trust.rms(spectrum.values) + 1e-12)
+            rivals.append(size * bands.unseen_drift(trust.rms(change) / size, noise))
+        elif self.setup.stack is None and step is not self.step:
             rivals.append(OF_DRIFT * self._as_change_of_film(belief.mean, index))
         if calibration.rival_slope:
             rivals.append(calibration.rival_slope * _smoothed(change))

@@ -15,7 +15,7 @@ from reflectornn.retrieval.changes import NEW_LINE
 from reflectornn.retrieval.model import Model
 from reflectornn.retrieval.tracking import CREEPING, LEAD, Belief, Transition, advance, suspects
 
-SIMPLER = 0.9  # how far the mean log weight must fall for a series to be followed again
+SIMPLER = 0.75  # how far the mean log weight must fall for a series to be followed again
 SLOW_CREEP, CREEP_SHOWN, CREEP_MARGIN = 0.002, 2.5, 2.0  # in a step; in log weight; in surprise
 ROUNDS, SETTLED = 8, 0.4
 

@@ -10,7 +10,7 @@ from reflectornn.retrieval.changes import EXPLANATIONS, new_line
 from reflectornn.retrieval.coasting import Coast, is_slow
 from reflectornn.retrieval.estimates import Estimate, Step
 from reflectornn.retrieval.follower import Follower
-from reflectornn.retrieval.model import GAIN_SPREAD, Measurement, Proposal
+from reflectornn.retrieval.model import Measurement, Proposal
 from reflectornn.retrieval.setup import Frame
 from reflectornn.retrieval.solver import Fit, Prior, infer
 from reflectornn.retrieval.spectrum import Spectrum
@@ -164,7 +164,7 @@ class PhysicsFollower(Follower):
             return []
         start = prior.mean.copy()
         start[gain] = np.log(jump)
-        expected = {**prior.expected, "gain": 2 * np.log(abs(start[gain]) / GAIN_SPREAD)}
+        expected = {**prior.expected, "gain": 2 * np.log(abs(start[gain]) / tracking.FLICKER)}
         fit = infer(measurement, replace(prior, expected=expected), start, ITERATIONS)
         return [replace(fit, surprise=fit.surprise + LAMP_JUMP_SURPRISE)]
 

@@ -14,11 +14,12 @@ from reflectornn.retrieval.changes import NEW_LINE, kinds_of_change
 from reflectornn.retrieval.model import COLOUR_TERMS, GAIN_SPREAD, Model
 from reflectornn.retrieval.solver import Fit, Kind, Prior
 
-COLOUR_DRIFT, SWELLING, ASKED_SWELLING = 4e-4, 6e-4, 0.04  # in a step
+COLOUR_DRIFT, SWELLING, ASKED_SWELLING = 4e-4, 5e-4, 0.04  # in a step
 SHOWN_COLOUR_DRIFT = 1.2e-4  # where a bare spectrum would show more
 CREEPING = ("swell", "colour")  # the kinds that can pass for a change of n and k
 SUSPECT_SCORE = 0.5  # in deviations
 LEAD = 5.0  # the log weight from which a kind is tried first
+FLICKER = 0.015  # of the gain from one spectrum to the next
 RARE = 3.5  # the spread of the log weight of a kind that is mostly absent, but sometimes large
 THINNEST_TO_SWELL = 5.0  # nm. In a thinner film, a change of thickness cannot be told from one of eps.
 PACE, PACE_SPREAD = 0.95, 0.3
@@ -60,7 +61,7 @@ def predict(model: Model, belief: Belief, with_bare: bool, pace: float) -> Prior
     )
     if belief.steps:
         kinds.append(Kind("pace", model.sample, PACE_SPREAD**2 * np.outer(step, step), spread=2.0))
-    kinds.append(Kind("gain", slice(gain, gain + 1), GAIN_SPREAD**2 * np.eye(1), spread=1.0, least=-6))
+    kinds.append(Kind("gain", slice(gain, gain + 1), FLICKER**2 * np.eye(1), spread=1.2, least=-5.5))
     colour = SHOWN_COLOUR_DRIFT if with_bare else COLOUR_DRIFT
     kinds.append(Kind("colour", model.colour, colour**2 * np.eye(COLOUR_TERMS), spread=RARE))
     if model.swells or model.thickness(belief.mean) > THINNEST_TO_SWELL:
@@ -119,7 +120,7 @@ def update(model: Model, belief: Belief, fit: Fit, pace: float) -> Belief:
     for name in weights.keys() & CREEPING if not belief.steps else ():
         weights[name] += SECOND_STEP
     weights.pop(NEW_LINE, None)
-    weights["gain"] = min(weights["gain"], 1.0)  # one jump of the lamp is no reason to expect more
+    weights["gain"] = min(weights["gain"], 1.6)  # one jump of the lamp is no reason to expect more
     next_pace = (belief.pace + float(np.clip(pace, 0, PACE))) / 2
     return Belief(np.r_[fit.unknowns, step], covariance, weights, next_pace, belief.steps + 1)
 
