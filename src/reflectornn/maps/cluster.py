@@ -19,6 +19,10 @@ CONNECT_SECONDS = 10
 SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1 GB",
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    # By default its workers return freed memory at once, and each fit must ask for it again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**27,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
 }
 
 
