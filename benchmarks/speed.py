@@ -13,7 +13,7 @@ from reflectornn.metrics import ras
 from reflectornn.simulation.sets import draw_set
 from reflectornn.workers import core_count, in_parallel
 
-SAMPLES, PAPER_SAMPLES = 40_960, 800_000
+SAMPLES, PAPER_SAMPLES = 204_800, 800_000
 
 
 def updates(states: int, pixels: int, na: float = 0.0, **options: object) -> np.ndarray:
@@ -71,16 +71,26 @@ def generate(first: int, count: int) -> int:
     return sum(len(chunk.nk) for chunk in draw_set("train", range(first, first + count)))
 
 
+def generator() -> None:
+    jobs = [(first, 2048) for first in range(0, SAMPLES, 2048)]
+    taken = seconds(lambda: sum(in_parallel(generate, jobs))) * PAPER_SAMPLES / SAMPLES
+    row(
+        f"The paper's 800,000 samples, on {core_count()} cores",
+        f"{taken:.0f} s, scaled from {SAMPLES:,}",
+        "",
+        "",
+    )
+
+
 def commands(folder: Path) -> None:
     run = Heating.of(5)
     np.savetxt(series := folder / "series.csv", np.c_[run.wavelength, run.spectra.T], delimiter=",")
     np.savetxt(bare := folder / "bare.csv", np.c_[run.wavelength, run.bare], delimiter=",")
+    retrieve = ["retrieve", series, "--bare", bare, "--baseline", "WSe2"]
     for name, words in (
         ("`reflectornn --help`", ["--help"]),
-        (
-            "`reflectornn retrieve`, cold, with picture and report",
-            ["retrieve", series, "--bare", bare, "--baseline", "WSe2"],
-        ),
+        ("`reflectornn retrieve`, cold, with its picture", [*retrieve, "--no-report"]),
+        ("The same with the report, as by default", retrieve),
     ):
         taken, megabytes = np.median([command(*words) for _ in range(3)], 0)
         row(name, f"{taken:.2f} s, {megabytes:.0f} MB", "", "")
@@ -141,13 +151,6 @@ if __name__ == "__main__":
             against_conventional_fits()
             against_transfer_matrices()
             commands(Path(scratch))
-        jobs = [(first, 2048) for first in range(0, SAMPLES, 2048)]
-        taken = seconds(lambda: sum(in_parallel(generate, jobs))) * PAPER_SAMPLES / SAMPLES
-        row(
-            f"The paper's 800,000 samples, on {core_count()} cores",
-            f"{taken:.0f} s, from {SAMPLES:,}",
-            "",
-            "",
-        )
+        generator()
         with one_core():
             scaling(Path(scratch))

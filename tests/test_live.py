@@ -13,6 +13,7 @@ from lab import SAMPLE, frames_in, spectrum, text, until, watching
 from planted import STACK, WAVELENGTH, error
 
 import reflectornn as rr
+from reflectornn.cli import app
 from reflectornn.live import processor
 from reflectornn.live.history import MOST_SNAPSHOTS, Scene, Snapshot
 from reflectornn.measurement import recording
@@ -260,6 +261,15 @@ def test_the_frame_after_a_change_of_exposure_is_dropped(spectrometer, monkeypat
     assert (short.exposure, long.exposure, long.quantity) == (0.01, 0.03, "counts")
     with pytest.raises(rr.InputError, match="exposes for"):
         next(iter(rr.Ocean(99, 1, spectrometer)))
+
+
+def test_capture_saves_counts_with_their_exposure(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "seabreeze.spectrometers", seatease.spectrometers)
+    app(["capture", str(tmp_path / "mirror.txt"), "--exposure", "0.02"], standalone_mode=False)
+    saved = rr.read_spectra(tmp_path / "mirror.txt")
+    assert (saved.quantity, list(saved.exposure)) == ("counts", [0.02])
+    assert saved.values.max() == pytest.approx(305, abs=5)
+    assert not seatease.spectrometers.list_devices()[0].is_open
 
 
 def test_raw_counts_from_a_spectrometer_are_followed_as_the_batch_reads_them(

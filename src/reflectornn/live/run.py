@@ -18,8 +18,10 @@ from reflectornn.live.folder import Folder
 from reflectornn.live.history import Board
 from reflectornn.live.processor import Processor
 from reflectornn.live.sources import Source, checked
+from reflectornn.measurement.quantities import choose
 from reflectornn.measurement.recording import Recording, RecordingStopped
 from reflectornn.optics.stack import Film
+from reflectornn.output.choices import AXES
 from reflectornn.output.folder import check_free, check_inputs_kept, load, result_files, save
 from reflectornn.retrieval.result import Result
 
@@ -56,6 +58,7 @@ def watch(
     style = {name: options.pop(name, default) for name, default in STYLE.items()}
     experiment = describe({**options, "series": folder / RECORDING})
     files, names = _checked_files(experiment, folder), result_files(style["format"], style["report"])
+    choose(style["axis"], AXES, "axis")
     inputs = [file for some in files.values() for file in some]
     check_inputs_kept(folder, names, inputs)
     check_free(folder, overwrite or (folder / RECORDING).exists(), names)
