@@ -159,8 +159,15 @@ def test_other_results_and_other_runs_are_not_touched(incoming, tmp_path):
     quietly([(WAVELENGTH, spectrum(0))], out := tmp_path / "out")
     with pytest.raises(rr.InputError, match="another source"):
         quietly(incoming, out)
+    with pytest.raises(rr.InputError, match="another source"):
+        quietly([], out, origin="a replay")
+    with pytest.raises(rr.InputError, match="overwrite"):  # a spectrometer may be on to another sample
+        quietly([(WAVELENGTH, spectrum(1))], out)
+    for at in range(2):
+        named = quietly([(WAVELENGTH, spectrum(at))], tmp_path / "named", origin="stage")
+    assert frames_in(named.spectra) == [0, 1]
     with pytest.raises(rr.InputError, match="overwrite"):
-        quietly([], out, method="physics")
+        quietly([], tmp_path / "named", origin="stage", method="physics")
     with closing(Recording(out / "recording.sqlite")), pytest.raises(rr.InputError, match="in use"):
         quietly([], out)
     (out / "recording.sqlite").unlink()

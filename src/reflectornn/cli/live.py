@@ -77,6 +77,7 @@ def live(
             import_module("bokeh")  # before the demo writes anything
 
     feed: Any
+    origin = "the demo" if demo else f"a replay of {series[0].resolve()}" if replay else None
     if demo:
         feed = _demo(options, rate)
     elif replay:
@@ -85,7 +86,11 @@ def live(
         feed = _ocean(options.pop("exposure", None), average, serial) if ocean else series[0]
     folder, tell = Path(options.pop("output", "results")), partial(print, flush=True)
     serving: dict[str, Any] = {"page": page, "host": host, "port": port, "browser": browser}
-    print_summary(watch(feed, folder, frames=frames, overwrite=overwrite, tell=tell, **serving, **options))
+    print_summary(
+        watch(
+            feed, folder, frames=frames, origin=origin, overwrite=overwrite, tell=tell, **serving, **options
+        )
+    )
     print(f"Wrote the results to {folder}. To look at them again, run: reflectornn view {folder}")
 
 

@@ -17,7 +17,8 @@ from reflectornn.errors import InputError, needing
 from reflectornn.live.folder import Folder
 from reflectornn.live.history import Board
 from reflectornn.live.processor import Processor
-from reflectornn.live.sources import Source, checked
+from reflectornn.live.recorder import Recorder
+from reflectornn.live.sources import Source
 from reflectornn.measurement.quantities import choose
 from reflectornn.measurement.recording import Recording, RecordingStopped
 from reflectornn.optics.stack import Film
@@ -26,7 +27,6 @@ from reflectornn.output.folder import check_free, check_inputs_kept, load, resul
 from reflectornn.retrieval.result import Result
 
 RECORDING = "recording.sqlite"
-IDLE, LAST_FRAME_WAIT = 0.05, 5.0  # seconds
 PAGE_OPTIONS = ("host", "port", "browser")
 STYLE = {"format": "png", "axis": "nm", "report": True}
 
@@ -36,6 +36,7 @@ def watch(
     output: str | Path,
     *,
     frames: int | None = None,
+    origin: str | None = None,
     page: bool = True,
     overwrite: bool = False,
     stop: threading.Event | None = None,
@@ -48,8 +49,9 @@ def watch(
         source: A folder, a pattern or a growing file to watch; or any iterable of `Reading`s or of
             (wavelength, values); or a function that makes one, given how many frames are already recorded.
         output: The folder for the recording and the results. A recording that is there is continued.
+        origin: A name for an iterable source, by which the recording knows it again.
         page: Whether to serve the page, as `view` does, with its keywords `host`, `port` and `browser`.
-        overwrite: Whether to replace results that came from other settings.
+        overwrite: Whether to replace results that came from other settings, or from a source with no name.
         tell: Gets each line of news.
         options: Those of `retrieve_files`, and `format`, `axis` and `report` for the results.
     """
@@ -69,7 +71,7 @@ def watch(
             tell(words)
         board.notice = words
 
-    origin, quantity = None, series_quantity(experiment)
+    quantity = series_quantity(experiment)
     if isinstance(source, str | Path):
         origin = str(Path(source).resolve())
         source = Folder(Path(source), lambda path: read_role(experiment, [path], quantity), inputs, notice)
@@ -83,7 +85,7 @@ def watch(
             tell(f"The page is at {server.address}")
         resumed = f", after the {recording.count:,} frames already there" * bool(recording.count)
         tell(f"Recording to {recording.path}{resumed}. Press Ctrl-C to finish.")
-        recorder = _Recorder(
+        recorder = Recorder(
             source(recording.count) if callable(source) else source, recording, quantity, frames, stop
         )
         with _stopping_on_signals(stop):
@@ -93,7 +95,6 @@ def watch(
         tell(f"Retrieving all {recording.count:,} frames.")
         board.is_live, result = False, _batch(experiment, files, recording, processor)
         save(result, folder, overwrite=True, **style)
-        recording.note(settings=experiment.in_words())
     if recorder.error:
         tell(f"The source failed. The results of the {recording.count:,} frames before that are in {folder}.")
         raise recorder.error
@@ -103,8 +104,8 @@ def watch(
 def view(result: Result | str | Path, *, stop: threading.Event | None = None, **serving: Any) -> None:
     """Show a result, or a saved one, in the page of a live run, until Ctrl-C or `stop`.
 
-    `host` is "127.0.0.1" by default, so that only this computer sees it. `port` is any free one by
-    default. `browser` says whether to open it.
+    `host` is "127.0.0.1" by default, so that only this computer sees it. `port` is 5077, or any
+    that is free. `browser` says whether to open it.
     """
     if isinstance(result, Result):
         board = Board.of(result, "Result")
@@ -115,56 +116,6 @@ def view(result: Result | str | Path, *, stop: threading.Event | None = None, **
         print(f"The page is at {server.address}. Press Ctrl-C to close it.", flush=True)
         while not stop.wait(0.2):  # on Windows, an endless wait would not notice Ctrl-C
             pass
-
-
-class _Recorder(threading.Thread):
-    """Its own thread, so that no fit, however slow, makes the source wait."""
-
-    def __init__(
-        self,
-        source: Source,
-        recording: Recording,
-        quantity: str | None,
-        frames: int | None,
-        stop: threading.Event,
-    ) -> None:
-        super().__init__(daemon=True)
-        self._source, self._recording, self._quantity = source, recording, quantity
-        self._frames, self._stopping, self._news = frames or float("inf"), stop, threading.Event()
-        self._is_folder = isinstance(source, Folder)  # what it has found is recorded, however long that takes
-        self.error: BaseException | None = None
-
-    def follow(self, processor: Processor) -> None:
-        self.start()
-        try:
-            while self.is_alive() and not self._stopping.is_set():
-                if not processor.advance():
-                    self._news.wait(IDLE)
-                    self._news.clear()
-        finally:
-            self._stopping.set()
-            self.join(None if self._is_folder else LAST_FRAME_WAIT)
-
-    def run(self) -> None:
-        try:
-            readings = iter(self._source)
-            with closing(readings) if hasattr(readings, "close") else ExitStack():  # type: ignore[type-var]
-                self._record(readings, self._stopping.is_set)
-            if isinstance(self._source, Folder):
-                self._record(self._source.last_readings(), lambda: False)
-        except Exception as error:
-            self.error = error
-
-    def _record(self, readings: Iterator[Any], is_stopped: Callable[[], bool]) -> None:
-        if self._recording.count >= self._frames:
-            return
-        for given in readings:
-            if given is not None and self._recording.add(checked(given, self._quantity)):
-                self._news.set()
-            if (
-                is_stopped() and (given is None or not self._is_folder)
-            ) or self._recording.count >= self._frames:
-                return
 
 
 def _served(board: Board, **serving: Any) -> Any:
@@ -203,10 +154,10 @@ def _check_same_run(
             f"{recording.path} was recorded from {about.get('source') or 'another source'}. To keep two "
             "runs apart, choose another folder for this one."
         )
-    check_free(
-        recording.path.parent, overwrite or about.get("settings") in (None, experiment.in_words()), names
-    )
-    recording.note(source=origin)
+    # Only a source with a name is known to be going on with the run whose results these are.
+    is_same = origin is not None and about.get("settings") == experiment.in_words()
+    check_free(recording.path.parent, overwrite or is_same, names)
+    recording.note(source=origin, settings=experiment.in_words())
 
 
 def _batch(

@@ -77,9 +77,9 @@ def better_weights(model: Model, first: Transition, later: Later) -> dict[str, f
     slopes = np.c_[later.pull[moving] + later.pull[model.size :], rows[:, moving] + rows[:, model.size :]]
     pull, precision = np.zeros(model.size), np.zeros((model.size, model.size))
 
-    def settle(found: Array, rounds: int) -> tuple[float, Array]:
+    def settle(found: Array) -> tuple[float, Array]:
         """The likeliest weights near these, and their surprise over the present ones'."""
-        for left in reversed(range(rounds)):
+        for left in reversed(range(ROUNDS)):
             added = prior.add_kinds(np.zeros_like(precision), np.exp(found) - np.exp(weights))[block]
             factors = lu_factor(np.eye(len(added)) + slopes[:, 1:] @ added, check_finite=False)
             moved = lu_solve(factors, slopes, check_finite=False)
@@ -91,12 +91,11 @@ def better_weights(model: Model, first: Transition, later: Later) -> dict[str, f
         surprise = np.log(abs(factors[0].diagonal())).sum() - slopes[:, 0] @ added @ moved[:, 0]
         return float(surprise + prior.surprise(found)), found
 
-    surprise, found = settle(weights, ROUNDS)
+    surprise, found = settle(weights)
     is_better = (weights - found)[family].mean() > SIMPLER
-    for at in [
-        at for at, kind in enumerate(prior.kinds) if kind.name in suspects(model, pull, precision, SLOW_CREEP)
-    ]:
-        its_surprise, its = settle(np.where(np.arange(len(found)) == at, LEAD, found - 2 * family), ROUNDS)
+    creeping = suspects(model, pull, precision, SLOW_CREEP)
+    for at in (at for at, kind in enumerate(prior.kinds) if kind.name in creeping):
+        its_surprise, its = settle(np.where(np.arange(len(found)) == at, LEAD, found - 2 * family))
         simpler = (weights - its)[family].mean() > 0
         if its_surprise < surprise - CREEP_MARGIN and its[at] > CREEP_SHOWN and simpler:
             surprise, found, is_better = its_surprise, its, True
