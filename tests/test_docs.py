@@ -29,9 +29,9 @@ def run(*words):
 
 @pytest.fixture(scope="module")
 def laboratory(tmp_path_factory):
-    run("demo", "-o", str((folder := tmp_path_factory.mktemp("laboratory")) / "made"))
+    run("demo", "-o", str((folder := tmp_path_factory.mktemp("laboratory")) / "demo"))
     for name in ("series.csv", "bare.csv", "baseline.csv"):
-        shutil.copy(folder / "made" / name, folder)
+        shutil.copy(folder / "demo" / name, folder)
     series, bare = (rr.read_spectra(folder / name) for name in ("series.csv", "bare.csv"))
     axis, lamp = series.wavelength, 4e4 * np.exp(-(((series.wavelength - 620) / 260) ** 2))
     counts = {f"spectra/flake_{x:g}C": row for x, row in zip(series.stimulus, series.values, strict=True)}
