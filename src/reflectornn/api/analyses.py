@@ -73,12 +73,7 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
     """
     first, settings = _checked(result).settings["baseline_state"], result.settings
     state = _state_to_nudge(result, first, state)
-    shipped = Network.load().about
-    if model is None and settings["model"] not in (
-        None,
-        shipped["command"],
-        *shipped.get("earlier_commands", ()),
-    ):
+    if model is None and settings["model"] and settings["model"] not in _shipped_commands():
         raise InputError(
             f"This result was made by the model of `{settings['model']}`. Give its file as model."
         )
@@ -199,3 +194,8 @@ def _state_to_nudge(result: Result, first: int, state: object) -> int:
             f"({first})."
         )
     return int(state)
+
+
+def _shipped_commands() -> list[str]:
+    about = Network.load().about
+    return [about["command"], *about.get("earlier_commands", ())]

@@ -26,11 +26,11 @@ class Converter:
         )
         # Two made-up spectra that no rule takes for saturated
         self._probes = np.outer([0.9, 0.8], (level or 1) * np.linspace(1, 1.001, len(first.wavelength)))
-        self._lines: dict[float | None, tuple[Array, Array]] = {}
-        prepared = self._prepare(None if first.exposure is None else float(first.exposure[0]))
+        self._first_exposure = None if first.exposure is None else float(first.exposure[0])
+        prepared = self._prepare(self._first_exposure)
         if prepared.bare is not None and len(prepared.bare) > 1:
             raise InputError("Here bare must hold one spectrum, not one for each state.")
-        self.wavelength, self._kept = prepared.wavelength, np.isin(first.wavelength, prepared.wavelength)
+        self.wavelength = prepared.wavelength
         self.options: dict[str, Any] = {"bare": prepared.bare, "quantity": prepared.quantity}
 
     def __call__(self, values: Array, exposure: float | None = None) -> Array:
@@ -38,17 +38,19 @@ class Converter:
         if self._first.quantity == "counts":
             clipped = saturated(values.reshape(-1, values.shape[-1]), self._experiment.saturation)
             values = np.where(clipped.reshape(values.shape), np.nan, values)
-        if exposure is None and self._first.exposure is not None:
-            exposure = float(self._first.exposure[0])
-        if exposure not in self._lines:
-            (high, low), probes = self._prepare(exposure).spectra, self._probes[:, self._kept]
-            slope = (high - low) / (probes[0] - probes[1])
-            self._lines = {exposure: (slope, low - slope * probes[1])}
-        slope, offset = self._lines[exposure]
-        return slope * values[..., self._kept] + offset
+        exposure = self._first_exposure if exposure is None else exposure
+        if exposure != self._exposure:
+            self._prepare(exposure)
+        return self._slope * values[..., self._kept] + self._offset
 
     def _prepare(self, exposure: float | None) -> Prepared:
+        """It also sets the straight line for this exposure."""
         seconds = None if exposure is None else np.full(2, exposure)
-        return prepare(
+        prepared = prepare(
             self._experiment, self._files, replace(self._first, values=self._probes, exposure=seconds)
         )
+        self._exposure, self._kept = exposure, np.isin(self._first.wavelength, prepared.wavelength)
+        (high, low), probes = prepared.spectra, self._probes[:, self._kept]
+        self._slope = (high - low) / (probes[0] - probes[1])
+        self._offset = low - self._slope * probes[1]
+        return prepared

@@ -167,16 +167,16 @@ class Tracker:
         """The state for the next spectrum. `bare` is the bare spectrum in that state, if it was measured."""
         values, rows = _only(self._run.rows(spectrum, "spectrum")), self._run.bare_rows(bare)
         reference = self._bare if rows is None else _only(self._run.without_spikes(rows))
-        earlier, self._earlier = self._earlier, [values, self._earlier[0]]
         with numerics():
             raw = self._run.frame(values, reference, fit_bare=False).spectrum
             estimate = self._follower.coast(raw) if self.coasts else None
             if estimate is None:
                 self._run.check_level(values / BRIGHTEST_FRAME, reference)
-                cleaned = self._run.one_without_spikes(values, reference, earlier)
+                cleaned = self._run.one_without_spikes(values, reference, self._earlier)
                 estimate = self._follower.update(
                     self._run.frame(cleaned, reference, fit_bare=rows is not None)
                 )
+            self._earlier = [values, self._earlier[0]]
             self.latest = self._report(estimate, reference)
         return self.latest
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from reflectornn.cli.experiment_file import OUTPUT_KEYS
 from reflectornn.cli.experiment_options import gathered, with_experiment
 from reflectornn.cli.options import Axis, Format, Overwrite, Saved
 from reflectornn.cli.retrieve import print_summary
@@ -134,7 +135,7 @@ def _replay(series: list[Path], options: dict[str, Any], rate: float) -> Any:
     from reflectornn.api.preparation import input_files, read_role, series_quantity
     from reflectornn.live.sources import replay
 
-    described = {name: x for name, x in options.items() if name not in ("output", "format", "axis", "report")}
+    described = {name: x for name, x in options.items() if name not in OUTPUT_KEYS}
     experiment = describe({**described, "series": series})
     return partial(
         replay, read_role(experiment, input_files(experiment)["series"], series_quantity(experiment)), rate

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from reflectornn.cli.experiment_file import OUTPUT_KEYS
 from reflectornn.cli.experiment_options import gathered, with_experiment
 from reflectornn.cli.options import Overwrite
 
@@ -34,7 +35,7 @@ def map(
 
     options, _ = gathered([cube], output=output, **options)
     series, folder = options.pop("series", cube), options.pop("output", "results")
-    options = {name: value for name, value in options.items() if name not in ("format", "axis", "report")}
+    options = {name: value for name, value in options.items() if name not in OUTPUT_KEYS}
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Calibrating", total=None)
         found = retrieve_map(

@@ -41,14 +41,11 @@ def retrieve(
     from reflectornn.api.files import run_experiment
     from reflectornn.api.preparation import input_files
     from reflectornn.measurement.quantities import choose
-    from reflectornn.output.choices import AXES
+    from reflectornn.output.choices import AXES, STYLE
     from reflectornn.output.folder import check_free, check_inputs_kept, result_files
 
     folder = Path(options.pop("output", "results"))
-    style = {
-        name: options.pop(name, default)
-        for name, default in (("format", "png"), ("axis", "nm"), ("report", True))
-    }
+    style = {name: options.pop(name, default) for name, default in STYLE.items()}
     experiment, names = describe(options, where), result_files(style["format"], style["report"])
     choose(style["axis"], AXES, "axis")
     check_free(folder, overwrite, names)

@@ -22,13 +22,12 @@ from reflectornn.live.sources import Source
 from reflectornn.measurement.quantities import choose
 from reflectornn.measurement.recording import Recording, RecordingStopped
 from reflectornn.optics.stack import Film
-from reflectornn.output.choices import AXES
+from reflectornn.output.choices import AXES, STYLE
 from reflectornn.output.folder import check_free, check_inputs_kept, load, result_files, save
 from reflectornn.retrieval.result import Result
 
 RECORDING = "recording.sqlite"
 PAGE_OPTIONS = ("host", "port", "browser")
-STYLE = {"format": "png", "axis": "nm", "report": True}
 
 
 def watch(

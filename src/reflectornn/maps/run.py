@@ -78,11 +78,11 @@ def retrieve_map(
 
 def _prepare(cube: Cube, experiment: Experiment) -> tuple[Converter, Plan, str]:
     """Also a digest of all the spectra, by which a stopped map knows its cube."""
-    digest, brightest = blake2b(digest_size=16), np.zeros(len(cube.wavelength))
+    digest, first_lit = blake2b(digest_size=16), np.zeros(len(cube.wavelength))
     for tile in cube.tiles():
         digest.update((values := cube.read(*tile)).tobytes())
-        brightest = brightest if np.nansum(brightest) > 0 else values[0, 0, 0]
-    convert = Converter(experiment, reference_files(experiment), cube.as_spectra(brightest[None]))
+        first_lit = first_lit if np.nansum(first_lit) > 0 else values[0, 0, 0]
+    convert = Converter(experiment, reference_files(experiment), cube.as_spectra(first_lit[None]))
     given, bare = sample_options(experiment), convert.options["bare"]
     run = Run(convert.wavelength, bare is not None, quantity=convert.options["quantity"], **given)
     if run.setup.method not in ("hybrid", "physics"):

@@ -1,5 +1,7 @@
 """What a picture can be written as, known without importing Matplotlib."""
 
+from typing import Any
+
 PICTURE_FORMATS = ("png", "svg", "pdf")
 AXES = ("nm", "ev")
 QUANTITY_LABELS = {
@@ -8,3 +10,4 @@ QUANTITY_LABELS = {
     "contrast": "Contrast (R - R₀) / R₀",
     "counts": "Counts",
 }
+STYLE: dict[str, Any] = {"format": "png", "axis": "nm", "report": True}  # of a command's results, by default

@@ -7,7 +7,6 @@ to within its noise, or that has moved too far, gets a full fit instead.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import refractive_index
@@ -15,7 +14,7 @@ from reflectornn.retrieval import tracking
 from reflectornn.retrieval.estimates import Estimate, Step
 from reflectornn.retrieval.film import applied
 from reflectornn.retrieval.model import Measurement
-from reflectornn.retrieval.solver import cholesky
+from reflectornn.retrieval.solver import conditioned
 from reflectornn.retrieval.spectrum import Spectrum
 from reflectornn.retrieval.start import Start
 from reflectornn.retrieval.tracking import Belief
@@ -65,10 +64,8 @@ class Coast:
             measurement.spectrum.spread(values - estimate.modelled),
             measurement.noise(trial.residual)[pixels:],
         ]
-        design = jacobian / noise[rows, None] @ root
-        curvature = cholesky(design.T @ design + np.eye(len(root)), 1e-14)
-        half = solve_triangular(curvature, root.T, lower=True, check_finite=False)
-        covariance, jacobian, noise = half.T @ half, jacobian[:pixels], noise[:pixels]
+        covariance = conditioned(root, jacobian / noise[rows, None] @ root, 1e-14)
+        jacobian, noise = jacobian[:pixels], noise[:pixels]
         wider = start.estimate(replace(step, belief=Belief(step.belief.mean, covariance), transition=None))
         return cls(
             measurement,
@@ -83,7 +80,7 @@ class Coast:
             estimate.index,
         )
 
-    def follow(self, spectrum: Spectrum) -> tuple["Coast | None", Estimate | None]:
+    def follow(self, spectrum: Spectrum) -> tuple["Coast", Estimate | None]:
         """What to use for the next frame, and this frame's state unless it needs a full fit."""
         model, level = self.measurement.model, spectrum.gain_over(self.spectrum)
         if self.fitted.doubts or abs(level - 1) > LARGEST_GAIN or spectrum.known.mean() < FEWEST_KNOWN:

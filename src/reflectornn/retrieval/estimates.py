@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.ndimage import gaussian_filter1d
 
 from reflectornn.arrays import Array
@@ -13,7 +12,7 @@ from reflectornn.retrieval.calibration import Calibration
 from reflectornn.retrieval.film import EXTRA_TERMS, applied, real_product
 from reflectornn.retrieval.model import Measurement
 from reflectornn.retrieval.setup import Setup
-from reflectornn.retrieval.solver import cholesky
+from reflectornn.retrieval.solver import conditioned
 from reflectornn.retrieval.tracking import Belief, Transition
 
 DISSENT, OF_DRIFT = 0.5, 1.5  # how much of each goes into the bands
@@ -138,10 +137,7 @@ class Estimator:
         by_index = [real_product(way / (2 * scale * self.index), by_film) for way in (1, -1j)]
         design = np.vstack(by_index) @ root[self.model.sample]
         design = np.vstack([design, root[self.model.stack] / self.model.surroundings.leeway[:, None]])
-        kept = solve_triangular(
-            cholesky(design.T @ design + np.eye(len(root))), root.T, lower=True, check_finite=False
-        )
-        return kept.T @ kept
+        return conditioned(root, design)
 
 
 def _smoothed(error: Array) -> Array:

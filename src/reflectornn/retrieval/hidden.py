@@ -21,6 +21,11 @@ DEPTH_BLUR = 0.015
 MIRROR = slice(2, None)
 
 
+def window_scale(wavelength: Array) -> float:
+    """The factor on lengths that are given for a window of 400-800 nm."""
+    return float(np.sqrt(wavelength[0] * wavelength[-1] / (400 * 800)))
+
+
 class HiddenStack:
     """The unknowns are the log of the film's thickness, the blur, and the amplitudes of the mirror's modes.
 
@@ -31,7 +36,7 @@ class HiddenStack:
     def __init__(self, wavelength: Array, focused: bool = False) -> None:
         self.wavelength, self._cone, self._focused = wavelength, Cone.of(wavelength), focused
         self.blur: Blur = no_blur
-        self.scale = float(np.sqrt(wavelength[0] * wavelength[-1] / (400 * 800)))
+        self.scale = window_scale(wavelength)
         rays, self._groups = _echo_modes(wavelength.tobytes(), self.scale)
         self._rays, self.modes = rays[: 3 if focused else 1], rays[0]
         self._parts = np.concatenate([self._rays.real, self._rays.imag]).swapaxes(0, 1).copy()

@@ -8,6 +8,7 @@ from reflectornn.arrays import Array
 from reflectornn.optics.blur import Blur
 from reflectornn.retrieval.calibration import GOOD_BASELINE, RIVAL_MARGIN, Calibration, first_prior
 from reflectornn.retrieval.film import PIXELS_PER_KNOT, FilmModel
+from reflectornn.retrieval.hidden import window_scale
 from reflectornn.retrieval.model import GAIN_SPREAD, Measurement, Model
 from reflectornn.retrieval.setup import Frame, Setup
 from reflectornn.retrieval.solver import Kind, infer
@@ -19,10 +20,8 @@ TRIAL_NM = np.r_[0, np.geomspace(0.08, 6, 24), np.arange(7, 400)]  # for a windo
 THINNEST = 0.15  # nm: half of any monolayer
 CLOSE_SECOND = 1.5  # a thickness whose misfit is within this factor of the best's is fitted too
 LOG_NM_SPREAD = 0.3
-SMOOTH, WIDE_KNOTS = (
-    0.05,
-    10,
-)  # a film whose eps changes by less from pixel to pixel gets fewer knots, for speed
+# A film whose eps changes by less than this share from pixel to pixel gets fewer knots, for speed.
+SMOOTH, WIDE_KNOTS = 0.05, 10
 # Strain shifts a film's lines, and doping bleaches them. Log variances over those of a typical step:
 LOCAL_DIFFERENCES = {
     "shift together": -0.5,
@@ -81,7 +80,7 @@ class ThicknessScan:
     """The spectra of one film at every thickness, from none up."""
 
     def __init__(self, stack: SettledStack, eps: Array, relative: bool) -> None:
-        self.nm = TRIAL_NM * np.sqrt(stack.wavelength[0] * stack.wavelength[-1] / (400 * 800))
+        self.nm = TRIAL_NM * window_scale(stack.wavelength)
         spectra = np.array([stack.bare, *(stack.blur(stack.respond(eps, nm)[0]) for nm in self.nm[1:])])
         self._spectra = spectra / np.maximum(stack.bare, 1e-6) if relative else spectra
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, lapack, solve_triangular
 
 from reflectornn.arrays import Array
 
@@ -214,6 +214,13 @@ def infer(
     return Fit(
         prior, unknowns, weights, float(np.nan_to_num(surprise, nan=np.inf)), root, local.curvature_root
     )
+
+
+def conditioned(root: Array, design: Array, jitter: float = JITTER) -> Array:
+    """The covariance left by data whose derivatives, in units of their noise and of `root`, are `design`."""
+    curvature = cholesky(design.T @ design + np.eye(len(root)), jitter)
+    half = solve_triangular(curvature, root.T, lower=True, check_finite=False)
+    return half.T @ half
 
 
 def cholesky(matrix: Array, jitter: float = JITTER) -> Array:
