@@ -1,4 +1,4 @@
-"""Reading a file as text, and writing one so that it is whole or absent."""
+"""Writing a file so that it is whole or absent."""
 
 import shutil
 from collections.abc import Iterator
@@ -6,19 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from reflectornn.errors import InputError
-
-
-def decoded(path: Path) -> str | None:
-    """The text of a file in any encoding that Windows programs write, or None if it is not text."""
-    from charset_normalizer import from_bytes
-
-    try:
-        text = from_bytes(
-            path.read_bytes(), 1, 64, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]
-        ).best()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    return None if text is None else str(text).lstrip("\ufeff")
 
 
 def check_new(path: Path, overwrite: bool) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from reflectornn.errors import InputError
-from reflectornn.files import decoded
 
 MOST_BYTES = 100_000_000
 EXPORT_HINTS = {
@@ -20,6 +19,8 @@ EXPORT_HINTS = {
     ".sp": "In UV WinLab, export it as ASCII (.asc).",
     ".fmspe": "In FILMeasure, save the spectrum as CSV.",
 }
+# Latin-1 takes the five bytes that Windows-1252 lacks, so no installed guesser of encodings is ever asked.
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 _SPACE_IN_NUMBER = re.compile(r" (?<=\d )\d{3}")
 _SPACED = r"-?\d{1,3}(?: \d{3})+(?:[.,]\d+)?"  # as a whole cell, beside a tab or a semicolon
@@ -53,8 +54,15 @@ def check_size(path: Path) -> int:
 
 
 def read_text(path: Path) -> str:
+    from bs4 import UnicodeDammit
+
     check_size(path)
-    if (text := decoded(path)) is None or _CONTROL.search(text, 0, 4096):
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup
+    if text is None or _CONTROL.search(text, 0, 4096):
         raise not_text(path)
     return text
 
