@@ -39,9 +39,16 @@ class Conversion:
 
 
 def check_reflectance(values: Array, what: str, quantity: str = "reflectance") -> None:
-    """Refuses values that cannot be a reflectance, even allowing for gain and noise."""
-    known = values[np.isfinite(values)]
-    low, high = np.quantile(known, [0.1, 0.9]) if known.size else (0, 0)
+    """Refuses spectra of which most cannot be a reflectance, even allowing for gain and noise.
+
+    A wrong quantity shows in every spectrum. A few that are impossible are glitches, and the fit judges each.
+    """
+    lows, highs = _levels(values)
+    low, high = (
+        (np.quantile(lows, 0.5, method="higher"), np.quantile(highs, 0.5, method="lower"))
+        if len(lows)
+        else (0, 0)
+    )
     if quantity != "reflectance" and (low < LOWEST or high > HIGHEST):
         raise InputError(
             f"As {quantity}, {what} would mean a reflectance of {low if low < LOWEST else high:.3g}. "
@@ -59,6 +66,14 @@ def check_reflectance(values: Array, what: str, quantity: str = "reflectance") -
             f"A reflectance cannot be negative, but the values of {what} reach {low:.3g}. "
             "Is the quantity 'contrast'?"
         )
+
+
+def _levels(values: Array) -> Array:
+    """A low and a high value of each spectrum that has any, without its spikes and noisy ends."""
+    rows = np.sort(np.where(np.isfinite(values), values, np.nan).reshape(-1, values.shape[-1]))
+    known = np.isfinite(rows).sum(1)
+    places = np.rint(np.outer(known - 1, [0.1, 0.9])).astype(int)
+    return np.take_along_axis(rows, places, 1)[known > 0].T
 
 
 def choose(word: object, choices: Sequence[str], what: str) -> str:
