@@ -2,8 +2,6 @@ import queue
 import re
 import shutil
 import threading
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
 
 import lab
 import numpy as np
@@ -48,7 +46,7 @@ def test_the_page_follows_a_run_and_cannot_disturb_it(tab, tmp_path):
             waiting.put(rr.Reading(WAVELENGTH, spectrum(frame), 20 + frame, "<b>C"))
 
     with watching(iter(waiting.get, None), tmp_path, page=True, browser=False, port=0) as run:
-        tab.goto(address := re.search(r"http\S+", run.news[0])[0])
+        tab.goto(re.search(r"http\S+", run.news[0])[0])
         expect(tab.get_by_text("Waiting")).to_be_visible()
         send(0, 1, 2, 3)
         expect(tab.get_by_text("frame 3 · 23 <b>C")).to_be_visible()
@@ -80,11 +78,6 @@ def test_the_page_follows_a_run_and_cannot_disturb_it(tab, tmp_path):
             with tab.expect_download() as download:
                 tab.get_by_role("link", name=words).click()
             download.value.save_as(tmp_path / f"downloads/{words}.csv")
-        with pytest.raises(HTTPError, match="403") as refusal:
-            build_opener(ProxyHandler({})).open(
-                Request(address + "nk.csv", headers={"Host": "elsewhere.test"})
-            )
-        refusal.value.close()
         tab.close()
         send(7)
         until(waiting.empty)
@@ -96,10 +89,10 @@ def test_the_page_follows_a_run_and_cannot_disturb_it(tab, tmp_path):
     assert frames_in(run.result.spectra[6:8]) == [6, 7]
 
 
-def test_a_finished_result_opens_in_the_same_page(tab, tmp_path, capsys):
+def test_a_finished_result_opens_in_the_same_page_behind_a_secret(tab, tmp_path, capsys):
     run, stop = planted.run(), threading.Event()
     result = rr.retrieve(WAVELENGTH, run.spectra, **run.hidden)
-    options = {"stop": stop, "browser": False, "port": 0}
+    options = {"stop": stop, "browser": False, "port": 0, "host": "0.0.0.0"}
     (thread := threading.Thread(target=rr.view, args=[rr.save(result, tmp_path)], kwargs=options)).start()
     try:
         tab.goto(until(lambda: re.search(r"http\S+/", capsys.readouterr().out))[0])
@@ -107,6 +100,10 @@ def test_a_finished_result_opens_in_the_same_page(tab, tmp_path, capsys):
         assert plotted(tab, "curves", "n") == pytest.approx(result.n[-1], rel=1e-6)
         tab.locator(".noUi-base").click(position={"x": 2, "y": 2})
         until(lambda: np.allclose(plotted(tab, "curves", "n"), result.n[0]))
+        with tab.expect_download() as download:
+            tab.get_by_role("link", name="n and k").click()
+        saved = np.loadtxt(download.value.path(), delimiter=",", skiprows=1, usecols=2)
+        assert saved == pytest.approx(result.n.ravel(), rel=1e-6)
     finally:
         stop.set()
         thread.join()

@@ -16,7 +16,7 @@ from reflectornn.files import check_new, replacing
 
 SOURCES, PAGE = "Other sources", "The page"
 Host = Annotated[
-    str, Option(help="0.0.0.0 shows it to the whole network, with no password.", rich_help_panel=PAGE)
+    str, Option(help="0.0.0.0 shows it to other computers, at a secret address.", rich_help_panel=PAGE)
 ]
 Port = Annotated[
     int | None, Option(min=0, max=65535, help="By default 5077, or any that is free.", rich_help_panel=PAGE)

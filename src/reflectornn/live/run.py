@@ -81,7 +81,8 @@ def watch(
         processor = Processor(experiment, files, recording, board, notice)
         if server:
             server.recording = recording
-            tell(f"The page is at {server.address}")
+            for line in server.directions():
+                tell(line)
         resumed = f", after the {recording.count:,} frames already there" * bool(recording.count)
         tell(f"Recording to {recording.path}{resumed}. Press Ctrl-C to finish.")
         recorder = Recorder(
@@ -103,8 +104,8 @@ def watch(
 def view(result: Result | str | Path, *, stop: threading.Event | None = None, **serving: Any) -> None:
     """Show a result, or a saved one, in the page of a live run, until Ctrl-C or `stop`.
 
-    `host` is "127.0.0.1" by default, so that only this computer sees it. `port` is 5077, or any
-    that is free. `browser` says whether to open it.
+    `host` is "127.0.0.1" by default, so that only this computer sees it; any other needs the secret in
+    the printed address. `port` is 5077, or any that is free. `browser` says whether to open it.
     """
     if isinstance(result, Result):
         board = Board.of(result, "Result")
@@ -112,7 +113,7 @@ def view(result: Result | str | Path, *, stop: threading.Event | None = None, **
         board = Board.of(load(result), Path(result).resolve().name)
     stop = stop or threading.Event()
     with _served(board, **serving) as server, _stopping_on_signals(stop):
-        print(f"The page is at {server.address}. Press Ctrl-C to close it.", flush=True)
+        print(*server.directions(), "Press Ctrl-C to close it.", sep="\n", flush=True)
         while not stop.wait(0.2):  # on Windows, an endless wait would not notice Ctrl-C
             pass
 

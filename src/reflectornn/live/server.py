@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import socket
 import threading
 import webbrowser
@@ -15,51 +14,59 @@ from bokeh.application.handlers import FunctionHandler
 from bokeh.server.server import BaseServer
 from bokeh.server.tornado import BokehTornado
 from tornado.httpserver import HTTPServer
+from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop
 from tornado.iostream import StreamClosedError
 from tornado.netutil import bind_sockets
 from tornado.web import HTTPError, RequestHandler
 
 from reflectornn.errors import InputError
+from reflectornn.live.access import Access
 from reflectornn.live.downloads import DOWNLOADS
 from reflectornn.live.history import Board
 from reflectornn.live.page import Page
 from reflectornn.measurement.recording import Recording
 
-LOOPBACK = ("127.0.0.1", "localhost")
 USUAL_PORT = 5077  # tried first, so that a tab left open finds a resumed run
 
 
 class PageServer:
     def __init__(
-        self, board: Board, host: str = LOOPBACK[0], port: int | None = None, browser: bool = True
+        self, board: Board, host: str = "127.0.0.1", port: int | None = None, browser: bool = True
     ) -> None:
-        self.board, self.is_private = board, host in LOOPBACK
+        self.board = board
         self.recording: Recording | None = None
-        ready: Future[int] = Future()
+        ready: Future[Access] = Future()
         ports = [USUAL_PORT, 0] if port is None else [port]
         self._thread = threading.Thread(
             target=lambda: asyncio.run(self._serve(host, ports, ready)), daemon=True
         )
         self._thread.start()
-        self.address = f"http://{LOOPBACK[0] if host == '0.0.0.0' else host}:{ready.result()}/"
+        self._access = ready.result()
         if browser:
-            threading.Thread(target=webbrowser.open, args=[self.address], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[self._access.address], daemon=True).start()
+
+    def directions(self) -> list[str]:
+        """Each line ends in an address, so that it can be copied whole."""
+        lines = [f"The page is at {self._access.address}"]
+        if elsewhere := self._access.from_elsewhere:
+            lines.append(f"From other computers, anyone who has this address can see it: {elsewhere}")
+        return lines
 
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join(5)
 
-    async def _serve(self, host: str, ports: list[int], ready: "Future[int]") -> None:
+    async def _serve(self, host: str, ports: list[int], ready: "Future[Access]") -> None:
         self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
         for name in ("bokeh", "tornado"):
             logging.getLogger(name).setLevel(logging.ERROR)
         try:
             sockets = _bound(host, ports)
-            port = sockets[0].getsockname()[1]
-            application = BokehTornado(
+            access = Access(host, [x.getsockname()[0] for x in sockets], sockets[0].getsockname()[1])
+            application = _Guarded(
+                access,
                 Application(FunctionHandler(partial(Page, self.board))),
-                extra_websocket_origins=[f"{name}:{port}" for name in LOOPBACK] if self.is_private else ["*"],
                 extra_patterns=[(r"/(nk|trends|spectra)\.csv", _Download, {"owner": self})],
                 unused_session_lifetime_milliseconds=10_000,
             )
@@ -68,7 +75,7 @@ class PageServer:
         except Exception as error:
             ready.set_exception(error)
             return
-        ready.set_result(port)
+        ready.set_result(access)
         await self._closing.wait()
         for session in server.get_sessions():
             for callback in session.document.session_callbacks:
@@ -86,15 +93,36 @@ def _bound(host: str, ports: list[int]) -> list[socket.socket]:
         raise InputError(f"The page cannot be served at {host}, port {ports[0]}: {error}.") from None
 
 
+class _Guarded(BokehTornado):
+    """All routes pass through here: Bokeh's own, its websocket and static files, and the downloads."""
+
+    def __init__(self, access: Access, application: Application, **options: Any) -> None:
+        # Bokeh's list of origins cannot say "the same as the host", which `access` requires.
+        super().__init__(application, prefix=access.prefix, extra_websocket_origins=["*"], **options)
+        self._access = access
+
+    def find_handler(self, request: HTTPServerRequest, **options: Any) -> Any:
+        if reason := self._access.refusal(request.host, request.path, request.headers):
+            return self.get_handler_delegate(request, _Refusal, {"reason": reason})
+        return super().find_handler(request, **options)
+
+
+class _Refusal(RequestHandler):
+    def initialize(self, reason: str) -> None:
+        self._reason = reason
+
+    def prepare(self) -> None:
+        self.set_status(403)
+        self.set_header("Content-Type", "text/plain")
+        self.finish(self._reason)
+
+
 class _Download(RequestHandler):
     def initialize(self, owner: PageServer) -> None:
         self._owner = owner
 
     async def get(self, name: str) -> None:
         scene, recording = self._owner.board.scene, self._owner.recording
-        # A web site could point a name of its own at this computer, and read the data under that.
-        if self._owner.is_private and re.sub(r":\d+$", "", self.request.host) not in LOOPBACK:
-            raise HTTPError(403)
         subject: Any = recording if name == "spectra" else scene
         if subject is None:
             raise HTTPError(404)
