@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
@@ -68,7 +69,7 @@ class Run:
                 f"The dispersion is 'clear', but the baseline's k reaches {self.baseline.imag.max():.2g}. "
                 "Crop the range, or leave the dispersion at 'auto'."
             )
-        network = Network.load(options.model) if options.method in ("hybrid", "network") else None
+        network = Network.for_method(options.method, options.model)
         self.conversion = Conversion(
             options.quantity, relative=stack is not None and options.quantity != "reflectance"
         )
@@ -264,7 +265,10 @@ def state_number(baseline_state: object, states: int) -> int:
 
 @cache
 def _versions() -> dict[str, str]:
-    return {name: version(name) for name in RECORDED_VERSIONS}
+    """Of those that are installed: ONNX Runtime may have been left out, or be another build of it."""
+    return {
+        name: found.version for name in RECORDED_VERSIONS for found in islice(distributions(name=name), 1)
+    }
 
 
 def _baseline(baseline: Baseline, wavelength: Array) -> Material:

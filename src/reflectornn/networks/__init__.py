@@ -1,1 +1,6 @@
 """The recurrent network: inference on trained weights, and training."""
+
+import os
+
+# ONNX Runtime's telemetry starts as it is imported, which PyTorch's exporter and Lightning may also do.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

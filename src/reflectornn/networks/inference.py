@@ -1,5 +1,6 @@
 """Runs trained weights through ONNX Runtime, a spectrum at a time."""
 
+import logging
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from reflectornn.arrays import Array
+from reflectornn.errors import InputError
 from reflectornn.networks.model_file import GRAPHS, SHIPPED, open_model
 from reflectornn.simulation.samples import WAVELENGTH
 
 SLACK = 1.5  # pixels by which spectra may overrun the network's window
+MEND = "Reinstall onnxruntime; on Windows it also needs the Microsoft Visual C++ Redistributable"
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,25 @@ class Network:
     about: dict[str, Any]
     encoder: Any
     step: Any
+    fault: str = ""  # why it cannot run on this computer
 
     @classmethod
     def load(cls, path: str | Path | None = None) -> "Network":
         return _shipped() if path is None else _read(Path(path))
+
+    @classmethod
+    def for_method(cls, method: str, path: str | Path | None) -> "Network | None":
+        """If it cannot run here, "hybrid" says so and goes on without it."""
+        if method not in ("hybrid", "network"):
+            return None
+        network = cls.load(path)
+        if network.fault and method == "network":
+            raise InputError(
+                f"The method 'network' cannot run: {network.fault}. Or use the method 'physics'."
+            )
+        if network.fault:
+            _say_once(f"Running as the method 'physics', without the network: {network.fault}.")
+        return network
 
     @cached_property
     def grid(self) -> Array:
@@ -39,6 +57,8 @@ class Network:
 
     def refusal(self, wavelength: Array, baseline: Array, film_nm: float | None, na: float) -> str:
         """Why this lies outside what the network was trained on, or nothing if it does not."""
+        if self.fault:
+            return self.fault
         limits, scale, pixels = self.about["limits"], self.scale(wavelength), self.pixels(wavelength)
         span, own = (f"{axis[0]:g}-{axis[-1]:g} nm" for axis in (wavelength, self.grid))
         if pixels[-1] > len(self.grid) - 1 + SLACK:
@@ -119,9 +139,18 @@ def _shipped() -> Network:
     return _read(SHIPPED)
 
 
-def _read(path: Path) -> Network:
-    import onnxruntime
+@cache
+def _say_once(words: str) -> None:
+    logging.getLogger("reflectornn").warning(words)
 
+
+def _read(path: Path) -> Network:
+    try:
+        import onnxruntime
+    except (ImportError, OSError) as error:
+        with open_model(path) as (about, _):
+            return Network(about, None, None, f"ONNX Runtime cannot load ({str(error).strip(' .')}). {MEND}")
+    onnxruntime.disable_telemetry_events()  # older Windows builds log through ETW, and ignore the variable
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # one spectrum is too little work to share
     with open_model(path) as (about, archive):
