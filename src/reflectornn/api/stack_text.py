@@ -12,7 +12,8 @@ CLAUSES = ("backside", "resolution")
 LONGEST = 100_000  # characters
 # A slash divides layers if it has a space on each side or follows a thickness. Any other is in a path.
 _TIGHT_SLASH = re.compile(
-    r"(\s(?:=\s*)?[-+]?[\d.,]+(?:\s*[-\u2013]\s*[\d.,]+)?\s*(?:nm)?|\s\?|^\s*immersion\s+[\w.]+|\suniaxial)\s*/",
+    r"(\s(?:=\s*)?[-+]?[\d.,]+(?:\s*[-\u2013]\s*[\d.,]+)?\s*(?:nm)?|\s\?|\suniaxial"
+    r"|^\s*immersion\s+[\w.]+(?!/\S*\.[a-z]{2,5}\s+/))\s*/",
     re.IGNORECASE,
 )
 _NUMBER = r"(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?"

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import reflectornn as rr
 from reflectornn.cli.options import Format, Overwrite, Saved
+from reflectornn.files import PATIENCE
 
 Output = Annotated[
     Path | None, Option("--output", "-o", help="The folder to write to; by default the result's.")
@@ -118,15 +119,17 @@ def _analyse(
     overwrite: bool,
     inputs: tuple[str, ...] = (),
 ) -> None:
-    from reflectornn.output.folder import analysis_files, check_free, check_inputs_kept
+    from reflectornn.output.folder import analysis_files, reserving
 
-    result, names = rr.load(saved), analysis_files(name, format or "png")
+    names = analysis_files(name, format or "png")
     folder = output or (saved if saved.is_dir() else saved.parent)
-    check_free(folder, overwrite, names)
-    check_inputs_kept(folder, names, inputs)
-    with Console(stderr=True).status("Analysing"):
-        finding = analyse(result)
-    rr.save(finding, folder, overwrite=overwrite, format=format or "png")
+    # Held from the loading on, or the analysis could land beside a result that has replaced its own.
+    with (
+        reserving(folder, names, overwrite, [saved, *inputs], PATIENCE),
+        Console(stderr=True).status("Analysing"),
+    ):
+        finding = analyse(rr.load(saved))
+        rr.save(finding, folder, overwrite=overwrite, format=format or "png")
     print(f"{finding}\nWrote {' and '.join(names)} to {folder}")
 
 

@@ -8,7 +8,7 @@ from typer import Option
 
 import reflectornn as rr
 from reflectornn.cli.options import Axis, Overwrite, Saved
-from reflectornn.files import check_new, replacing
+from reflectornn.files import replacing
 
 
 def plot(
@@ -21,7 +21,7 @@ def plot(
     """Draw a figure for a paper."""
     from reflectornn.output.pictures import PRINT_DPI
 
-    write_figure(rr.load(saved), output, overwrite, kind=kind, axis=axis or "nm", dpi=PRINT_DPI)
+    write_figure(rr.load(saved), output, overwrite, [saved], kind=kind, axis=axis or "nm", dpi=PRINT_DPI)
 
 
 def export(
@@ -63,7 +63,6 @@ def write_figure(
     if path.suffix.lower()[1:] not in PICTURE_FORMATS:
         raise rr.InputError(f"A picture's name must end in .png, .svg or .pdf, and {path} does not.")
     check_inputs_kept(path.parent, [path.name], inputs)
-    check_new(path, overwrite)
-    with replacing(path) as partial:
+    with replacing(path, overwrite) as partial:
         write_picture(subject, partial, **style)
     print(f"Wrote {path}")

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from reflectornn.errors import needing
+from reflectornn.files import holding
 
 
 def reproduce(
@@ -35,8 +36,10 @@ def reproduce(
         from reflectornn.study import reproduce as study
         from reflectornn.study.report import budget_in_words
 
-    check_free(output, overwrite, [study.REPORT])
-    figures = study.reproduce(output, chosen, model)
+    check_free(output, overwrite=True)
+    with holding(output / study.FIGURES):
+        check_free(output, overwrite, [study.REPORT, study.FIGURES])
+        figures = study.reproduce(output, chosen, model)
     print(budget_in_words(figures["budget"]))
     for claim in figures["claims"]:
         print(f"  {claim['verdict']:14}{claim['claim']}")

@@ -39,19 +39,21 @@ def retrieve(
         check_limits(series)  # before the slow imports
     from reflectornn.api.experiment import describe
     from reflectornn.api.files import run_experiment
+    from reflectornn.api.fingerprint import input_paths
     from reflectornn.api.preparation import input_files
     from reflectornn.measurement.quantities import choose
     from reflectornn.output.choices import AXES, STYLE
-    from reflectornn.output.folder import check_free, check_inputs_kept, result_files
+    from reflectornn.output.folder import reserving, result_files
 
     folder = Path(options.pop("output", "results"))
     style = {name: options.pop(name, default) for name, default in STYLE.items()}
     experiment, names = describe(options, where), result_files(style["format"], style["report"])
     choose(style["axis"], AXES, "axis")
-    check_free(folder, overwrite, names)
     inputs = input_files(experiment)
-    check_inputs_kept(folder, names, [file for files in inputs.values() for file in files])
-    with Console(stderr=True).status("Retrieving"):
+    with (
+        reserving(folder, names, overwrite, [*inputs["series"], *input_paths(experiment)]),
+        Console(stderr=True).status("Retrieving"),
+    ):
         result = run_experiment(experiment, inputs)
         rr.save(result, folder, overwrite=overwrite, **style)
     print_summary(result)

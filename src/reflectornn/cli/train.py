@@ -1,12 +1,14 @@
 """`reflectornn train`: the shipped network, the paper's model, or one for the user's own samples."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from reflectornn.errors import InputError, needing
+from reflectornn.files import holding
 
 
 def train(
@@ -42,25 +44,26 @@ def train(
     options: dict[str, Any] = {**limits, "batch": batch, "seed": seed, "validation": validation}
     settings, path = make_settings(table, **options), output / NAME
     check_free(output, overwrite=True)
-    if path.exists():
-        raise InputError(f"{path} is a finished model. Choose another folder.")
-    with needing("train", "Training"):
-        from reflectornn.networks import export, training
-        from reflectornn.networks.learner import Machine
-    from reflectornn.output.curves import write_curves
-
-    model, records = training.train(settings, output, Machine(devices, bf16, compiled))
-    if not training.is_first_device():
-        return
     words = ["reflectornn train", *([settings_file.name] if settings_file else [])]
     words += ["--preset paper"] * (settings.preset == "paper")
     words += [
         f"--{name} {value}" for name in options if (value := getattr(settings.schedule, name)) is not None
     ]
     command = " ".join(words + ["--bf16"] * bf16 + ["--compile"] * compiled)
-    curves = {name: record.columns() for name, record in records.items()}
-    write_curves(curves, output / "curves" / "curves.png")
-    about = export.export(model, settings, records, path, command)
+    with needing("train", "Training"):
+        from reflectornn.networks import export, training
+        from reflectornn.networks.learner import Machine
+    from reflectornn.output.curves import write_curves
+
+    with holding(path) if training.is_first_device() else nullcontext():
+        if path.exists():
+            raise InputError(f"{path} is a finished model. Choose another folder.")
+        model, records = training.train(settings, output, Machine(devices, bf16, compiled))
+        if not training.is_first_device():
+            return
+        curves = {name: record.columns() for name, record in records.items()}
+        write_curves(curves, output / "curves" / "curves.png")
+        about = export.export(model, settings, records, path, command)
     if settings.preset == "paper":
         shutil.rmtree(output / "samples")
     ours, control = about["validation_median_ras"][0], about["control_median_ras"][0]

@@ -106,9 +106,9 @@ def _claim(folder: Path, settings: Settings) -> None:
     """Notes the settings in a new folder, and holds an old one to those it has."""
     path, ours = folder / "settings.json", settings.model_dump(mode="json")
     if not path.exists():
-        if any(folder.glob("*.ckpt")) or (folder / "samples").exists():
+        if any(folder.glob("*.ckpt")) or any((folder / name).exists() for name in ("samples", "curves")):
             raise InputError(
-                f"{folder} holds checkpoints or samples of an unknown run. Choose another folder."
+                f"{folder} holds checkpoints, curves or samples of an unknown run. Choose another folder."
             )
         with replacing(path) as partial:
             partial.write_text(json.dumps(ours, indent=1), encoding="utf-8")

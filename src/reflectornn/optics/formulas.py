@@ -30,6 +30,9 @@ class Formula(Material):
         self._kind, self.range = kind, (1e-3, 1e9)
         self.name = f"{kind}({', '.join(f'{x:.10g}' for x in self._terms)})"
 
+    def contents(self) -> bytes:
+        return self._kind.encode() + self._terms.tobytes()
+
     def _evaluate(self, wavelength: Array) -> Array:
         um, terms = wavelength / 1000, self._terms
         if self._kind == "cauchy":

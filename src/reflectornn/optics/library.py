@@ -87,6 +87,10 @@ class PageMaterial(Material):
             fault = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
             raise InputError(f"{name} cannot be used as a page of refractiveindex.info: {fault}.") from None
 
+    def contents(self) -> bytes:
+        with np.errstate(all="ignore"):  # single precision, so that every computer rounds alike
+            return self._evaluate(np.linspace(*self.range, 2**14)[1:-1]).astype(np.complex64).tobytes()
+
     def _evaluate(self, wavelength: Array) -> Array:
         index = np.sqrt(self._page.get_epsilon(wavelength) + 0j)
         return index.real + 1j * np.maximum(index.imag, 0) + np.zeros(wavelength.shape)

@@ -47,6 +47,10 @@ class Material:
     def _evaluate(self, wavelength: Array) -> Array:
         return np.interp(wavelength, self._wavelength, self._nk)
 
+    def contents(self) -> bytes:
+        """What sets its n and k, whatever its name."""
+        return self._wavelength.tobytes() + self._nk.tobytes()
+
     def __eq__(self, other: object) -> bool:
         """Tables are equal if their names and values are."""
         if type(self) is not Material or type(other) is not Material:

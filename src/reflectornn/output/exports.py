@@ -9,7 +9,7 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
-from reflectornn.files import check_new, replacing
+from reflectornn.files import replacing
 from reflectornn.measurement.quantities import choose
 from reflectornn.optics.oscillators import HC
 from reflectornn.retrieval.result import Result
@@ -42,8 +42,7 @@ def export(
             f"State {state} is not trusted, and another program would not know. {result.reasons[state]} "
             "To export it all the same, give the option untrusted."
         )
-    check_new(path, overwrite)
-    with replacing(path) as partial:
+    with replacing(path, overwrite) as partial:
         partial.write_text(write(result, state), encoding="utf-8")
     return path
 

@@ -1,31 +1,27 @@
 """Findings on disk: a result as tables, a netCDF file and pictures; an analysis as a picture and a table."""
 
-import csv
 import re
-import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from uuid import uuid4
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from reflectornn.arrays import Array
 from reflectornn.errors import InputError
+from reflectornn.files import PATIENCE, check_replaceable, holding, write_together
 from reflectornn.measurement.quantities import choose
 from reflectornn.output.choices import PICTURE_FORMATS
+from reflectornn.output.csv_tables import write_columns, write_nk, write_states
+from reflectornn.output.earlier_files import REPORT, RESULT, inputs_among, outdated_by
 from reflectornn.retrieval.result import Result
 
 if TYPE_CHECKING:
     from reflectornn.output.pictures import Analysis
 
-REPORT = "report.html"
-
 
 def result_files(picture_format: str = "png", report: bool = False) -> list[str]:
     picture = f"overview.{choose(picture_format, PICTURE_FORMATS, 'format')}"
-    return ["nk.csv", "states.csv", "result.nc", picture, *[REPORT] * report]
+    return ["nk.csv", "states.csv", RESULT, picture, *[REPORT] * report]
 
 
 def analysis_files(name: str, picture_format: str = "png") -> list[str]:
@@ -41,55 +37,59 @@ def save(
     format: str = "png",
     axis: str = "nm",
 ) -> Path:
-    """Write a result, or an analysis of one, into `folder`. No file appears until all are complete.
+    """Write a result, or an analysis of one, into `folder`: all of its files, or none.
 
+    A result that replaces another also removes that one's analyses.
     `report` adds `report.html` to a result. Pictures are "png", "svg" or "pdf", on an axis of "nm" or "eV".
     """
-    from reflectornn.output.netcdf import write_netcdf
+    folder = Path(folder)
+    writers = _writers(result, report, format, axis)
+    check_free(folder, overwrite, writers)
+    with holding(folder / RESULT, PATIENCE):
+        check_free(folder, overwrite, writers)  # another run may have finished in the meantime
+        if isinstance(result, Result):
+            check_inputs_kept(folder, writers, inputs_among(folder, writers, result))
+        write_together(folder, writers, outdated_by(folder, writers))
+    return folder
+
+
+def _writers(
+    result: "Result | Analysis", report: bool, picture_format: str, axis: str
+) -> dict[str, Callable[[Path], None]]:
     from reflectornn.output.pictures import Analysis, write_picture
+
+    if isinstance(result, Result):
+        return result_writers(result, report, picture_format, axis)
+    if not isinstance(result, Analysis):
+        raise InputError(f"save takes a result or an analysis of one, not a {type(result).__name__}.")
+    name = "-".join(re.findall("[A-Z][a-z]+", type(result).__name__)).lower()
+    picture, table = analysis_files(name, picture_format)
+    return {picture: partial(write_picture, result), table: partial(write_columns, result.table())}
+
+
+def result_writers(
+    result: Result, report: bool = False, picture_format: str = "png", axis: str = "nm"
+) -> dict[str, Callable[[Path], None]]:
+    """By file name. `result.nc` is last, since it stands for them all."""
+    from reflectornn.output.netcdf import write_netcdf
+    from reflectornn.output.pictures import write_picture
     from reflectornn.output.report import write_report
 
-    writers: list[Callable[[Any, Path], None]]
-    if isinstance(result, Result):
-        names = result_files(format, report)
-        writers = [
-            _write_nk,
-            _write_states,
-            write_netcdf,
-            *(partial(x, axis=axis) for x in (write_picture, write_report)),
-        ]
-    elif isinstance(result, Analysis):
-        names = analysis_files("-".join(re.findall("[A-Z][a-z]+", type(result).__name__)).lower(), format)
-        writers = [write_picture, lambda analysis, path: _write_columns(analysis.table(), path)]
-    else:
-        raise InputError(f"save takes a result or an analysis of one, not a {type(result).__name__}.")
-    folder = Path(folder)
-    check_free(folder, overwrite, names)
-    # These would go on showing the result that is being replaced.
-    stale = {REPORT, *(f"overview.{x}" for x in PICTURE_FORMATS)} - set(names)
-    stale = stale if isinstance(result, Result) and (folder / "result.nc").exists() else set()
-    # Not tempfile: on Windows its folders pass owner-only rights to the files made in them.
-    staging = folder / f".partial-{uuid4().hex}"
-    try:
-        staging.mkdir(parents=True)
-        for name, write in zip(names, writers, strict=False):
-            write(result, staging / name)
-        for name in names:
-            (staging / name).replace(folder / name)
-        for name in stale:
-            (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"The result cannot be written to {folder}: {error.strerror or error}.") from None
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-    return folder
+    drawn = [partial(write, axis=axis) for write in (write_picture, write_report)]
+    each: list[Callable[[Result, Path], None]] = [write_nk, write_states, write_netcdf, *drawn]
+    names = result_files(picture_format, report)
+    writers: dict[str, Callable[[Path], None]] = {
+        name: partial(write, result) for name, write in zip(names, each, strict=False)
+    }
+    writers[RESULT] = writers.pop(RESULT)
+    return writers
 
 
 def load(path: str | Path) -> Result:
     """Open a saved result, from its folder or its `result.nc`."""
     from reflectornn.output.netcdf import read_netcdf
 
-    path = Path(path) / "result.nc" if Path(path).is_dir() else Path(path)
+    path = Path(path) / RESULT if Path(path).is_dir() else Path(path)
     if not path.is_file():
         raise InputError(f"There is no saved result at {path}.")
     return read_netcdf(path)
@@ -106,43 +106,29 @@ def check_free(folder: Path, overwrite: bool, names: Iterable[str] = ()) -> None
 
 
 def check_inputs_kept(folder: Path, names: Iterable[str], inputs: Iterable[str | Path]) -> None:
-    targets = {(folder / name).resolve() for name in names}
-    for source in inputs:
-        if Path(source).resolve() in targets:
-            raise InputError(f"This would replace the input {source}. Write somewhere else.")
+    """Whatever path, link or letter case leads to them. The names may be of folders."""
+    targets = [folder / name for name in names if (folder / name).exists()]
+    for source in map(Path, inputs if targets else ()):
+        for target in targets if source.exists() else ():
+            places = (source, *source.resolve().parents) if target.is_dir() else (source,)
+            if any(map(target.samefile, places)):
+                raise InputError(f"This would replace the input {source}. Write somewhere else.")
 
 
-def _write_columns(columns: dict[str, Array], path: Path) -> None:
-    def cell(value: object) -> object:
-        if isinstance(value, float):
-            return "" if np.isnan(value) else f"{value:.8g}"
-        # A spreadsheet would run such text as a formula.
-        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
-
-    rows = zip(*(map(cell, values.tolist()) for values in columns.values()), strict=True)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([list(columns), *rows])
-
-
-def _write_states(result: Result, path: Path) -> None:
-    count = len(result.n)
-    columns: dict[str, Any] = {
-        **result.labels(np.arange(count)),
-        "source": result.settings.get("state_names") or [""] * count,
-        "trusted": result.trusted,
-        "reasons": result.reasons,
-    }
-    if result.settings.get("vary_thickness"):
-        columns |= {"thickness_nm": result.thicknesses, "thickness_std_nm": result.thicknesses_std}
-    _write_columns({name: np.array(values) for name, values in columns.items()}, path)
-
-
-def _write_nk(result: Result, path: Path) -> None:
-    with path.open("w", encoding="ascii") as file:
-        file.write("state,wavelength_nm,n,k,n_std,k_std,trusted\n")
-        for state, trusted in enumerate(result.trusted):
-            columns = [
-                result.wavelength,
-                *(x[state] for x in (result.n, result.k, result.n_std, result.k_std)),
-            ]
-            np.savetxt(file, np.transpose(columns), f"{state},%.10g,%.8g,%.8g,%.6g,%.6g,{bool(trusted)}")
+@contextmanager
+def reserving(
+    folder: Path,
+    names: Sequence[str],
+    overwrite: bool,
+    inputs: Iterable[str | Path] = (),
+    patience: float = 0.0,
+) -> Iterator[None]:
+    """Around the work that ends in a `save` of `names`: it refuses now what would fail then."""
+    check_free(folder, overwrite=True)
+    with holding(folder / RESULT, patience):
+        check_free(folder, overwrite, names)
+        leaving = [*names, *outdated_by(folder, names)]
+        check_inputs_kept(folder, leaving, inputs)
+        for name in leaving:
+            check_replaceable(folder / name)
+        yield

@@ -1,5 +1,6 @@
 """`result.nc`: a whole result, with its inputs, settings and versions, as netCDF-4."""
 
+import io
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -72,10 +73,12 @@ def write_netcdf(result: Result, path: Path) -> None:
         "method": result.method,
         "settings": json.dumps(result.settings),
     }
-    with h5netcdf.File(path, "w") as file:  # xarray would add most of a second to the command, in imports
+    image = io.BytesIO()  # HDF5 crashes the process if a write of its own fails, as on a full disk
+    with h5netcdf.File(image, "w") as file:  # xarray would add most of a second to the command, in imports
         file.attrs.update(about, coordinates="stimulus")
         for name, variable in (coordinates | variables).items():
             _write_variable(file, name, *variable)
+    path.write_bytes(image.getbuffer())
 
 
 def _write_variable(file: Any, name: str, dimensions: Any, values: Any, about: Any = ()) -> None:

@@ -3,11 +3,12 @@
 import hashlib
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from reflectornn.errors import InputError
-from reflectornn.files import replacing
+from reflectornn.files import write_together
 from reflectornn.networks.learner import Record
 from reflectornn.networks.model_file import NAME, open_model
 from reflectornn.networks.paper_model import PaperModel
@@ -56,10 +57,10 @@ def reproduce(folder: Path, scale: Scale, trained: Path | None = None) -> dict[s
         "claims": [claim._asdict() for claim in judge_claims(notebook, rows)],
         "rows": [row._asdict() for row in rows],
     }
-    texts = {FIGURES: json.dumps(figures, indent=1, allow_nan=False), REPORT: render(figures, notebook)}
-    for name, text in texts.items():
-        with replacing(folder / name) as partial:
-            partial.write_text(text, encoding="utf-8")
+    texts = {REPORT: render(figures, notebook), FIGURES: json.dumps(figures, indent=1, allow_nan=False)}
+    write_together(
+        folder, {name: partial(Path.write_text, data=text, encoding="utf-8") for name, text in texts.items()}
+    )
     return figures
 
 

@@ -1,0 +1,46 @@
+"""The CSV files of a result and of its analyses."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.retrieval.result import Result
+
+
+def write_columns(columns: dict[str, Array], path: Path) -> None:
+    def cell(value: object) -> object:
+        if isinstance(value, float):
+            return "" if np.isnan(value) else f"{value:.8g}"
+        # A spreadsheet would run such text as a formula.
+        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
+
+    rows = zip(*(map(cell, values.tolist()) for values in columns.values()), strict=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([list(columns), *rows])
+
+
+def write_states(result: Result, path: Path) -> None:
+    count = len(result.n)
+    columns: dict[str, Any] = {
+        **result.labels(np.arange(count)),
+        "source": result.settings.get("state_names") or [""] * count,
+        "trusted": result.trusted,
+        "reasons": result.reasons,
+    }
+    if result.settings.get("vary_thickness"):
+        columns |= {"thickness_nm": result.thicknesses, "thickness_std_nm": result.thicknesses_std}
+    write_columns({name: np.array(values) for name, values in columns.items()}, path)
+
+
+def write_nk(result: Result, path: Path) -> None:
+    with path.open("w", encoding="ascii") as file:
+        file.write("state,wavelength_nm,n,k,n_std,k_std,trusted\n")
+        for state, trusted in enumerate(result.trusted):
+            columns = [
+                result.wavelength,
+                *(x[state] for x in (result.n, result.k, result.n_std, result.k_std)),
+            ]
+            np.savetxt(file, np.transpose(columns), f"{state},%.10g,%.8g,%.8g,%.6g,%.6g,{bool(trusted)}")
