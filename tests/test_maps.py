@@ -1,9 +1,12 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import distributed
 import lab
@@ -11,16 +14,21 @@ import numpy as np
 import planted
 import pytest
 import xarray
+import zarr
 from planted import WAVELENGTH
 
 import reflectornn as rr
+from reflectornn.cli import app
 from reflectornn.maps import run as map_run
+from reflectornn.maps.cluster import connected
 from reflectornn.maps.cube import open_cube
-from reflectornn.maps.tiles import BARE, FAILED, FILM, PENDING
+from reflectornn.maps.store import open_map
+from reflectornn.maps.tiles import BARE, FAILED, FILM, PENDING, WORKERS_DIED
 
 NM = np.array([[0, 0, 0.7, 3], [0, 12, 12, 25], [25, 25, 60, 60]])
 SHIFT = 0.02 * np.array([[0, 0, 0.5, -0.5], [0, 0, 1, -1], [0.3, -0.3, 0.6, 0]])  # eV, as from strain
 FILMED = NM > 0
+QUIET = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
 
 def truth(place):
@@ -53,9 +61,8 @@ def sample(tmp_path_factory):
 @pytest.fixture(scope="module")
 def cluster():
     """A real scheduler, and workers in processes of their own, on loopback."""
-    quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with ExitStack() as stack:
-        scheduler = stack.enter_context(distributed.LocalCluster(n_workers=0, host="127.0.0.1", **quiet))
+        scheduler = stack.enter_context(distributed.LocalCluster(n_workers=0, host="127.0.0.1", **QUIET))
         words = [
             "-m",
             "dask",
@@ -128,13 +135,100 @@ def test_a_stopped_map_goes_on_and_outlives_a_killed_worker(cube, sample, cluste
         if done == 5:
             os.kill(workers[0].pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
-    found = rr.retrieve_map(cube, tmp_path, progress=kill_one, **options)
+    found = rr.retrieve_map(cube, tmp_path, progress=kill_one, overwrite=True, **options)
     assert counts == list(range(4, 13))
     assert (found["status"].values[~FILMED] == BARE).all()
     assert_recovered(found)
     for other_cube, change in ((cube, {"na": 0.1}), (cube * 1.001, {})):
         with pytest.raises(rr.InputError, match="other data or settings"):
             rr.retrieve_map(other_cube, tmp_path, **{**options, **change})
+
+
+@pytest.fixture
+def small(cube, sample, cluster, tmp_path, monkeypatch):
+    """A finished map of two places in `out`, and the options that made it."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(map_run, "write_maps", lambda found, first, path: path.write_text(str(found.attrs)))
+    cube[2:, 1:3, :1].to_netcdf("scan.nc", engine="h5netcdf")
+    options = {name: shutil.copy(path, path.name) for name, path in sample.items()}
+    options |= {"scheduler": cluster[0], "stack": "film 25 / SiO2 287 / Si", "na": 0}
+    rr.retrieve_map("scan.nc", "out", **options)
+    return options
+
+
+def test_a_rerun_keeps_a_map_only_if_every_input_is_the_same(small, capsys):
+    def said(*words):
+        app(
+            ["map", "scan.nc", "-o", "out", *(f"--{x}={y}" for x, y in small.items()), *words],
+            standalone_mode=False,
+        )
+        return capsys.readouterr().out
+
+    def files():
+        return {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+
+    before = files()
+    assert "nothing was retrieved" in said() and "Wrote" not in said("--overwrite")
+    Path("other").mkdir()
+    np.savetxt("other/bare.csv", np.loadtxt("bare.csv") * [1, 1.01])
+    with pytest.raises(rr.InputError, match="differs in bare"):
+        said("--bare", "other/bare.csv")
+    moved = xarray.load_dataset("scan.nc")["reflectance"].assign_coords(x=[5, 6])
+    with pytest.raises(rr.InputError, match="differs in spectra"):
+        rr.retrieve_map(moved, "out", **small)
+    np.savetxt("film.csv", np.loadtxt("film.csv") * [1, 1.002, 1], header="nm n k")
+    with pytest.raises(rr.InputError, match="differs in baseline"):
+        said()
+    with pytest.raises(rr.InputError, match="No Dask scheduler"):
+        said("--overwrite", "--scheduler", "nonsense://")
+    assert files() == before
+
+    def second_map(done, total):
+        with ThreadPoolExecutor(1) as pool:
+            error = pool.submit(rr.retrieve_map, "scan.nc", "out", overwrite=True, **small).exception()
+        assert "Another run is writing" in str(error)
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        rr.retrieve_map("scan.nc", "out", overwrite=True, progress=second_map, **small)
+    assert not Path("out/maps.png").exists()
+    assert "keeping 1 of the 2 tiles" in said("--overwrite")
+    assert files()[Path("out/map.zarr/n/0.0.0.0")] != before[Path("out/map.zarr/n/0.0.0.0")]
+
+
+def test_tiles_whose_workers_died_are_tried_again(small):
+    group, counts = zarr.open_group("out/map.zarr", mode="r+"), []
+    group["status"][0, 1], group["reasons"][0, 1, 0] = FAILED, WORKERS_DIED
+    found = rr.retrieve_map("scan.nc", "out", progress=lambda done, _: counts.append(done), **small)
+    assert counts == [1, 2]
+    assert (found["status"].values == FILM).all()
+
+
+@pytest.mark.parametrize(("version", "words"), [(1, "did not note its inputs"), (2, "differs in")])
+def test_a_stored_map_opens_and_is_not_taken_for_this_one(cube, sample, tmp_path, version, words):
+    shutil.unpack_archive(Path(__file__).with_name("stored") / f"map-{version}.zip", tmp_path / "map.zarr")
+    with pytest.raises(rr.InputError, match=f"{words}.* ask to overwrite"):
+        rr.retrieve_map(cube, tmp_path, **sample)
+    found = open_map(tmp_path / "map.zarr")
+    assert found.attrs["format_version"] == version
+    assert found["thickness"].values[0] == pytest.approx([0, 25], abs=0.1)
+
+
+def test_a_map_is_not_written_over_or_into_its_inputs(cube, sample, tmp_path):
+    cube.to_zarr(scan := tmp_path / "map.zarr", zarr_format=2)
+    inside = {**sample, "bare": shutil.copy(sample["bare"], scan)}
+    for source, output, options in ((scan, tmp_path, sample), (scan, scan, sample), (cube, tmp_path, inside)):
+        with pytest.raises(rr.InputError, match="the input"):
+            rr.retrieve_map(source, output, overwrite=True, **options)
+
+
+def test_a_scheduler_with_no_workers_is_not_waited_for_in_silence(caplog):
+    with (
+        distributed.LocalCluster(n_workers=0, host="127.0.0.1", **QUIET) as empty,
+        connected(empty.scheduler_address, None),
+    ):
+        lab.until(lambda: f"dask worker {empty.scheduler_address}" in caplog.text, 10)
 
 
 def test_contrast_with_no_baseline(cube, cluster, tmp_path):
@@ -151,7 +245,9 @@ def test_preparing_needs_no_more_memory_for_a_larger_cube(cube, sample, tmp_path
         path = tmp_path / f"{len(peaks)}.nc"
         xarray.DataArray(tiled, {"wavelength": WAVELENGTH}, cube.dims).to_netcdf(path, engine="h5netcdf")
         tracemalloc.start()
-        map_run._prepare(open_cube(path, None, None, None), map_run.describe({"series": path, **sample}))
+        opened, experiment = open_cube(path, None, None, None), map_run.describe({"series": path, **sample})
+        map_run.fingerprint(experiment, map_run._contents(opened))
+        map_run._prepare(opened, experiment, 0)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + 0.2 * tiled.nbytes

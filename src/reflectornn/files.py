@@ -79,7 +79,7 @@ def replacing(path: Path, overwrite: bool = True) -> Iterator[Path]:
 def write_together(
     folder: Path, writers: Mapping[str, Callable[[Path], object]], outdated: Iterable[str] = ()
 ) -> None:
-    """Writes each file and removes the `outdated` ones; or, if any of that fails, changes nothing.
+    """Writes each file or folder and removes the `outdated` ones; or, if any of that fails, changes nothing.
 
     The last file stands for the set: it is the one to hold, and is there only while the set is whole.
     """
@@ -93,7 +93,8 @@ def write_together(
                 _flush(new / name)
         leaving = [name for name in (*reversed(list(writers)), *outdated) if os.path.lexists(folder / name)]
         for name in leaving:
-            check_replaceable(folder / name)
+            if not (new / name).is_dir():
+                check_replaceable(folder / name)
         # All the old files leave before a new one comes, so that not even a kill can mix them.
         moves = [(name, folder, old) for name in leaving] + [(name, new, folder) for name in writers]
         with ExitStack() as undo:
@@ -105,7 +106,7 @@ def write_together(
             undo.pop_all()
 
 
-def remove(path: Path) -> None:
+def _remove(path: Path) -> None:
     """A file or a folder, if it is there."""
     shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
 
@@ -129,7 +130,7 @@ def _scratch(path: Path) -> Iterator[Path]:
     """A free name beside a held `path`. Not tempfile's: on Windows, those pass on owner-only rights."""
     scratch, needed = path.with_name(f".partial-{path.name}"), False
     with writing(scratch):
-        remove(scratch)  # a killed run's
+        _remove(scratch)  # a killed run's
     try:
         yield scratch
     except _Stranded:
@@ -138,7 +139,7 @@ def _scratch(path: Path) -> Iterator[Path]:
     finally:
         if not needed:
             with suppress(OSError):
-                remove(scratch)
+                _remove(scratch)
 
 
 def _flush(path: Path) -> None:

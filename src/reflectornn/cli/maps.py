@@ -36,8 +36,16 @@ def map(
     options, _ = gathered([cube], output=output, **options)
     series, folder = options.pop("series", cube), options.pop("output", "results")
     options = {name: value for name, value in options.items() if name not in OUTPUT_KEYS}
+    counts: list[int] = []
+    had_picture = Path(folder, PICTURE).exists()
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Calibrating", total=None)
+
+        def show(done: int, total: int) -> None:
+            counts.append(done)
+            if len(counts) > 1:
+                bar.update(task, completed=done, total=total, description="Retrieving")
+
         found = retrieve_map(
             series[0] if isinstance(series, list) else series,
             folder,
@@ -45,9 +53,7 @@ def map(
             scheduler=scheduler,
             workers=workers,
             overwrite=overwrite,
-            progress=lambda done, total: bar.update(
-                task, completed=done, total=total, description="Retrieving"
-            ),
+            progress=show,
             **options,
         )
     status = found["status"].values
@@ -57,4 +63,10 @@ def map(
         f"Trusted in every state: {trusted:,} of the {filmed:,} with a film. {STORE} has the reason for "
         "each doubt."
     )
-    print(f"Wrote {STORE} and {PICTURE} to {folder}")
+    kept, total = counts[0], counts[-1]
+    if kept == total:
+        drawn = "" if had_picture else f" {PICTURE} was missing, and has been drawn."
+        print(f"{Path(folder, STORE)} already holds this map, so nothing was retrieved.{drawn}")
+    else:
+        resumed = f", keeping {kept:,} of the {total:,} tiles from an earlier run" * bool(kept)
+        print(f"Wrote {STORE} and {PICTURE} to {folder}{resumed}")

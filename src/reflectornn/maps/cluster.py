@@ -1,8 +1,9 @@
 """Spreads tiles over Dask's workers, a few at a time, so that memory does not grow with the cube."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import dask
@@ -11,11 +12,11 @@ from distributed import Client, KilledWorker, LocalCluster, as_completed
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.maps.cube import Tile
-from reflectornn.maps.tiles import Fields, Plan, blank, fail, solve_tile
+from reflectornn.maps.tiles import WORKERS_DIED, Fields, Plan, blank, fail, solve_tile
 from reflectornn.workers import core_count
 
 TILES_A_THREAD = 2
-CONNECT_SECONDS = 10
+CONNECT_SECONDS, WATCH_SECONDS = 10, 2
 SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1 GB",
     "distributed.worker.profile.enabled": False,
@@ -36,7 +37,25 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
             client = stack.enter_context(Client(place, timeout=CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {scheduler}: {error}.") from None
+        if scheduler:
+            watcher = threading.Thread(target=_watch, args=(client, done := threading.Event()), daemon=True)
+            watcher.start()
+            stack.callback(done.set)
         yield client
+
+
+def _watch(client: Any, done: threading.Event) -> None:
+    """It only tells, since workers may be in a cluster's queue, or be started once there are tasks."""
+    had_workers = True
+    with suppress(Exception):  # a lost scheduler is reported where the tiles are awaited
+        while not done.is_set():
+            if not (has_workers := bool(client.nthreads())) and had_workers:
+                address = client.scheduler.address
+                logging.getLogger("reflectornn").warning(
+                    f"The scheduler has no workers, so the map is waiting. Start one: dask worker {address}"
+                )
+            had_workers = has_workers
+            done.wait(WATCH_SECONDS)
 
 
 def _local_cluster(workers: int) -> Any:
@@ -78,9 +97,7 @@ def solved(
         try:
             fields = future.result()
         except KilledWorker:
-            fail(
-                fields := blank(shape), (), "Every worker that took this place died. Was it short of memory?"
-            )
+            fail(fields := blank(shape), (), WORKERS_DIED)
         except Exception as error:
             raise InputError(
                 f"The cluster failed: {error!r}. Its scheduler and workers need this version of reflectornn. "

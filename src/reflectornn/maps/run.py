@@ -1,8 +1,9 @@
 """`retrieve_map`: a whole scan, from its cube to a folder of results."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterator
 from copy import copy
-from hashlib import blake2b
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from reflectornn.analysis.resonance import Resonance
 from reflectornn.api.conversion import Converter
 from reflectornn.api.experiment import Experiment, describe
 from reflectornn.api.files import sample_options
+from reflectornn.api.fingerprint import fingerprint, input_paths
 from reflectornn.api.inputs import Run, state_number
 from reflectornn.api.options import Options
 from reflectornn.api.preparation import reference_files, series_quantity
+from reflectornn.arrays import Array
 from reflectornn.errors import InputError, needing
-from reflectornn.files import replacing
+from reflectornn.files import holding, replacing
 from reflectornn.maps.cube import Cube, open_cube
 from reflectornn.maps.picture import write_maps
 from reflectornn.maps.reference import share_calibration
@@ -46,7 +49,8 @@ def retrieve_map(
         output: The folder for `map.zarr` and `maps.png`.
         variable: Which of a file's cubes to take, if it has several.
         scheduler: The address of a Dask scheduler. By default, `workers` local processes, one for each core.
-        progress: Gets the number of tiles that are done, and of all tiles.
+        overwrite: Whether to replace a map of other inputs. One of the same inputs is always continued.
+        progress: Gets the number of tiles that are done, and of all tiles; first, those that were kept.
         options: Those of `retrieve_files`. A stack's film thickness matters only if there is no baseline.
     """
     with needing("cluster", "A map"):
@@ -58,48 +62,71 @@ def retrieve_map(
         )
     folder, source = Path(output), cube if isinstance(cube, xarray.DataArray) else Path(cube)
     experiment = describe({**options, "series": source if isinstance(source, Path) else folder})
-    check_inputs_kept(folder, (STORE, PICTURE), [source] if isinstance(source, Path) else [])
-    check_free(folder, overwrite or (folder / STORE).exists(), [PICTURE])
-    data = open_cube(source, variable, experiment.unit, series_quantity(experiment))
-    convert, plan, digest = _prepare(data, experiment)
-    settings = {**experiment.in_words(), "spectra": digest}
-    store = Store(folder / STORE, _axes(data, convert, experiment), data.tile_side, settings, overwrite)
-    tiles = list(data.tiles())
-    waiting = [tile for tile in tiles if not store.is_done(tile)]
-    progress(done := len(tiles) - len(waiting), len(tiles))
-    if waiting:
-        with connected(scheduler, workers) as client:
-            for tile, fields in solved(client, plan, waiting, lambda tile: convert(data.read(*tile))):
-                store.write(tile, fields)
-                progress(done := done + 1, len(tiles))
-    with replacing(folder / PICTURE) as path:
-        write_maps(found := open_map(folder / STORE), plan.first, path)
+    _check_place(folder, [source] if isinstance(source, Path) else [], experiment)
+    with holding(folder / STORE):
+        check_free(folder, overwrite or (folder / STORE).exists(), [PICTURE])
+        data = open_cube(source, variable, experiment.unit, series_quantity(experiment))
+        first = state_number(experiment.baseline_state, data.data.shape[2])
+        inputs = {**fingerprint(experiment, _contents(data)), "reflectornn's version": version("reflectornn")}
+        store, tiles = Store(folder / STORE, inputs, overwrite), list(data.tiles())
+        waiting = [tile for tile in tiles if not store.is_done(tile)]
+        progress(kept := len(tiles) - len(waiting), len(tiles))
+        if waiting:
+            convert, plan, layout = _prepare(data, experiment, first)
+            with connected(scheduler, workers) as client:
+                answers = solved(client, plan, waiting, lambda tile: convert(data.read(*tile)))
+                for count, (tile, fields) in enumerate(answers, 1):
+                    if count == 1:  # an old map gives way only once the workers are known to work
+                        store.begin(layout, data.tile_side, outdated=[PICTURE])
+                    store.write(tile, fields)
+                    progress(kept + count, len(tiles))
+        found = open_map(folder / STORE)
+        if not (folder / PICTURE).exists():
+            with replacing(folder / PICTURE) as path:
+                write_maps(found, first, path)
     return found
 
 
-def _prepare(cube: Cube, experiment: Experiment) -> tuple[Converter, Plan, str]:
-    """Also a digest of all the spectra, by which a stopped map knows its cube."""
-    digest, first_lit = blake2b(digest_size=16), np.zeros(len(cube.wavelength))
-    for tile in cube.tiles():
-        digest.update((values := cube.read(*tile)).tobytes())
-        first_lit = first_lit if np.nansum(first_lit) > 0 else values[0, 0, 0]
+def _check_place(folder: Path, cube: list[Path], experiment: Experiment) -> None:
+    check_free(folder, overwrite=True)
+    check_inputs_kept(folder, (STORE, PICTURE), [*cube, *input_paths(experiment)])
+    if any(folder.resolve().is_relative_to(path.resolve()) for path in cube):
+        raise InputError(f"This would write inside the input {cube[0]}. Write somewhere else.")
+
+
+def _contents(cube: Cube) -> Iterator[Array]:
+    """All that a map takes from its cube."""
+    axes = [cube.data[name] for name in ("y", "x", "state")]
+    yield from (cube.wavelength, *(axis.to_numpy() for axis in axes))
+    yield np.array([str(cube.quantity), *(str(axis.attrs.get("units")) for axis in axes)])
+    yield from (cube.read(*tile) for tile in cube.tiles())
+
+
+def _prepare(cube: Cube, experiment: Experiment, first: int) -> tuple[Converter, Plan, xarray.Dataset]:
+    """Also the map's axes and attributes."""
+    corners = (cube.read(*tile)[0, 0, 0] for tile in cube.tiles())
+    first_lit = next((x for x in corners if np.nansum(x) > 0), np.zeros(len(cube.wavelength)))
     convert = Converter(experiment, reference_files(experiment), cube.as_spectra(first_lit[None]))
     given, bare = sample_options(experiment), convert.options["bare"]
     run = Run(convert.wavelength, bare is not None, Options(quantity=convert.options["quantity"], **given))
     if run.setup.method not in ("hybrid", "physics"):
         raise InputError("A map takes the method 'hybrid' or 'physics'.")
-    first, bare = state_number(experiment.baseline_state, cube.data.shape[2]), run.bare_rows(bare)
+    bare = run.bare_rows(bare)
     bare = None if bare is None else run.without_spikes(bare)[0]
     with numerics():
         shared = share_calibration(cube, convert, run, bare, first)
     (portable := copy(run)).setup = shared.setup  # without the network, which cannot be sent
     assert shared.setup.baseline is not None
     resonance = Resonance.lowest(shared.setup.wavelength, shared.setup.baseline)
-    stimulus = _axes(cube, convert, experiment)["state"].values
+    layout = _axes(cube, convert, experiment).assign_attrs(
+        settings=json.dumps(experiment.in_words()),
+        method="physics" if run.setup.network_refusal() else run.setup.method,
+    )
+    stimulus = layout["state"].values
     stimulus = (
         stimulus.astype(float) if np.issubdtype(stimulus.dtype, np.number) else np.full(len(stimulus), np.nan)
     )
-    return convert, Plan(portable, shared, resonance, bare, first, stimulus), digest.hexdigest()
+    return convert, Plan(portable, shared, resonance, bare, first, stimulus), layout
 
 
 def _axes(cube: Cube, convert: Converter, experiment: Experiment) -> xarray.Dataset:

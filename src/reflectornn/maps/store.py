@@ -1,7 +1,8 @@
 """`map.zarr`: a map's results, written a tile at a time so that a stopped run can go on."""
 
 import json
-import shutil
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 import xarray
 import zarr
 
+from reflectornn.api.fingerprint import Fingerprint, differences
 from reflectornn.errors import InputError
-from reflectornn.files import replacing
+from reflectornn.files import write_together, writing
 from reflectornn.maps.cube import Tile
-from reflectornn.maps.tiles import FIELDS, PENDING, STATUSES, Fields
+from reflectornn.maps.tiles import FAILED, FIELDS, PENDING, STATUSES, WORKERS_DIED, Fields
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks the attributes inputs and method
 ATTRIBUTES: dict[str, dict[str, Any]] = {
     "thickness": {"units": "nm"},
     "thickness_std": {"units": "nm"},
@@ -24,34 +26,60 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
 
 
 class Store:
-    def __init__(
-        self, path: Path, axes: xarray.Dataset, side: int, settings: dict[str, Any], overwrite: bool
-    ) -> None:
-        """It goes on with a map of the same `settings` that is there, unless `overwrite`."""
-        self.path = path
-        if path.exists() and not overwrite and json.loads(open_map(path).attrs["settings"]) != settings:
-            raise InputError(
-                f"{path} holds a map of other data or settings. Choose another folder, or ask to overwrite."
-            )
-        if overwrite or not path.exists():
-            _create(
-                path, axes.assign_attrs(format_version=FORMAT_VERSION, settings=json.dumps(settings)), side
-            )
-        group = zarr.open_group(path, mode="r+")
-        self._arrays: dict[str, Any] = {name: group[name] for name in FIELDS}
-        self._done = self._arrays["status"][:] != PENDING
+    """The map of these `inputs`, which may be whole, begun or not yet on disk."""
+
+    def __init__(self, path: Path, inputs: Fingerprint, overwrite: bool) -> None:
+        """Any other map at `path` is refused, unless `overwrite`. Even so, it stays until `begin`."""
+        self.path, self._inputs = path, inputs
+        self._arrays: dict[str, Any] = {}
+        if not path.exists():
+            return
+        try:
+            self._check_same()
+            self._open()
+        except InputError as error:
+            if not overwrite:
+                raise InputError(f"{error} Choose another folder, or ask to overwrite.") from None
 
     def is_done(self, tile: Tile) -> bool:
-        return bool(self._done[tile].all())
+        if not self._arrays or (self._status[tile] == PENDING).any():
+            return False
+        return (self._status[tile] != FAILED).any() or self._arrays["reasons"][tile].flat[0] != WORKERS_DIED
+
+    def begin(self, axes: xarray.Dataset, side: int, outdated: Iterable[str]) -> None:
+        """Before the first `write`. The `outdated` files beside it go."""
+        if self._arrays:
+            for path in (self.path.with_name(name) for name in outdated):
+                with writing(path):
+                    path.unlink(missing_ok=True)
+            return
+        about = {"format_version": FORMAT_VERSION, "inputs": json.dumps(self._inputs)}
+        create = partial(_create, axes.assign_attrs(about), side)
+        write_together(self.path.parent, {self.path.name: create}, outdated)
+        self._open()
 
     def write(self, tile: Tile, fields: Fields) -> None:
-        try:
+        with writing(self.path, "The same command goes on from here."):
             for name, values in fields.items():
                 self._arrays[name][tile] = values
-        except OSError as error:
+
+    def _check_same(self) -> None:
+        about = open_map(self.path).attrs
+        if "inputs" not in about:
+            raise InputError(f"{self.path} is from an earlier reflectornn, which did not note its inputs.")
+        if changed := differences(self._inputs, json.loads(about["inputs"])):
             raise InputError(
-                f"{self.path} cannot be written: {error.strerror}. The same command goes on from here."
-            ) from None
+                f"{self.path} holds a map of other data or settings: it differs in {', '.join(changed)}."
+            )
+
+    def _open(self) -> None:
+        group: Any = zarr.open_group(self.path, mode="r+")
+        try:
+            arrays = {name: group[name] for name in FIELDS}
+            self._status = arrays["status"][:]
+        except (OSError, ValueError, LookupError, RuntimeError) as error:
+            raise InputError(f"{self.path} is damaged: {error}.") from None
+        self._arrays = arrays
 
 
 def open_map(path: Path) -> xarray.Dataset:
@@ -64,20 +92,18 @@ def open_map(path: Path) -> xarray.Dataset:
     return found
 
 
-def _create(path: Path, axes: xarray.Dataset, side: int) -> None:
-    """In Zarr's format 2, which more programs read. It appears whole or not at all."""
-    with replacing(path) as partial:
-        axes.to_zarr(partial, mode="w", zarr_format=2, consolidated=False)
-        group = zarr.open_group(partial, mode="r+")
-        for name, (dimensions, kind, nothing) in FIELDS.items():
-            shape = [axes.sizes[x] for x in ("y", "x", *dimensions)]
-            group.create_array(
-                name,
-                shape=tuple(shape),
-                chunks=(side, side, *shape[2:]),
-                dtype=str if kind is object else kind,
-                fill_value=nothing if kind is np.float32 else None,  # xarray would take any other for missing
-                attributes={"_ARRAY_DIMENSIONS": ["y", "x", *dimensions], **ATTRIBUTES.get(name, {})},
-            )
-        zarr.consolidate_metadata(partial)
-        shutil.rmtree(path, ignore_errors=True)
+def _create(axes: xarray.Dataset, side: int, path: Path) -> None:
+    """In Zarr's format 2, which more programs read."""
+    axes.to_zarr(path, mode="w", zarr_format=2, consolidated=False)
+    group = zarr.open_group(path, mode="r+")
+    for name, (dimensions, kind, nothing) in FIELDS.items():
+        shape = [axes.sizes[x] for x in ("y", "x", *dimensions)]
+        group.create_array(
+            name,
+            shape=tuple(shape),
+            chunks=(side, side, *shape[2:]),
+            dtype=str if kind is object else kind,
+            fill_value=nothing if kind is np.float32 else None,  # xarray would take any other for missing
+            attributes={"_ARRAY_DIMENSIONS": ["y", "x", *dimensions], **ATTRIBUTES.get(name, {})},
+        )
+    zarr.consolidate_metadata(path)

@@ -15,6 +15,7 @@ from reflectornn.retrieval.tracking.series import numerics, run_series
 
 STATUSES = ("pending", "film", "bare", "failed")
 PENDING, FILM, BARE, FAILED = range(4)
+WORKERS_DIED = "Every worker that took this place died. Was it short of memory?"
 # Each field's dimensions after y and x, its type, and what it holds where there is no film
 FIELDS: dict[str, tuple[tuple[str, ...], type, object]] = {
     **dict.fromkeys(("n", "k", "n_std", "k_std"), (("state", "wavelength"), np.float32, np.nan)),
