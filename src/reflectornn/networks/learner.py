@@ -216,6 +216,7 @@ def run_stage(stage: Stage, held_out: Batch, checkpoint: Path, machine: Machine)
         stage.module.compile(dynamic=False)
     bar: list[Callback] = [] if machine.quiet else [RichProgressBar()]
     trainer = lightning.Trainer(
+        accelerator="cuda" if torch.cuda.is_available() else "cpu",  # left to itself, it takes Apple's MPS
         devices=machine.devices,
         max_epochs=1,
         precision="bf16-mixed" if machine.bf16 else "32-true",
