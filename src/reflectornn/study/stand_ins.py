@@ -16,12 +16,14 @@ from reflectornn.simulation.instrument import measure
 from reflectornn.simulation.samples import WAVELENGTH
 from reflectornn.study.paper import BOSE_EINSTEIN
 
+# By page, so that the study does not follow the library's defaults. The paper measured its Al2O3 at n = 1.35.
+MOS2, WS2, ON_ALUMINA = "MoS2:Ermolaev-o", "WS2:Munkhbat-o", "1.35 22 / SiO2 76 / Si"
 SAMPLES = {
-    "9 nm MoS2 on 76 nm SiO2": ("MoS2", "film 9 / SiO2 76 / Si"),
-    "25 nm MoS2 on 287 nm SiO2": ("MoS2", "film 25 / SiO2 287 / Si"),
-    "62 nm WS2 on Al2O3 and SiO2": ("WS2", "film 62 / Al2O3 22 / SiO2 76 / Si"),
-    "51 nm MoS2 on Al2O3 and SiO2": ("MoS2", "film 51 / Al2O3 22 / SiO2 76 / Si"),
-    "47 nm WS2 on a DBR": ("WS2", "film 47 / " + "TiO2 62 / SiO2 96 / " * 5 + "Si"),
+    "9 nm MoS2 on 76 nm SiO2": (MOS2, "film 9 / SiO2 76 / Si"),
+    "25 nm MoS2 on 287 nm SiO2": (MOS2, "film 25 / SiO2 287 / Si"),
+    "62 nm WS2 on Al2O3 and SiO2": (WS2, f"film 62 / {ON_ALUMINA}"),
+    "51 nm MoS2 on Al2O3 and SiO2": (MOS2, f"film 51 / {ON_ALUMINA}"),
+    "47 nm WS2 on a DBR": (WS2, "film 47 / " + "TiO2:Sarkar 62 / SiO2 96 / " * 5 + "Si"),
 }
 COOLED_KELVIN = np.linspace(10, 400, 14)
 
