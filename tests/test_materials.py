@@ -1,8 +1,10 @@
+import re
+
 import numpy as np
 import pytest
 
 import reflectornn as rr
-from reflectornn.optics.library import DEFAULTS, SYNONYMS
+from reflectornn.optics.library import DEFAULTS, SEQUELS, SYNONYMS, axial_partner
 
 
 @pytest.mark.parametrize("name", [*DEFAULTS, *SYNONYMS])
@@ -23,14 +25,66 @@ def test_every_common_name_covers_the_visible(name):
         ("hBN", 2.12, 0.05),  # in the plane; across it, the index is near 1.6
         ("MoS2", 5.3 + 1.1j, 0.5),
         ("graphite", 2.7 + 1.4j, 0.3),
+        ("mica", 1.594, 0.005),
+        ("TiO2", 2.4, 0.1),  # dense films, as deposited by atomic layers or sputtering
+        ("HfO2", 2.05, 0.1),
     ],
 )
 def test_defaults_agree_with_handbook_values_at_633_nm(name, handbook, tolerance):
     assert rr.material(name).nk(633) == pytest.approx(handbook, abs=tolerance)
 
 
+@pytest.mark.parametrize(
+    ("name", "clear_from"),
+    [("MoS2", 800), ("WS2", 720), ("WSe2", 900), ("MoSe2", 950), ("MoTe2", 1450), ("GaAs", 900), ("Si", 1150)]
+    + [(name, 420) for name in ("hBN", "TiO2", "HfO2", "Si3N4", "Al2O3", "sapphire", "diamond", "PDMS")],
+)
+def test_no_default_absorbs_below_its_first_strong_edge(name, clear_from):
+    assert rr.material(name).nk(np.arange(clear_from, 1690)).imag.max() < 0.02
+
+
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_a_common_name_reaches_1700_nm_if_any_page_does(name):
+    try:
+        assert np.isfinite(rr.material(name).nk(np.arange(900, 1701))).all()
+    except rr.InputError as error:
+        assert name in ("mica", "ITO", "oil", "MoSe2", "MoTe2")
+        assert re.search("No page of the library does|extrapolate", str(error))
+
+
+@pytest.mark.parametrize("name", [name for name, page in DEFAULTS.items() if page in SEQUELS])
+def test_a_second_page_carries_on_without_a_step_and_is_named(name):
+    whole, page = rr.material(name), rr.material(DEFAULTS[name])
+    visible, wide, joint = np.arange(400, 801), np.arange(400, 1701), page.range[1]
+    assert np.array_equal(whole.nk(visible), page.nk(visible))
+    assert whole.nk(joint + 0.01) == pytest.approx(page.nk(joint), abs=1e-4)
+    assert whole.name_over(visible) == page.name != whole.name_over(wide)
+    assert np.array_equal(rr.material(whole.name_over(wide)).nk(wide), whole.nk(wide))
+
+
+def test_graphene_and_hbn_are_right_in_the_infrared():
+    wavelength = np.arange(1000, 1701)
+    absorbed = 2 * np.pi * 0.335 / wavelength * (rr.material("graphene").nk(wavelength) ** 2).imag
+    assert absorbed == pytest.approx(np.pi / 137.036, rel=0.1)
+    assert rr.material("hBN").nk(1550) == pytest.approx(rr.material("BN:Rah-o").nk(1550), abs=0.03)
+    assert axial_partner(rr.material("hBN")).nk(1550).real < 1.8
+
+
+@pytest.mark.parametrize(
+    ("name", "window"), [("C:Weber", [900, 1700]), ("hBN", [300, 900]), ("BN:Zotev-e", [900, 1500])]
+)
+def test_a_refusal_names_pages_of_the_same_material_that_would_do(name, window):
+    with pytest.raises(rr.InputError, match="These pages do") as error:
+        rr.material(name).nk(window)
+    for page in str(error.value).split("do: ")[1].rstrip(".").split(", "):
+        assert rr.material(page).nk(window)[0] == pytest.approx(rr.material(name).nk(500), rel=0.35)
+        assert page.endswith("-e") == name.endswith("-e")
+
+
 def test_any_page_of_the_library_can_be_named():
     assert rr.material("si:aspnes").name == "Si:Aspnes"
+    assert rr.material("BP:Wettling").nk(500).real > 3
+    assert all(rr.material(entry.name).range[0] == entry.range[0] for entry in rr.materials())
 
 
 @pytest.mark.parametrize(
@@ -39,6 +93,11 @@ def test_any_page_of_the_library_can_be_named():
         ("MoS3", "Did you mean.*MoS2"),
         ("saphire", "sapphire"),
         ("ZnO", "Choose from ZnO:"),
+        ("BP", "black phosphorus.*BP:Wettling"),
+        ("bp", "black phosphorus"),
+        ("CO", "cobalt"),
+        ("HF", "Hafnium"),
+        ("BN:Grudinin-o+Lee", "does not go on"),
         ("no.csv", "cannot be read"),
     ],
 )

@@ -178,7 +178,7 @@ def test_inspect_shows_what_was_read(command, tmp_path):
 def test_materials_are_searched_with_their_ranges_and_sources(command, tmp_path):
     first, *others = rr.materials("mos2")
     assert (first.name, first.common_name, first.range) == (
-        "MoS2:Ermolaev-o",
+        "MoS2:Munkhbat-o",
         "MoS2",
         rr.material("MoS2").range,
     )

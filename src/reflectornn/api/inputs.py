@@ -91,7 +91,7 @@ class Run:
         self._settings = {
             **{name: getattr(options, name) for name in ("quantity", "method", "dispersion")},
             **{name: bool(getattr(options, name)) for name in ("despike", "vary_thickness", "free_scale")},
-            "baseline": None if table is None else table.name,
+            "baseline": None if table is None else table.name_over(axis),
             "stack": None if stack is None else stack.description,
             "na": None if options.na is None else float(options.na),
             "model": None if network is None else network.about["command"],

@@ -2,66 +2,29 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError, suggest
+from reflectornn.optics.common_names import (
+    AMBIGUOUS,
+    AXIAL,
+    DEFAULTS,
+    MICA,
+    MICA_CAUCHY,
+    MICA_RANGE,
+    MICA_SOURCE,
+    SEQUELS,
+    SYNONYMS,
+)
+from reflectornn.optics.formulas import Formula
 from reflectornn.optics.materials import Material, constant_material
 
-# Room temperature, a wide range, and the in-plane (ordinary) index of the bulk for layered crystals.
-DEFAULTS = {
-    "Si": "Si:Franta-20C",
-    "SiO2": "SiO2:Malitson",
-    "Si3N4": "Si3N4:Luke",
-    "Al2O3": "Al2O3:Boidin",
-    "sapphire": "Al2O3:Malitson-o",
-    "quartz": "SiO2:Ghosh-o",
-    "TiO2": "TiO2:Sarkar",
-    "HfO2": "HfO2:Al-Kuhaili",
-    "glass": "soda-lime:Rubin-clear",
-    "BK7": "SCHOTT-optical:N-BK7",
-    "ITO": "In2O3-SnO2:Minenkov-glass",
-    "hBN": "BN:Zotev-o",
-    "graphite": "C:Djurisic-o",
-    "graphene": "C:Weber",
-    "diamond": "C:Phillip",
-    "PDMS": "polydimethylsiloxane:Gupta",
-    "PMMA": "poly_methyl_methacrylate:Zhang-Tomson",
-    "water": "H2O:Hale",
-    "oil": "Cargille:BK7_matching_liquid",
-    "Au": "Au:Olmon-ev",
-    "Ag": "Ag:Yang",
-    "Al": "Al:Rakic",
-    "Cu": "Cu:Johnson",
-    "Cr": "Cr:Johnson",
-    "Ti": "Ti:Johnson",
-    "Pt": "Pt:Tselin",
-    "Ge": "Ge:Nunley",
-    "GaAs": "GaAs:Papatryfonos",
-    "MoS2": "MoS2:Ermolaev-o",
-    "WS2": "WS2:Munkhbat-o",
-    "WSe2": "WSe2:Munkhbat-o",
-    "MoSe2": "MoSe2:Munkhbat-o",
-    "MoTe2": "MoTe2:Munkhbat-o",
-}
-SYNONYMS = {
-    "silicon": "Si",
-    "fused silica": "SiO2",
-    "silica": "SiO2",
-    "fused quartz": "SiO2",
-    "alumina": "Al2O3",
-    "BN": "hBN",
-    "H2O": "water",
-    "gold": "Au",
-    "silver": "Ag",
-    "aluminium": "Al",
-    "aluminum": "Al",
-    "copper": "Cu",
-}
-MOST_ENTRIES = 200
-AXIAL = {"C:Djurisic-o": "C:Song-cHOPG-e"}  # its own partner ends at 590 nm
+MOST_ENTRIES, MOST_OFFERS = 200, 8
+COMMON = {**DEFAULTS, **{word: DEFAULTS[target] for word, target in SYNONYMS.items()}}
 
 
 class Entry(NamedTuple):
@@ -96,67 +59,165 @@ class PageMaterial(Material):
         return index.real + 1j * np.maximum(index.imag, 0) + np.zeros(wavelength.shape)
 
 
+class LibraryPage(PageMaterial):
+    """It knows the other pages of its book."""
+
+    def __init__(self, match: Any) -> None:
+        super().__init__(_address(match), match.material)
+        self._match = match
+
+    def _alternatives(self, low: float, high: float) -> str:
+        own = self._match
+        # One book holds diamond, graphite and graphene; in the others, a divider only sorts the samples.
+        kin = [
+            x
+            for x in _catalogue()
+            if x.book == own.book
+            and x.page.endswith("-e") == own.page.endswith("-e")
+            and (x.divider == own.divider or own.book != "C")
+        ]
+        kin.sort(key=lambda x: x.divider != own.divider)
+        covering = (_address(x) for x in kin if (ends := _range(x)) and ends[0] <= low and high <= ends[1])
+        offers = list(islice(covering, MOST_OFFERS))
+        return f" These pages do: {', '.join(offers)}." if offers else " No page of the library does."
+
+
+class Continued(Material):
+    """A page, and past its red end a second one, shifted so that n and k have no step."""
+
+    def __init__(self, page: Material, sequel: Material) -> None:
+        self.page, self.sequel, self._joint = page, sequel, page.range[1]
+        self.name, self.range = page.name, (page.range[0], sequel.range[1])
+        self._shift = page.nk(self._joint) - sequel.nk(self._joint)
+
+    def name_over(self, wavelength: Array) -> str:
+        return (
+            f"{self.name}+{self.sequel.name.partition(':')[2]}"
+            if wavelength.max() > self._joint
+            else self.name
+        )
+
+    def contents(self) -> bytes:
+        return self.page.contents() + self.sequel.contents()
+
+    def _evaluate(self, wavelength: Array) -> Array:
+        beyond = self.sequel.nk(np.maximum(wavelength, self._joint)) + self._shift
+        beyond = beyond.real + 1j * np.maximum(beyond.imag, 0)
+        return np.where(wavelength > self._joint, beyond, self.page.nk(np.minimum(wavelength, self._joint)))
+
+    def _alternatives(self, low: float, high: float) -> str:
+        return self.page._alternatives(low, high)
+
+
+class Mica(Formula):
+    def __init__(self) -> None:
+        super().__init__("cauchy", list(map(str, MICA_CAUCHY)))
+        self._formula, self.name, self.range = self.name, MICA, MICA_RANGE
+
+    def _alternatives(self, low: float, high: float) -> str:
+        return f" To extrapolate its law all the same, write {self._formula}."
+
+
 @cache
 def library_material(name: str) -> Material:
-    """A common name such as "fused silica", or any page of the database as "book:page"."""
+    """A common name such as "fused silica"; any page as "book:page"; or two, joined, as "book:page+page"."""
     if _plain(name) in ("air", "vacuum"):
         return constant_material(1.0)
-    common = {**DEFAULTS, **{word: DEFAULTS[target] for word, target in SYNONYMS.items()}}
-    address = next((page for word, page in common.items() if _plain(word) == _plain(name)), name)
-    book, _, page = address.partition(":")
+    default = _default(name)
+    if _plain(default or name) == MICA:
+        return Mica()
+    if default in SEQUELS:
+        return Continued(_page(default), _page(SEQUELS[default]))
+    first, joined, second = (default or name).partition("+")
+    if not (joined and ":" in first):
+        return _page(default or name)
+    page, sequel = _page(first), _page(f"{first.partition(':')[0]}:{second}")
+    if not sequel.range[0] <= page.range[1] < sequel.range[1]:
+        raise InputError(
+            f"{sequel.name} does not go on from the red end of {page.name}, {page.range[1]:g} nm."
+        )
+    return Continued(page, sequel)
 
-    import refractiveindex  # half a second, which runs without a library name need not pay
 
-    catalogue = refractiveindex.search()
+@cache
+def _page(name: str) -> LibraryPage:
+    book, _, page = name.partition(":")
     # Exact case first: Co is cobalt and CO is a gas.
-    pages = [match for match in catalogue if match.book == book] or [
-        match for match in catalogue if _plain(match.book) == _plain(book)
+    pages = [match for match in _catalogue() if match.book == book] or [
+        match for match in _catalogue() if _plain(match.book) == _plain(book)
     ]
     if not pages:
-        known = [*(match.book for match in catalogue), *common]
+        known = [*(match.book for match in _catalogue()), *COMMON]
         raise InputError(f"There is no material or file named {name!r}.{suggest(book, known)}")
     chosen = [match for match in pages if not page or _plain(match.page) == _plain(page)]
+    offers = ", ".join(map(_address, pages[:40]))
+    # In capitals, a symbol may be an abbreviation: HF is an acid, and PR a photoresist.
+    is_abbreviation = book.isupper() and book != pages[0].book and len(book) <= 3
+    if not page and len({x.book for x in pages}) == 1 and (pages[0].book in AMBIGUOUS or is_abbreviation):
+        other = AMBIGUOUS.get(pages[0].book, "something else")
+        raise InputError(f"{name!r} may mean {other}. For {pages[0].book_name}, write {offers}.")
     if len(chosen) != 1:
-        offers = ", ".join(f"{match.book}:{match.page}" for match in pages[:40])
         raise InputError(f"{name!r} does not single out one table of the library. Choose from {offers}.")
-    return PageMaterial(_address(chosen[0]), chosen[0].material)
+    return LibraryPage(chosen[0])
 
 
 def axial_partner(material: Material) -> Material:
     """The library's table along the axis of a crystal, given its table in the plane."""
-    if not isinstance(material, PageMaterial) or not material.name.endswith("-o"):
+    if isinstance(material, Continued):
+        return Continued(axial_partner(material.page), axial_partner(material.sequel))
+    if not isinstance(material, LibraryPage) or not material.name.endswith("-o"):
         raise InputError(
             f"The library has no table of {material.name} along its axis. State one, as in 'hBN 10 uniaxial "
             "1.7'."
         )
-    return library_material(AXIAL.get(material.name, material.name[:-1] + "e"))
+    return _page(AXIAL.get(material.name, material.name[:-1] + "e"))
 
 
 def materials(words: str = "") -> list[Entry]:
     """The pages that hold all the words, the likeliest first; with none, those of the common names."""
     import refractiveindex
 
-    common = {page: name for name, page in DEFAULTS.items()}
-    known = {**DEFAULTS, **{word: DEFAULTS[target] for word, target in SYNONYMS.items()}}
-    default = next((page for name, page in known.items() if _plain(name) == _plain(words)), None)
-    pages = {_address(match): match for match in refractiveindex.search()}
+    common, default = {page: name for name, page in DEFAULTS.items()}, _default(words)
+    pages = {_address(match): match for match in _catalogue()}
     if not words.strip():
         names = list(common)
     else:
         found = [_address(match) for match in refractiveindex.search(words.replace(":", " "))]
         siblings = [name for name in pages if default and name.split(":")[0] == default.split(":")[0]]
-        names = [name for name in pages if _plain(name) == _plain(words)] or list(
+        names = [name for name in (*pages, MICA) if _plain(name) == _plain(words)] or list(
             dict.fromkeys([default, *siblings] if default else found)
         )
     if not names:
-        books = [*known, *(name.split(":")[0] for name in pages)]
+        books = [*COMMON, *(name.split(":")[0] for name in pages)]
         raise InputError(f"The library has nothing named {words!r}.{suggest(words, books)}")
     if len(names) > MOST_ENTRIES:
         books = list(dict.fromkeys(name.split(":")[0] for name in names))
         raise InputError(
             f"{words!r} matches {len(names):,} pages. Narrow it, as to one of: {', '.join(books[:15])}."
         )
-    return [Entry(name, common.get(name, ""), _range(pages[name]), pages[name].name) for name in names]
+
+    def entry(name: str) -> Entry:
+        if name == MICA:
+            return Entry(name, common[name], MICA_RANGE, MICA_SOURCE)
+        match = pages[name]
+        span, source = _range(match), f"{match.book_name}. " * (match.book in AMBIGUOUS) + match.name
+        if name in SEQUELS and (default or not words.strip()):
+            span = library_material(common[name]).range
+            source += f". As {common[name]}, it goes on with {SEQUELS[name]}"
+        return Entry(name, common.get(name, ""), span, source)
+
+    return list(map(entry, names))
+
+
+def _default(name: str) -> str | None:
+    return next((page for word, page in COMMON.items() if _plain(word) == _plain(name)), None)
+
+
+@cache
+def _catalogue() -> list[Any]:
+    import refractiveindex  # half a second, which runs without a library name need not pay
+
+    return list(refractiveindex.search())
 
 
 def _range(match: Any) -> tuple[float, float] | None:

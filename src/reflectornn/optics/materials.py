@@ -40,12 +40,20 @@ class Material:
             raise InputError(
                 f"The material {self.name} covers {low:g}-{high:g} nm, but {axis.min():g}-{axis.max():g} nm "
                 "is needed. Crop the spectra (for files, by the option range), or use a table that covers "
-                "them."
+                f"them.{self._alternatives(axis.min(), axis.max())}"
             )
         return self._evaluate(np.clip(axis, low, high))
 
     def _evaluate(self, wavelength: Array) -> Array:
         return np.interp(wavelength, self._wavelength, self._nk)
+
+    def _alternatives(self, low: float, high: float) -> str:
+        """A sentence on what would cover these wavelengths."""
+        return ""
+
+    def name_over(self, wavelength: Array) -> str:
+        """The name under which a result on these wavelengths records it."""
+        return self.name
 
     def contents(self) -> bytes:
         """What sets its n and k, whatever its name."""
