@@ -98,7 +98,7 @@ def from_counts(
     timed, signals = _with_exposures(experiment, read), {}
     for role, name in (("sample", "series"), ("bare", "bare"), ("mirror", "mirror")):
         if name in timed:
-            dark = timed.get(f"{name}_dark", timed.get("dark"))
+            dark = _dark_for(role, timed[name], timed.get(f"{name}_dark", timed.get("dark")), notes)
             signals[role] = signal_of(role, timed[name], dark, wavelength, detector)
     shown = {name: np.unique(x.exposure) for name, x in timed.items() if x.exposure is not None}
     if any(not np.array_equal(times, [1]) for times in shown.values()):
@@ -107,7 +107,7 @@ def from_counts(
             + ", ".join(f"{name} {'/'.join(f'{t:g}' for t in x[:4])}" for name, x in shown.items())
             + "."
         )
-    if "dark" not in read:
+    if "dark" not in read and not read["series"].dark_subtracted:
         notes.append("No dark frame was given, so the counts were taken as already dark-subtracted.")
     sample, bare = signals["sample"], signals.get("bare")
     if "mirror" not in signals:
@@ -125,16 +125,30 @@ def from_counts(
     return sample.rate, bare.rate, sample.left_out
 
 
+def _dark_for(role: str, frames: Spectra, dark: Spectra | None, notes: list[str]) -> Spectra | None:
+    """A dark is taken off once. Where both have lost a background, what is left of the dark still counts."""
+    if dark is None or dark.dark_subtracted == frames.dark_subtracted:
+        return dark
+    if dark.dark_subtracted:
+        raise InputError(f"The dark frame is itself dark-corrected, but the {role} is not. Give a raw one.")
+    notes.append(
+        f"The {role}'s counts were already dark-corrected, so the dark frame was not taken off them."
+    )
+    return None
+
+
 def _with_exposures(experiment: Experiment, read: dict[str, Spectra]) -> dict[str, Spectra]:
-    """An option comes before the file's word. With neither, a spectrum shares that of the one it serves."""
+    """An option comes before the file's word. With neither, a spectrum shares that of the one it serves.
+
+    Counts a second become counts again, so that a dark frame serves them as it does any others.
+    """
     given = {
         "series": experiment.exposure,
         "bare": experiment.bare_exposure,
         "mirror": experiment.mirror_exposure,
     }
-    stated = {
-        name: x.exposure if given.get(name) is None else np.array([given[name]]) for name, x in read.items()
-    }
+    own = {name: x.exposure if x.counted_for is None else x.counted_for for name, x in read.items()}
+    stated = {name: own[name] if given.get(name) is None else np.array([given[name]]) for name in read}
     if stated["series"] is None:
         if known := [name for name in ("bare", "mirror") if stated.get(name) is not None]:
             raise InputError(
@@ -152,7 +166,9 @@ def _with_exposures(experiment: Experiment, read: dict[str, Spectra]) -> dict[st
                 raise InputError(
                     f"The exposures of the series differ, and that of the {name} spectrum is not known."
                 )
-        timed[name] = replace(read[name], exposure=np.resize(seconds, count))
+        seconds, values = np.resize(seconds, count), read[name].values
+        values = values if read[name].counted_for is None else values * seconds[:, None]
+        timed[name] = replace(read[name], values=values, exposure=seconds)
     return timed
 
 

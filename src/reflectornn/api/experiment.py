@@ -31,6 +31,7 @@ class Experiment(BaseModel):
     quantity: str | None = None
     unit: str | None = None
     layout: str | None = None
+    columns: str | int | list[str | int] | None = None
     range: Annotated[tuple[Positive, Positive], BeforeValidator(numbers_in)] | None = None
     stimulus: Annotated[list[float], BeforeValidator(numbers_in)] | None = None
     stimulus_unit: str | None = None

@@ -7,31 +7,37 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import reflectornn as rr
+from reflectornn.cli.experiment_options import Columns
 from reflectornn.cli.options import Layout, Overwrite, Unit
 from reflectornn.cli.publish import write_figure
 
 if TYPE_CHECKING:
+    from reflectornn.maps.cube import Cube
     from reflectornn.measurement.spectra import Spectra
 
-MOST_PLOTTED = 10
+MOST_PLOTTED, MOST_VALUES_SHOWN = 10, 5_000_000
 
 
 def inspect(
     files: Annotated[
-        list[Path], Argument(help="A file, a folder or a pattern: spectra, or a table of n and k.")
+        list[Path], Argument(help="A file, a folder or a pattern: spectra, a map, a recording, or n and k.")
     ],
     quantity: Annotated[
         str | None, Option(help="If unsaid: as for retrieve; or nk or eps, for a material.")
     ] = None,
     unit: Unit = None,
     layout: Layout = None,
+    columns: Columns = None,
+    variable: Annotated[str | None, Option(help="Which cube to take, if the file has several.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="The picture; by default a new inspect.png.")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Show and plot what is read from a file."""
-    from reflectornn.measurement.material_files import PAIRS, holds_a_material
+    from reflectornn.maps.cube import holds_a_cube, open_cube
+    from reflectornn.measurement.constant_heads import PAIRS
+    from reflectornn.measurement.material_files import holds_a_material
 
     found: rr.Material | Spectra
     if len(files) == 1 and (quantity.lower() in PAIRS if quantity else holds_a_material(files[0])):
@@ -39,8 +45,10 @@ def inspect(
         print(f"Optical constants, {found.range[0]:g}-{found.range[1]:g} nm")
         for wavelength, index in zip(found.range, found.nk(found.range), strict=True):
             print(f"At {wavelength:g} nm: n = {index.real:.6g}, k = {index.imag:.6g}")
+    elif len(files) == 1 and layout is None and holds_a_cube(files[0]):
+        found = _some_places(open_cube(files[0], variable, unit, quantity, columns))
     else:
-        found = rr.read_spectra(files, unit=unit, quantity=quantity, layout=layout)
+        found = rr.read_spectra(files, unit=unit, quantity=quantity, layout=layout, columns=columns)
         _describe(found)
     fresh = (Path("inspect.png" if number == 1 else f"inspect-{number}.png") for number in count(1))
     write_figure(found, output or next(path for path in fresh if not path.exists()), overwrite, inputs=files)
@@ -66,6 +74,20 @@ def materials(
         write_figure([rr.material(x.name) for x in entries if x.range][:MOST_PLOTTED], plot, overwrite)
 
 
+def _some_places(cube: "Cube") -> "Spectra":
+    """Describes the map by its places, or by an even choice of them if it is large."""
+    import numpy as np
+
+    rows, columns, states, _ = cube.data.shape
+    print(f"Map: {columns:,} x {rows:,} places (x by y), in {states:,} state{'s' * (states > 1)}")
+    step = int(np.ceil(np.sqrt(cube.data.size / MOST_VALUES_SHOWN)))
+    if step > 1:
+        print(f"Below: one place in {step} along x and y.")
+    spectra = cube.as_spectra(cube.read(*[slice(None, None, step)] * 2).reshape(-1, len(cube.wavelength)))
+    _describe(spectra)
+    return spectra
+
+
 def _describe(spectra: "Spectra") -> None:
     import numpy as np
 
@@ -83,7 +105,7 @@ def _describe(spectra: "Spectra") -> None:
         print("Quantity: not stated, and too large for a fraction. Give --quantity percent, or counts.")
     else:
         print("Quantity: not stated. It is taken as reflectance unless you give --quantity.")
-    if len(values) == 2 and not any(spectra.names):
+    if spectra.names == ["", ""]:
         print("If these are optical constants, give --quantity nk or eps.")
     if known.size:
         print(f"Values: {known.min():.6g} to {known.max():.6g}, with a median of {np.median(known):.6g}")
@@ -91,9 +113,15 @@ def _describe(spectra: "Spectra") -> None:
         print(f"Blank pixels: {values.size - known.size:,}")
     if any(spectra.names):
         print("From:", _listed(spectra.names))
+    if spectra.unread:
+        print("Not states:", _listed(spectra.unread))
     if spectra.stimulus is not None:
         print("Stimulus:", _listed([f"{x:g}" for x in spectra.stimulus]), spectra.stimulus_unit)
-    if spectra.exposure is not None:
+    if spectra.dark_subtracted:
+        print("Dark: already taken off")
+    if spectra.counted_for is not None:
+        print("Exposure: the counts are for each second")
+    elif spectra.exposure is not None:
         print("Exposure:", _listed([f"{x:g}" for x in np.unique(spectra.exposure)]), "s")
 
 

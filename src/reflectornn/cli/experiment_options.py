@@ -11,6 +11,10 @@ from reflectornn.cli.experiment_file import read_experiment
 from reflectornn.cli.options import Layout, Unit
 
 SAMPLE, SPECTRA, COUNTS = "The sample", "The spectra", "Raw counts"
+Columns = Annotated[
+    str | None,
+    Option(help='Which columns are the states, if their heads leave it open: "R1,R2", "R_*", "2-6" or all.'),
+]
 
 
 def _option(panel: str, words: str, *names: str) -> Any:
@@ -92,6 +96,7 @@ def _options(
     ] = None,
     unit: Unit = None,
     layout: Layout = None,
+    columns: Columns = None,
     method: Annotated[
         str | None, Option(help="hybrid (the default), physics, network or tauc-lorentz.")
     ] = None,

@@ -10,14 +10,20 @@ import xarray
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError, suggest
-from reflectornn.maps.table import cube_from_table
-from reflectornn.measurement.axis import split_axis
+from reflectornn.maps.envi import cube_from_envi, envi_header
+from reflectornn.maps.table import cube_from_table, is_map_table
+from reflectornn.maps.variables import cube_from_variables
+from reflectornn.measurement.axis import in_nm
+from reflectornn.measurement.columns import Chosen
 from reflectornn.measurement.quantities import QUANTITIES, choose
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.tables.table import Table
+from reflectornn.tables.transposed import NAMES_AXIS
+from reflectornn.tables.variables import holds_variables, read_variables
 
 DIMENSIONS = ("y", "x", "state", "wavelength")
-SPECTRAL = re.compile(r"wave|lambda|wl\b|nm\b|energy|ev\b", re.IGNORECASE)
+SPECTRAL = re.compile(rf"wl\b|nm\b|ev\b|{NAMES_AXIS.pattern}", re.IGNORECASE)
+NETCDF_SUFFIXES = (".nc", ".nc4", ".cdf", ".h5", ".hdf5")
 MOST_PLACES, MOST_VALUES_A_PLACE = 4_000_000, 5_000_000
 TILE_SIDE, TILE_VALUES, FEWEST_TILES = 8, 1_000_000, 32
 
@@ -29,6 +35,7 @@ class Cube:
     data: xarray.DataArray  # not loaded, if it is in a file
     wavelength: Array  # ascending, in nm
     order: Array  # that sorts the data so
+    starts: Array  # of each wavelength in that order, since a wavelength may repeat
     quantity: str | None  # if it is known
     divisor: float
 
@@ -47,9 +54,15 @@ class Cube:
 
     def read(self, *place: slice | int) -> Array:
         try:
-            return self.data[place].to_numpy()[..., self.order].astype(float) / self.divisor
+            stored = self.data[place].to_numpy()
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"The cube cannot be read: {error}.") from None
+        values = np.where(stored == self.data.attrs.get("blank", np.nan), np.nan, stored.astype(float))
+        values[..., self.data.attrs.get("bad_bands", [])] = np.nan
+        values = values[..., self.order] / self.divisor
+        if len(self.order) == len(self.wavelength):
+            return values
+        return np.add.reduceat(values, self.starts, -1) / np.diff(self.starts, append=len(self.order))
 
     def as_spectra(self, values: Array) -> Spectra:
         known = self.quantity is not None
@@ -57,9 +70,13 @@ class Cube:
 
 
 def open_cube(
-    source: Path | xarray.DataArray, variable: str | None, unit: str | None, quantity: str | None
+    source: Path | xarray.DataArray,
+    variable: str | None,
+    unit: str | None,
+    quantity: str | None,
+    columns: Chosen | None = None,
 ) -> Cube:
-    data = source if isinstance(source, xarray.DataArray) else _from_file(source, variable)
+    data = source if isinstance(source, xarray.DataArray) else _from_file(source, variable, unit, columns)
     data = _arranged(data)
     if data.shape[0] * data.shape[1] > MOST_PLACES or data.shape[2] * data.shape[3] > MOST_VALUES_A_PLACE:
         raise InputError(
@@ -70,9 +87,15 @@ def open_cube(
         raise InputError(f"The cube must hold real numbers, but it is {data.dtype} of shape {data.shape}.")
     axis = data["wavelength"]
     head = " ".join(filter(None, [axis.attrs["given_as"], axis.attrs.get("units")]))
-    places = np.c_[axis.to_numpy().astype(float), np.arange(axis.size)]
-    wavelength, _, (order,) = split_axis(Table(Path("The cube"), [head, "place"], places, []), unit)
+    unheaded = Table(source if isinstance(source, Path) else Path("The cube"), [], np.empty(0), [])
+    given = in_nm(unheaded, head, axis.to_numpy().astype(float), unit, "its axis")
+    order = np.argsort(given, kind="stable")
+    wavelength, starts = np.unique(given[order], return_index=True)
     said = str(data.attrs.get("quantity", data.name)).lower()
+    if said in ("transmittance", "absorbance") and not quantity:
+        raise InputError(
+            f"The cube says that it holds {said}. If it is mislabelled, give the option quantity."
+        )
     named = (
         choose(quantity, (*QUANTITIES, "percent"), "quantity")
         if quantity
@@ -84,17 +107,40 @@ def open_cube(
     return Cube(
         data,
         wavelength,
-        order.astype(int),
+        order,
+        starts,
         "reflectance" if named == "percent" else named,
-        100.0 if in_percent else 1.0,
+        data.attrs.get("divisor", 1.0) * (100.0 if in_percent else 1.0),
     )
 
 
-def _from_file(path: Path, variable: str | None) -> xarray.DataArray:
+def holds_a_cube(path: Path) -> bool:
+    """Whether a file or folder says that it holds a map."""
+    if path.is_dir():
+        return any((path / name).exists() for name in ("zarr.json", ".zgroup"))
+    if path.suffix.lower() in NETCDF_SUFFIXES or envi_header(path):
+        return True
+    try:
+        if holds_variables(path):
+            return any(values.ndim > 2 for values in read_variables(path).values())
+        return is_map_table(path)
+    except InputError:  # it is for the reader of spectra to say why
+        return False
+
+
+def _from_file(
+    path: Path, variable: str | None, unit: str | None, columns: Chosen | None
+) -> xarray.DataArray:
     if not path.exists():
         raise InputError(f"There is no cube at {path}.")
-    if not path.is_dir() and path.suffix.lower() not in (".nc", ".nc4", ".cdf", ".h5", ".hdf5"):
-        return cube_from_table(path)
+    if header := envi_header(path):
+        return cube_from_envi(path, header)
+    if holds_variables(path):
+        variables = read_variables(path)
+        name = _chosen(path, {name: values.ndim for name, values in variables.items()}, variable)
+        return cube_from_variables(path, variables, name)
+    if not path.is_dir() and path.suffix.lower() not in NETCDF_SUFFIXES:
+        return cube_from_table(path, unit, columns)
     try:
         zarr = {"engine": "zarr", "consolidated": False} if path.is_dir() else {}
         dataset = xarray.open_dataset(path, cache=False, decode_timedelta=False, **zarr)  # type: ignore[arg-type]
@@ -102,14 +148,18 @@ def _from_file(path: Path, variable: str | None) -> xarray.DataArray:
         raise InputError(
             f"{path} cannot be opened as netCDF or Zarr: {str(error).partition('. ')[0]}."
         ) from None
-    most = max((values.ndim for values in dataset.data_vars.values()), default=0)
-    names = [str(name) for name, values in dataset.data_vars.items() if values.ndim == most >= 3]
-    if variable is not None and variable not in dataset:
+    return dataset[_chosen(path, {str(name): x.ndim for name, x in dataset.data_vars.items()}, variable)]
+
+
+def _chosen(path: Path, dimensions: dict[str, int], variable: str | None) -> str:
+    """The `variable` that was asked for, or else the one with the most dimensions."""
+    names = [name for name, count in dimensions.items() if count == max(dimensions.values()) >= 3]
+    if variable is not None and variable not in dimensions:
         raise InputError(f"{path} has no variable {variable!r}.{suggest(variable, names)}")
     if variable is None and len(names) != 1:
         held = f"several cubes ({', '.join(names)}). Give the option variable" if names else "no cube"
         raise InputError(f"{path} holds {held}.")
-    return dataset[variable or names[0]]
+    return variable or names[0]
 
 
 def _arranged(data: xarray.DataArray) -> xarray.DataArray:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from reflectornn.errors import InputError
+from reflectornn.measurement.columns import Chosen
 from reflectornn.measurement.file_sets import Source, find_files
 from reflectornn.measurement.quantities import QUANTITIES, choose
 from reflectornn.measurement.spectra import MOST_VALUES, Spectra, regrid, shared_range
@@ -19,19 +20,23 @@ def read_spectra(
     unit: str | None = None,
     quantity: str | None = None,
     layout: str | None = None,
+    columns: Chosen | None = None,
     leave_out: Iterable[Path] = (),
 ) -> Spectra:
     """Read a file of spectra; or a folder, a pattern or a list of files, in natural order.
 
-    The keywords settle what a file leaves unsaid. `unit` is "nm", "um", "angstrom" or "eV".
+    The keywords settle what a file leaves unsaid. `unit` is "nm", "um", "angstrom", "m", "eV", "meV",
+    "cm-1" or "THz".
     `quantity` is one of `retrieve`'s, or "percent" for reflectance that must be divided by 100.
-    `layout` is "columns" or "rows". `leave_out` names files of a folder that are not in the series.
+    `layout` is "columns" or "rows". `columns` chooses the states among a table's columns: by head, by a
+    pattern such as "R_*", by number from 1, by a range such as "2-6", or "all".
+    `leave_out` names files of a folder that are not in the series.
     """
     quantity = quantity and choose(quantity, (*QUANTITIES, "percent"), "quantity")
     layout = layout and choose(layout, ("columns", "rows"), "layout")
     files, parts = find_files(path, leave_out), []
     for file in files:
-        parts.append(part := read_spectrum_file(file, unit, quantity or None, layout))
+        parts.append(part := read_spectrum_file(file, unit, quantity or None, layout, columns))
         if len(parts) == 1 and part.values.size * len(files) > MOST_VALUES:
             raise InputError(f"{file} and the files with it hold over {MOST_VALUES:,} values. Split the run.")
         if (part.quantity, part.quantity_known) != (parts[0].quantity, parts[0].quantity_known):
@@ -40,7 +45,17 @@ def read_spectra(
                 f"Of its values, {files[0]} says {said[0]}, but {file} says {said[1]}. Give the option "
                 "quantity."
             )
+        if _treatment(part) != _treatment(parts[0]):
+            raise InputError(
+                f"{files[0]} holds {_treatment(parts[0])}, but {file} holds {_treatment(part)}. Save all in "
+                "the same way."
+            )
     return parts[0] if len(parts) == 1 else _joined(files, parts)
+
+
+def _treatment(part: Spectra) -> str:
+    per_second = " a second" * (part.counted_for is not None)
+    return f"{'dark-corrected' if part.dark_subtracted else 'raw'} counts{per_second}"
 
 
 def _joined(files: list[Path], parts: list[Spectra]) -> Spectra:
@@ -72,6 +87,7 @@ def _joined(files: list[Path], parts: list[Spectra]) -> Spectra:
     if 0 < len(exposures) < len(parts) and np.ptp(np.concatenate(exposures)) > 0:
         silent = next(file for file, part in zip(files, parts, strict=True) if part.exposure is None)
         raise InputError(f"The files' exposure times differ, and {silent} does not give its own.")
+    counted = [part.counted_for for part in parts if part.counted_for is not None]
     return Spectra(
         wavelength,
         np.concatenate(values),
@@ -82,4 +98,7 @@ def _joined(files: list[Path], parts: list[Spectra]) -> Spectra:
         exposure=np.resize(np.concatenate(exposures), sum(counts)) if exposures else None,
         light=None if first.light is None else regrid(wavelength, first.wavelength, first.light[None])[0],
         names=names,
+        dark_subtracted=first.dark_subtracted,
+        counted_for=np.concatenate(counted) if counted else None,
+        unread=first.unread,
     )

@@ -21,6 +21,9 @@ class Spectra:
     exposure: Array | None = None  # of each state, in seconds, if the files say
     light: Array | None = None  # reference - dark, if the files hold the counts behind their values
     names: list[str] = field(default_factory=list)  # of each state: its column's head, or its file's name
+    dark_subtracted: bool = False  # whether the files say that their counts have lost their dark
+    counted_for: Array | None = None  # of counts a second: each state's real exposure, or 1 if unknown
+    unread: list[str] = field(default_factory=list)  # the heads of columns that are not states
 
     def __repr__(self) -> str:
         return (

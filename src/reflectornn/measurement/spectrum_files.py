@@ -7,123 +7,119 @@ from pathlib import Path
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.measurement.axis import split_axis
 from reflectornn.measurement.cameras import CAMERA_READERS
+from reflectornn.measurement.columns import Chosen, Column, chosen_columns, gather, role_in, state_columns
 from reflectornn.measurement.file_sets import RECORDING_SUFFIX
+from reflectornn.measurement.heads import DARK_SUBTRACTED, INTENSITY, PER_SECOND, PERCENT, quantity_in
+from reflectornn.measurement.long_tables import by_state
+from reflectornn.measurement.notes import noted_exposure, noted_values
 from reflectornn.measurement.recording import read_recording
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.measurement.stimulus import from_heads
-from reflectornn.tables.table import read_table
+from reflectornn.tables.formats import read_tables
 
-_PERCENT = re.compile(
-    r"[(\[]\s*%\s*[a-z]*\s*[)\]]|%\s*[rt]\w*|(?<![a-z])(r|t|refl\w*|transm\w*)[\s_]*%|percent", re.IGNORECASE
-)
-_QUANTITIES = {
-    "reflectance": r"reflect\w*|%\s*r\b",
-    "transmittance": r"transmi\w*|%\s*t\b",
-    "absorbance": r"abs(orbance)?\b",
-    "counts": r"counts?\b|cnt\b|cts\b",
-}
-_NOTE_ON_VALUES = re.compile(
-    r"\W*(?:y[ _-]?(?:axis)?[ _]?(?:units?|mode)|data type|axis ?unit\[0\])(.*)|\s*(%[rt])\W*", re.IGNORECASE
-)
-_EXPOSURE = re.compile(
-    r"\W*(?:integration|exposure|acq\.) ?time\W*?(?:[(\[](\w+)[)\]])?"
-    r"\W+(\d[\d.,]*(?:e[+-]?\d+)?) ?([a-z\u00b5]*)",
-    re.IGNORECASE,
-)
-_SUMMED_FRAMES = re.compile(r"\W*number of accumulations\W+(\d+)", re.IGNORECASE)
-_SECONDS = {"m": 1e-3, "u": 1e-6, "\u00b5": 1e-6}
-_ROLES = {"sample": "s|sample|scope", "dark": "d|dark", "reference": "r|ref|reference"}
-_INSTRUMENT_BASELINE = re.compile(r"baseline (100|0) ?%", re.IGNORECASE)
+MOST_PERCENT = 200  # an "intensity" past this can only be counts
+_LETTERS = {"s": "sample", "d": "dark", "r": "reference"}
 
 
-def read_spectrum_file(path: Path, unit: str | None, quantity: str | None, layout: str | None) -> Spectra:
+def read_spectrum_file(
+    path: Path, unit: str | None, quantity: str | None, layout: str | None, columns: Chosen | None = None
+) -> Spectra:
     """`quantity` takes the place of the file's own word, but values that it marks as percent stay so."""
     if path.suffix.lower() == RECORDING_SUFFIX:
         return read_recording(path, quantity)
+    light = None
     if camera := CAMERA_READERS.get(path.suffix.lower()):
-        spectra, in_percent = camera(path), np.array([False])
+        wavelength, every = camera(path)
     else:
-        spectra, in_percent = _from_table(path, unit, quantity, layout)
-    if quantity is not None:
-        spectra = replace(spectra, quantity=quantity.replace("percent", "reflectance"), quantity_known=True)
-    return replace(
-        spectra, values=spectra.values / np.where(in_percent | (quantity == "percent"), 100, 1)[:, None]
+        wavelength, every = gather([x for table in read_tables(path, layout) for x in by_state(table)], unit)
+    if columns is not None:
+        states = chosen_columns(path, every, columns)
+    elif (reduced := _with_its_references(path, every, quantity)) is not None:
+        states, light = reduced
+    else:
+        states = state_columns(path, every, quantity)
+    spectra = _as_spectra(wavelength, states, quantity, has_stimulus=camera is None)
+    read = {(x.number, x.title) for x in states}
+    unread = dict.fromkeys(x.head or x.title for x in every if (x.number, x.title) not in read)
+    return replace(spectra, light=light, unread=[] if light is not None else [x for x in unread if x])
+
+
+def stated_quantity(words: str, values: Array) -> str | None:
+    """What heads or notes say that the values are. Of a contrast or a ratio, they do not say which."""
+    stated = quantity_in(words)
+    if stated is None and INTENSITY.search(words) and np.mean(values > MOST_PERCENT) > 0.1:
+        return "counts"
+    return None if stated in ("contrast", "ratio") else stated
+
+
+def _as_spectra(wavelength: Array, states: list[Column], quantity: str | None, has_stimulus: bool) -> Spectra:
+    values, noted = np.array([x.values for x in states]), noted_values(states[0].notes)
+    heads = list(dict.fromkeys(x.head for x in states))
+    in_percent = np.array([bool(PERCENT.search(f"{x.head} {noted}")) for x in states])
+    stated = (
+        stated_quantity(" ".join(heads), values)
+        or stated_quantity(noted, values)
+        or ("reflectance" if in_percent.any() else None)
     )
-
-
-def _from_table(
-    path: Path, unit: str | None, quantity: str | None, layout: str | None
-) -> tuple[Spectra, Array]:
-    """The values as they stand, and which of them the file gives in percent."""
-    table = read_table(path, layout)
-    wavelength, heads, values = split_axis(table, unit)
-    kept = [at for at, head in enumerate(heads) if not _INSTRUMENT_BASELINE.match(head)] or range(len(heads))
-    heads, values, light = [heads[at] for at in kept], values[kept], None
-    if (reduced := _with_its_references(heads, values, quantity)) is not None:
-        heads, values, light = reduced
-    noted = " ".join(x[1] or x[2] or "" for note in table.notes if (x := _NOTE_ON_VALUES.fullmatch(note)))
-    in_percent = np.array([bool(_PERCENT.search(f"{head} {noted}")) for head in heads])
-    stated = _quantity(" ".join(heads)) or _quantity(noted) or ("reflectance" if in_percent.any() else None)
-    labels = [_PERCENT.sub("", head).strip() for head in heads]
-    per_second = re.search(r"/ ?s(ec)?\b|per second|cps", f"{heads[0]} {noted}", re.IGNORECASE)
-    exposure = 1.0 if per_second else _exposure(table.notes)
-    spectra = Spectra(
+    by_title = len(heads) == 1 and all(x.title for x in states)
+    names = [x.title if by_title else x.name for x in states]
+    labels = names if by_title else [PERCENT.sub("", name).strip() for name in names]
+    exposure, words = _exposures(states), f"{heads[0]} {noted}"
+    ones, per_second = np.ones(len(values)), PER_SECOND.search(words)
+    return Spectra(
         wavelength,
-        values,
-        stated or "reflectance",
-        *from_heads(labels),
-        quantity_known=stated is not None,
-        exposure=None if exposure is None else np.full(len(values), exposure),
-        light=light,
-        names=heads,
+        values / np.where(in_percent | (quantity == "percent"), 100, 1)[:, None],
+        (quantity or stated or "reflectance").replace("percent", "reflectance"),
+        *(from_heads(labels) if has_stimulus else (None, "")),
+        quantity_known=bool(quantity or stated),
+        exposure=ones if per_second else exposure,
+        names=names,
+        dark_subtracted=bool(DARK_SUBTRACTED.search(words)),
+        counted_for=(ones if exposure is None else exposure) if per_second else None,
     )
-    return spectra, in_percent
+
+
+def _exposures(states: list[Column]) -> Array | None:
+    by_notes = {id(x.notes): x.notes for x in states}  # the columns of a table share theirs
+    seconds = {key: noted_exposure(notes) for key, notes in by_notes.items()}
+    return None if None in seconds.values() else np.array([seconds[id(x.notes)] for x in states])
 
 
 def _with_its_references(
-    heads: list[str], values: Array, quantity: str | None
-) -> tuple[list[str], Array, Array] | None:
+    path: Path, columns: list[Column], quantity: str | None
+) -> tuple[list[Column], Array] | None:
     """One spectrum that comes with its sample, dark and reference counts, as Avantes and Ocean write it."""
-    plain = [re.sub(r"[(\[].*", "", head).strip().lower() for head in heads]
-    places = [
-        [at for at, head in enumerate(plain) if re.fullmatch(pattern, head)] for pattern in _ROLES.values()
-    ]
-    if len(heads) > 4 or any(len(found) != 1 for found in places):
+    if len(columns) < len(_LETTERS):
         return None
-    sample, dark, reference = (values[found[0]] for found in places)
-    light = reference - dark
+    letters = [re.sub(r"[(\[].*", "", x.head).strip().lower() for x in columns]
+    by_letter = set(_LETTERS) <= set(letters)
+    roles = [_LETTERS.get(x) for x in letters] if by_letter else [role_in(x) for x in columns]
+    if "sample" not in roles:
+        roles = [
+            role or ("sample" if x in ("counts", "intensity") else None)
+            for role, x in zip(roles, letters, strict=True)
+        ]
+    if any(roles.count(role) != 1 for role in _LETTERS.values()):
+        return None
+    sample, dark, reference = (columns[roles.index(role)] for role in _LETTERS.values())
+    light, signal = reference.values - dark.values, sample.values - dark.values
     if quantity == "counts":
-        return ["counts"], (sample - dark)[None], light
-    ratio = (sample - dark) / np.where(light > 0, light, np.nan)
-    rest = [at for at in range(len(heads)) if [at] not in places]
-    if not rest:
-        return (
-            ["reflectance" + " (%)" * (quantity == "percent")],
-            ratio[None] * (100 if quantity == "percent" else 1),
-            light,
-        )
+        return [sample._replace(head="counts, dark-corrected", title="", values=signal)], light
+    ratio = signal / np.where(light > 0, light, np.nan)
+    if not (rest := [column for column, role in zip(columns, roles, strict=True) if role is None]):
+        scale = 100 if quantity == "percent" else 1
+        return [
+            sample._replace(
+                head="reflectance",
+                title="",
+                values=ratio * scale,
+                notes=[x for x in sample.notes if not noted_values([x])],
+            )
+        ], light
     # Its own counts show whether the processed column is in percent.
-    lit = light > np.nanmax(light) / 2
-    in_percent = np.nanmean(abs(values[rest[0], lit] - 100 * ratio[lit]) <= abs(ratio[lit]) + 1e-3) > 0.9
-    return [heads[rest[0]] + " (%)" * bool(in_percent)], values[rest], light
-
-
-def _quantity(words: str) -> str | None:
-    found = (
-        name
-        for name, pattern in _QUANTITIES.items()
-        if re.search(rf"(?<![a-z])({pattern})", words, re.IGNORECASE)
-    )
-    return next(found, None)
-
-
-def _exposure(notes: list[str]) -> float | None:
-    """In seconds, over all frames that were summed."""
-    found = next(filter(None, map(_EXPOSURE.match, notes)), None)
-    if found is None or not re.fullmatch(r"\d+[.,]?\d*(e.*)?", found[2], re.IGNORECASE):
-        return None
-    frames = next(filter(None, map(_SUMMED_FRAMES.match, notes)), None)
-    seconds = float(found[2].replace(",", ".")) * _SECONDS.get((found[1] or found[3]).lower()[:1], 1)
-    return seconds * (int(frames[1]) if frames else 1) or None
+    first, *others = state_columns(path, rest, quantity)
+    lit = light > np.nan_to_num(light).max() / 2
+    agrees = abs(first.values[lit] - 100 * ratio[lit]) <= abs(ratio[lit]) + 1e-3
+    in_percent = not others and agrees.sum() > 0.9 * lit.sum()
+    return [first._replace(head=first.head + " (%)" * bool(in_percent)), *others], light

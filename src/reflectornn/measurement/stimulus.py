@@ -6,42 +6,71 @@ from collections.abc import Sequence
 import numpy as np
 
 from reflectornn.arrays import Array
+from reflectornn.tables.lines import plain_text
 
+_PREFIXES = {"m": 1e-3, "u": 1e-6, "\u03bc": 1e-6, "\u00b5": 1e-6, "n": 1e-9}
 # Each unit as it may be written, in any letter case: its usual form, and its size in that.
 UNITS = {
-    **dict.fromkeys(("c", "°c", "ºc", "degc", "℃"), ("C", 1.0)),
+    **dict.fromkeys(("c", "°c", "° c", "oc", "degc", "deg c", "deg_c", "celsius", "℃"), ("C", 1.0)),
     **{
         word.lower(): (word, 1.0)
-        for word in ("K", "V", "T", "A", "W", "Oe", "%", "GPa", "MPa", "kbar", "bar")
+        for word in ("K", "V", "T", "A", "W", "Oe", "%", "GPa", "MPa", "kbar", "bar", "s", "min", "h", "deg")
     },
-    **{word: (word, 1.0) for word in ("s", "min", "h", "deg")},
-    **{f"m{unit.lower()}": (unit, 1e-3) for unit in "KVTAW"},
-    **{f"{micro}{unit.lower()}": (unit, 1e-6) for unit in "AW" for micro in "uµμ"},
-    **{"kv": ("V", 1e3), "koe": ("Oe", 1e3), "pct": ("%", 1.0), "sec": ("s", 1.0)},
+    **{f"{prefix}{unit.lower()}": (unit, size) for unit in "VAW" for prefix, size in _PREFIXES.items()},
+    **{"mk": ("K", 1e-3), "mt": ("T", 1e-3), "kv": ("V", 1e3), "koe": ("Oe", 1e3), "pct": ("%", 1.0)},
+    **{"sec": ("s", 1.0), "volt": ("V", 1.0), "volts": ("V", 1.0), "kelvin": ("K", 1.0), "°": ("deg", 1.0)},
 }
+_UNIT = rf"[ _]?({'|'.join(sorted(UNITS, key=len, reverse=True))})(?![a-z\d])"
+_DIGITS = r"\d+(?:[.,p]\d+)?"
+_WITH_UNIT = re.compile(rf"([-+]?)({_DIGITS}(?:e[-+]?\d{{1,2}})?){_UNIT}", re.IGNORECASE)
+_ANY_NUMBER = re.compile(rf"([-+]?)({_DIGITS}(?:e[-+]?\d{{1,2}}(?={_UNIT}))?)(?:{_UNIT})?", re.IGNORECASE)
 _HEAD = re.compile(
     r"(?:[^\d+-]*[=_ ]|[a-z]*?)([+-]?\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)[ _]?([^\d]*)", re.IGNORECASE
 )
-_NUMBER = r"([-+]?)(\d+(?:[.,p]\d+)?)"
-_WITH_UNIT = re.compile(
-    rf"{_NUMBER}[ _]?({'|'.join(sorted(UNITS, key=len, reverse=True))})(?![a-z\d])", re.IGNORECASE
-)
+_SIGNED = r"\.?\d[\d.,p]*(?:e-?\d+)?[ _]?(?:[mun\u03bck]?(?:v|a|t|oe)|°?c|deg|%|pct)(?![a-z\d])"
+_SYMBOL = r"(?<![a-z])((?:v_?[bt]?gs?|v_?ds|v_?b|[vbti]|gate|bias)?)"
+# Spellings of a sign or a decimal point, and their plain forms.
+_SPELLINGS = [
+    (re.compile(pattern, re.IGNORECASE), plain)
+    for pattern, plain in (
+        (r"(?<=\d)(?:point|dot|pt)(?=\d)", "."),
+        (r"(?:neg(?:ative)?|minus)[ _-]?(?=\.?\d)", "_-"),
+        (r"(?<![a-z])(?:pos(?:itive)?|plus)[ _-]?(?=" + _SIGNED + ")", "_+"),
+        (rf"(?<!\d){_SYMBOL}(?-i:m)(?={_SIGNED})", r"\1_-"),
+        (rf"(?<!\d){_SYMBOL}(?-i:p)(?={_SIGNED})", r"\1_+"),
+        (r"(?<![^\W_])(?<!\.)\.(?=\d)", "0."),
+        (rf"(?<=\d)e-(?=\d{{1,2}}{_UNIT})", "e\0"),  # until the dashes that join words are gone
+    )
+]
+# Spellings that may mean something else. Each counts only if it makes the names more alike.
+_DOUBTFUL = [
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (r"(?<=[^\W\d_])\.(?=\d)", "0."),
+        (r"(?<=\d)_(?=\d+ ?[a-zA-Z°])", "."),
+        (r"(?<![\d.])[mM](?=\d)", "_-"),
+        (r"(?<![\d.])[nN](?=\d)", "_-"),
+        (r"(?<![\d.])[mM](?=\d)|(?<![\d.])([pP])(?=\d)", lambda x: "_+" if x[1] else "_-"),
+        (r"(?<![\d.])[nN](?=\d)|(?<![\d.])([pP])(?=\d)", lambda x: "_+" if x[1] else "_-"),
+    )
+]
 
 Stimulus = tuple[Array | None, str]
 
 
 def from_heads(heads: list[str]) -> Stimulus:
     """From heads that are each a number with any one unit, or else as from names."""
-    found = [match for head in heads if (match := _HEAD.fullmatch(head))]
+    found = [match for head in _plain(heads, dashes_join=False) if (match := _HEAD.fullmatch(head))]
     if len(found) < len(heads) or len({match[2].lower() for match in found}) > 1:
         return from_names(heads)
     unit = re.sub(r"\s*[(\[]?(counts|reflect\w*|abs\w*)[)\]]?$", "", found[0][2].strip(), flags=re.IGNORECASE)
+    unit = re.sub(r"[ _]+R$", "", unit)
     return np.array([float(match[1].replace(",", ".")) for match in found]), unit.strip(" ()[]")
 
 
 def from_names(names: Sequence[str], unit: str | None = None) -> Stimulus:
     """The one quantity with a unit that all names hold and that varies. `unit` chooses among several."""
-    each = [_quantities(name) for name in _with_plain_signs(names)]
+    each = [_quantities(name) for name in _plain(names)]
     shared = [key for key in each[0] if all(key in found for found in each)]
     varying = [key for key in shared if len({found[key] for found in each}) > 1 or len(names) == 1]
     if unit is not None:
@@ -56,38 +85,59 @@ def from_names(names: Sequence[str], unit: str | None = None) -> Stimulus:
     return values / size, unit or varying[0][0]
 
 
+def quantities_in(name: str) -> list[tuple[str, float]]:
+    """Each number that has a unit, as that unit and the value in it."""
+    return [(unit, value) for (unit, _), value in _quantities(_plain([name])[0]).items()]
+
+
 def natural_order(names: Sequence[str]) -> list[int]:
     """Numbers in names go by their values, with their signs, decimals and units: -1V, -0.5V, 20mV, 1V."""
 
     def key(name: str) -> list[tuple[str, float]]:
-        name = _WITH_UNIT.sub(
-            lambda x: f"{_value(x) * UNITS[x[3].lower()][1]:+.9f}{UNITS[x[3].lower()][0]}", name
-        )
-        pieces = re.finditer(rf"(?:{_NUMBER}|$)", name := name.casefold())
-        start, parts = 0, []
-        for piece in pieces:
-            parts.append((name[start : piece.start()], _value(piece) if piece[2] else 0.0))
-            start = piece.end()
-        return parts
+        start, parts, last = 0, [], ""
+        for number in _ANY_NUMBER.finditer(name):
+            unit, size = UNITS[number[4].lower()] if number[4] else ("", 1.0)
+            parts.append((last + name[start : number.start()].rstrip("_ "), _value(number) * size))
+            start, last = number.end(), unit.lower()
+        return [*parts, (last + name[start:], 0.0)]
 
-    keys = [key(name) for name in _with_plain_signs(names)]
+    keys = [key(name.lower()) for name in _plain(names)]
     return sorted(range(len(names)), key=lambda at: (keys[at], names[at]))
 
 
 def without_quantities(name: str) -> str:
     """What is left of a name, such as its counter, once its stimulus is taken out."""
-    return _WITH_UNIT.sub("", name)
+    return re.sub("_+", "_", _WITH_UNIT.sub("", _plain([name])[0])).strip("_")
 
 
-def _with_plain_signs(names: Sequence[str]) -> list[str]:
-    """A dash after a letter or digit only joins words, unless some names have a number there with no dash."""
-    joins = [re.sub(r"(?<=[^\W_])-(?=\d)", "_", name) for name in names]
-    signs = [re.sub(r"(?<=\d)-(?=\d)", "_", name) for name in names]
+def _plain(names: Sequence[str], dashes_join: bool = True) -> list[str]:
+    """With each sign as + or -, and each decimal point after a digit.
 
-    def shapes(some: list[str]) -> int:
-        return len({re.sub(_NUMBER, "0", name) for name in some})
+    A dash after a letter or digit only joins words, unless some names have a number there with no dash.
+    """
+    plain = [plain_text(name) for name in names]
+    for pattern, form in _SPELLINGS:
+        plain = [pattern.sub(form, name) for name in plain]
+    signs = [re.sub(r"(?<=\d)-(?=\d)", "_", name) for name in plain]
+    joins = [re.sub(r"(?<=[^\W_])-(?=\d)", "_", name) for name in plain]
+    if not dashes_join:
+        plain = signs
+    else:
+        plain = signs if signs != joins and _shapes(signs, "") < _shapes(joins, "") else joins
+    plain = [name.replace("\0", "-") for name in plain]
+    if (shapes := _shapes(plain, "_ ")) > 1:
+        for doubtful, respelled in _DOUBTFUL:
+            other = [doubtful.sub(respelled, name) for name in plain]
+            if other != plain and _shapes(other, "_ ") == 1 < shapes:
+                return other
+    return plain
 
-    return signs if shapes(signs) < shapes(joins) else joins
+
+def _shapes(names: list[str], padding: str) -> int:
+    """How many forms the names have, apart from their numbers and any `padding` before those."""
+    before = f"[{padding}]*" if padding else ""
+    number = re.compile(rf"{before}[-+]?{_DIGITS}(?:e[-+\0]?\d+)?(?:{_UNIT})?", re.IGNORECASE)
+    return len({number.sub("0", name) for name in names})
 
 
 def _quantities(name: str) -> dict[tuple[str, int], float]:
@@ -100,4 +150,4 @@ def _quantities(name: str) -> dict[tuple[str, int], float]:
 
 
 def _value(match: re.Match[str]) -> float:
-    return float(match[1] + re.sub("[,pP]", ".", match[2]))
+    return float(match[1] + re.sub("[,pP]", ".", match[2])) + 0.0  # never -0

@@ -38,15 +38,17 @@ def split(line: str, separator: str) -> list[str]:
 
 def numeric_share(cells: list[str]) -> float:
     """The share of a row's first cells that are numbers or blanks; 0 if it is not a row of data."""
-    if not NUMBER.fullmatch(cells[0]):
+    if not cells or not NUMBER.fullmatch(cells[0]):
         return 0
     numeric = [bool(NUMBER.fullmatch(cell)) or cell.lower() in BLANKS for cell in cells[:CELLS_JUDGED]]
     return sum(numeric) / len(numeric) if sum(numeric) > 1 else 0
 
 
 def _table_likeness(cells: list[str]) -> float:
-    """As `numeric_share`, but a long row may start with a label or a row's name."""
-    return numeric_share(cells) or (0.9 * numeric_share(cells[2:]) if len(cells) > CELLS_JUDGED // 2 else 0)
+    """As `numeric_share`, but a row may start with a label or a row's name."""
+    if len(cells) > CELLS_JUDGED // 2:
+        return numeric_share(cells) or 0.9 * numeric_share(cells[2:])
+    return numeric_share(cells) or 0.5 * (numeric_share(cells[1:]) or numeric_share(cells[2:]))
 
 
 def decimal_mark(path: Path, rows: list[list[str]], separator: str) -> str:

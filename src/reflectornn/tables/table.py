@@ -1,13 +1,14 @@
 """Finds the table in a file, whatever its separator, decimal mark, title, footer and direction."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
+from reflectornn.tables.blocks import Block, block_titles, find_blocks
 from reflectornn.tables.cells import (
     BLANKS,
     CELLS_JUDGED,
@@ -20,12 +21,13 @@ from reflectornn.tables.cells import (
     parse_plain,
     split,
 )
-from reflectornn.tables.lines import Line, not_text, read_lines
-from reflectornn.tables.transposed import Transposed, find_transposed
+from reflectornn.tables.header import header_rows, join_heads
+from reflectornn.tables.lines import Line, not_text
+from reflectornn.tables.transposed import MOST_LABELS, NAMES_AXIS, Transposed, find_transposed
 
-LONGEST_PREAMBLE, HEADER_ROWS = 300, 3  # in lines
+LONGEST_PREAMBLE = 300  # in lines
 _DATA_FOLLOWS = re.compile(r'["\s]*(#data|\[data\]|>+begin.*<+)[\s";,]*', re.IGNORECASE)
-_COMMENT = re.compile(r'[ "]*#(?![A-Z/0]+[!?]?[\t;,| ])')  # but not a spreadsheet's error
+_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d+:\d\d")
 _SPOILT = re.compile(
     r"\d{3}\W*$|\d[.,]\d+\W*$|^#[A-Z/0]+[!?]?$|^-?infinity$"
 )  # a number, or what became of one
@@ -38,14 +40,13 @@ class Table:
     heads: list[str]  # one for each column; empty strings if the file has no header
     numbers: Array  # (row, column), with NaN for blanks
     notes: list[str]  # the lines above and below it
+    titles: list[str] | None = None  # of each column: what sets it apart from others with its head
+    places: list[int] | None = None  # of each column in the file, from 0, if some are left out
+    words: dict[str, list[str]] = field(default_factory=dict)  # the columns of text, by their heads
 
 
-def read_table(path: Path, layout: str | None = None) -> Table:
-    return parse_table(path, read_lines(path), layout)
-
-
-def parse_table(path: Path, lines: list[Line], layout: str | None = None) -> Table:
-    """The numbers, with the axis down a column. Columns of notes, and empty ones with no head, are left out.
+def parse_tables(path: Path, lines: list[Line], layout: str | None = None) -> list[Table]:
+    """A table for each block of numbers, with its axis down a column.
 
     `layout` is "columns" or "rows": how each spectrum lies, if the table could be read both ways.
     """
@@ -53,26 +54,40 @@ def parse_table(path: Path, lines: list[Line], layout: str | None = None) -> Tab
     preamble, lines = (lines[: marks[0] + 1], lines[marks[0] + 1 :]) if marks else ([], lines)
     separator = find_separator(lines)
     if layout != "columns" and (turned := find_transposed(path, lines, separator, layout)):
-        return _from_rows(path, turned, preamble, separator)
-    first, last = _data_block(path, lines, separator)
-    notes = [line for _, line in (*preamble, *lines[:first], *lines[last : last + LONGEST_PREAMBLE])]
-    above = [split(line, separator) for _, line in lines[max(first - HEADER_ROWS, 0) : first]]
-    data = [line for line in lines[first:last] if not _COMMENT.match(line[1])]
+        return [_from_rows(path, turned, preamble, separator)]
+    first, last = _data_span(path, lines, separator)
+    blocks, footer = find_blocks([*preamble, *lines[:first]], lines[first:last], separator)
+    shared = [line for _, line in (*blocks[0].above, *footer, *lines[last : last + LONGEST_PREAMBLE])]
+    tables = [_from_block(path, blocks[0], separator, shared)]
+    for block in blocks[1:]:
+        table = _from_block(path, block, separator, [line for _, line in block.above] + shared)
+        headed_once = not any(table.heads) and len(table.heads) == len(tables[0].heads)
+        tables.append(replace(table, heads=tables[0].heads) if headed_once else table)
+    if len(tables) == 1:
+        return tables
+    return [
+        replace(table, titles=[title] * len(table.heads))
+        for table, title in zip(tables, block_titles(blocks, separator), strict=True)
+    ]
+
+
+def _from_block(path: Path, block: Block, separator: str, notes: list[str]) -> Table:
+    above, data = header_rows(block.above, separator), block.rows
     sample = [split(line, separator)[:CELLS_JUDGED] for _, line in data[:: len(data) // 40 + 1]]
     decimal = decimal_mark(path, sample, separator)
-
     numbers = parse_plain(data, separator, decimal)
-    heads = [] if numbers is None else _heads(above, numbers.shape[1], separator)
+    heads = [] if numbers is None else join_heads(above, numbers.shape[1], separator)
     if numbers is None or (
         above and not any(heads) and len(above[-1]) > numbers.shape[1] and separator != " "
     ):
         rows = [(at, split(line, separator)) for at, line in data]
-        heads, numbers = _from_cells(
-            path, rows, _heads(above, _width(path, rows, separator), separator), decimal
-        )
-    if separator == "," and first and not any(heads) and not any("." in line for _, line in data):
+        table = _from_cells(path, rows, join_heads(above, _width(path, rows, separator), separator), decimal)
+    else:
+        table = Table(path, heads, numbers, [])
+    unheaded = above and len(table.heads) > 2 and not any(table.heads)
+    if separator == "," and unheaded and not any("." in line for _, line in data):
         raise InputError(f"{path}: the header has fewer columns than the numbers. {_COMMA_HINT}")
-    return Table(path, heads, np.where(np.isinf(numbers), np.nan, numbers), notes)
+    return replace(table, numbers=np.where(np.isinf(table.numbers), np.nan, table.numbers), notes=notes)
 
 
 def _from_rows(path: Path, turned: Transposed, preamble: list[Line], separator: str) -> Table:
@@ -82,15 +97,36 @@ def _from_rows(path: Path, turned: Transposed, preamble: list[Line], separator: 
     return Table(path, heads, numbers, [line for _, line in preamble] + turned.notes)
 
 
-def _from_cells(path: Path, rows: list[Row], heads: list[str], decimal: str) -> tuple[list[str], Array]:
-    used = [
-        at
-        for at, head in enumerate(heads)
-        if any(NUMBER.match(cells[at]) for _, cells in rows)
-        or (head and all(cells[at].lower() in BLANKS for _, cells in rows) and not _is_notes(head))
-    ]
+def _from_cells(path: Path, rows: list[Row], heads: list[str], decimal: str) -> Table:
+    """Empty columns with no head are left out."""
+    used, words = [], {}
+    for at, head in enumerate(heads):
+        column = [cells[at] for _, cells in rows]
+        if all(cell.lower() in BLANKS for cell in column):
+            used += [at] * bool(head and not _is_notes(head))
+        elif _is_text(column):
+            words[head] = column
+        else:
+            used.append(at)
+    if not used or (used[0] and words and not any(map(NAMES_AXIS.search, heads))):
+        raise _no_table(path)
     kept = [_unscaled(heads[at], [cells[at] for _, cells in rows[:40]]) for at in used]
-    return kept, parse_cells(path, rows, used, decimal)
+    return Table(path, kept, parse_cells(path, rows, used, decimal), [], places=used, words=words)
+
+
+def _is_text(column: list[str]) -> bool:
+    """Cells that start as numbers are damaged ones, unless they are times, or labels that recur."""
+    if any(map(NUMBER.fullmatch, column)):
+        return False
+    recurs = len(set(column)) <= len(column) / 2
+    return recurs or not any(NUMBER.match(cell) and not _TIME.match(cell) for cell in column)
+
+
+def _no_table(path: Path) -> InputError:
+    return InputError(
+        f"{path} holds no table of numbers. It needs a column of wavelengths, then a column for each "
+        "spectrum."
+    )
 
 
 def _unscaled(head: str, cells: list[str]) -> str:
@@ -102,19 +138,17 @@ def _is_notes(head: str) -> bool:
     return bool(re.match("note|comment|remark", head, re.IGNORECASE))
 
 
-def _data_block(path: Path, lines: list[Line], separator: str) -> tuple[int, int]:
+def _data_span(path: Path, lines: list[Line], separator: str) -> tuple[int, int]:
+    """From the first row of numbers to the last."""
+    labels = _leading_labels(lines, separator)
+
     def cells(at: int) -> list[str]:
-        return split(lines[at][1], separator)
+        return split(lines[at][1], separator)[labels:] or [""]
 
     places = range(len(lines))
     first = next((at for at in places[: 100 * LONGEST_PREAMBLE] if numeric_share(cells(at)) >= 0.5), None)
     if first is None:
-        if any("\0" in line for _, line in lines):
-            raise not_text(path)
-        raise InputError(
-            f"{path} holds no table of numbers. It needs a column of wavelengths, then a column for each "
-            "spectrum."
-        )
+        raise not_text(path) if any("\0" in line for _, line in lines) else _no_table(path)
     last = 1 + next(at for at in reversed(places) if numeric_share(cells(at)) >= 0.5)
     width = len(cells(first))
 
@@ -134,6 +168,18 @@ def _data_block(path: Path, lines: list[Line], separator: str) -> tuple[int, int
     return first, last
 
 
+def _leading_labels(lines: list[Line], separator: str) -> int:
+    """How many columns of text, such as a sample's name or a date, come before the numbers."""
+    middle = lines[len(lines) // 2 :: len(lines) // 8 + 1]
+    rows = [split(line[:600], separator) for _, line in middle]
+    for count in range(MOST_LABELS + 1):
+        if all(numeric_share(row[count:]) >= 0.5 for row in rows):
+            return count
+        if any(NUMBER.fullmatch(cell) for row in rows for cell in row[count : count + 1]):
+            break
+    return 0
+
+
 def _width(path: Path, rows: list[Row], separator: str) -> int:
     width = int(np.ceil(np.median([len(cells) for _, cells in rows])))
     for line, cells in rows:
@@ -143,18 +189,3 @@ def _width(path: Path, rows: list[Row], separator: str) -> int:
                 f"{path}, line {line}: {len(cells)} values where other lines have {width}.{hint}"
             )
     return width
-
-
-def _heads(above: list[list[str]], width: int, separator: str) -> list[str]:
-    """The rows of names and of units just above the numbers, joined column by column."""
-    header: list[list[str]] = []
-    for cells in reversed(above):
-        cells = [cells[0].lstrip("#% "), *cells[1:]]
-        if separator == " " and len(cells) != width:  # "80 C" and "wavelength (nm)" are one head each
-            cells = re.findall(r"[-+.,\d]+ [^\s\d+-]+|\S+(?: [(\[][^)\]]*[)\]])?", " ".join(cells))
-        if len(cells) < width - (separator != " ") or any(cells[width:]) or not any(cells[1:]):
-            break
-        if cells[0].endswith(("=", ":")):  # a setting and its value
-            break
-        header.insert(0, [cell if cell.strip("()[]") not in BLANKS else "" for cell in [*cells, ""][:width]])
-    return [" ".join(parts).strip() for parts in zip(*header, strict=True)] or [""] * width

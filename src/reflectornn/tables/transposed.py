@@ -14,9 +14,11 @@ from reflectornn.tables.lines import Line
 SHORTEST_AXIS, MOST_LABELS, LINES_SEARCHED = 16, 3, 300
 HUNDREDS = (100, 2000)  # an axis that starts in this range needs no unit
 NAMES_AXIS = re.compile(
-    r"wave|lambda|\u03bb|energy|^wl(?![a-z])|^\W*(nm|[u\u00b5\u03bc]m|ev|\u00e5)\W*$", re.IGNORECASE
+    r"wave(?!plate|guide)|lambda|\u03bb|energ[yi]|^\W*(wv?ls?|wn|lam)(?![a-z])|wellen|longueur|longitud de"
+    r"|波[长長数]|能量|エネルギー|^\W*(nm|[u\u00b5\u03bc]m|ev|\u00e5|cm-1|1/cm)\W*$",
+    re.IGNORECASE,
 )
-_WITH_UNIT = re.compile(r"([\d.,]+) ?(nm|[u\u00b5\u03bc]m|ev|\u00e5)", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"([\d.,]+) ?(nm|[u\u00b5\u03bc]m|ev|\u00e5|cm-1)", re.IGNORECASE)
 
 
 class Transposed(NamedTuple):
@@ -123,7 +125,8 @@ def _as_axis(cells: list[str]) -> Array | None:
     except ValueError:
         return None
     steps = np.diff(values) * np.sign(values[-1] - values[0])
-    return values if values.min() > 0 and steps.min() > 0 and steps[0] < 10 * np.median(steps) else None
+    in_order = steps.min() >= 0 and np.mean(steps > 0) > 0.9  # two scans may share a point
+    return values if values.min() > 0 and in_order and steps[0] < 10 * np.median(steps) else None
 
 
 def _starts_as_number(cell: str) -> bool:

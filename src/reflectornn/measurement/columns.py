@@ -1,0 +1,175 @@
+"""A file's columns on one axis, and which of them are states."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from reflectornn.arrays import Array
+from reflectornn.errors import InputError, suggest
+from reflectornn.measurement.axis import onto, split_axis
+from reflectornn.measurement.heads import INTENSITY, quantity_in, role_of
+from reflectornn.measurement.spectra import MOST_VALUES
+from reflectornn.measurement.stimulus import quantities_in
+from reflectornn.tables.lines import plain_text
+from reflectornn.tables.table import Table
+
+Chosen = str | int | Sequence[str | int]
+MOST_LISTED = 12
+_LETTERS = {"r": "reflectance", "t": "transmittance", "a": "absorbance"}
+_LETTER = re.compile(r"([rta])(?:[\s_(\[]|$|(?:exp|meas)\b)", re.IGNORECASE)
+_NOT_A_SERIES = re.compile(r"(r_?[sp]|[nk]|e(ps)?[12])(?![a-z\d=]| =)", re.IGNORECASE)
+_PAIRED = {"e1", "e2", "eps1", "eps2"}
+_UNKNOWN_SCRIPT = re.compile(r"[^\x00-\x7f]{2}")
+
+
+class UnclearColumns(InputError):
+    """The heads do not settle which columns are states."""
+
+
+class Column(NamedTuple):
+    number: int  # in the file, from 1
+    head: str
+    title: str  # of its block or state
+    values: Array
+    notes: list[str]
+
+    @property
+    def name(self) -> str:
+        return f"{self.title} {self.head}".strip()
+
+
+def gather(tables: list[Table], unit: str | None) -> tuple[Array, list[Column]]:
+    """The wavelengths of the first table, and the columns of all on them."""
+    wavelength, columns = None, list[Column]()
+    for table in tables:
+        own, heads, values = split_axis(table, unit)
+        wavelength = own if wavelength is None else wavelength
+        if own[0] > wavelength[-1] or own[-1] < wavelength[0]:
+            raise InputError(
+                f"{table.path} holds tables for {wavelength[0]:g}-{wavelength[-1]:g} nm and for "
+                f"{own[0]:g}-{own[-1]:g} nm. Save each in a file of its own."
+            )
+        if (len(columns) + len(heads)) * len(wavelength) > MOST_VALUES:
+            raise InputError(f"{table.path} holds over {MOST_VALUES:,} values. Split the run.")
+        for (at, head), row in zip(heads.items(), onto(wavelength, own, values), strict=True):
+            place, title = table.places[at] if table.places else at, table.titles[at] if table.titles else ""
+            columns.append(Column(place + 1, head, title, row, table.notes))
+    assert wavelength is not None
+    return wavelength, columns
+
+
+def chosen_columns(path: Path, columns: list[Column], chosen: Chosen) -> list[Column]:
+    """Those that the option names, in its order: by head, by pattern, by number, by range, or "all"."""
+    items = [chosen] if isinstance(chosen, str | int) or not isinstance(chosen, Sequence) else list(chosen)
+    if isinstance(chosen, str) and not _matches(columns, chosen):
+        items = [x.strip() for x in re.split(r"[,;]|(?<=\d) +(?=\d)", chosen) if x.strip()]
+    found: dict[int, None] = {}
+    for item in items or [""]:
+        if not (matches := _matches(columns, item)):
+            raise InputError(
+                f"{path} has no column {item!r} of values."
+                f"{suggest(str(item), (x.head for x in columns))} It has {_listed(columns)}."
+            )
+        found |= dict.fromkeys(matches)
+    return [columns[at] for at in found]
+
+
+def _matches(columns: list[Column], item: object) -> list[int]:
+    """A head comes before a number, unless the item is an int."""
+    word = plain_text(str(item)).strip().lower()
+    texts = [{text.lower() for text in (x.head, x.title, x.name) if text} for x in columns]
+    if isinstance(item, str) and (same := [at for at, some in enumerate(texts) if word in some]):
+        return same
+    if span := re.fullmatch(r"(\d{1,9})(?: ?- ?(\d{1,9}))?", word):
+        return [at for at, x in enumerate(columns) if int(span[1]) <= x.number <= int(span[2] or span[1])]
+    if word == "all":
+        return list(range(len(columns)))
+    pattern = word.replace("[", "[[]")  # brackets hold units
+    return [at for at, some in enumerate(texts) if any(fnmatchcase(text, pattern) for text in some)]
+
+
+def state_columns(path: Path, columns: list[Column], quantity: str | None) -> list[Column]:
+    """Those that their heads mark as measured spectra of one quantity."""
+    if len(columns) == 1:
+        return columns
+    if len({x.title for x in columns}) > 1 and len({x.number for x in columns if not x.head}) > 1:
+        states = []  # each state has several columns, and nothing says what they are
+    elif _differ_only_in_numbers(columns):
+        return columns
+    elif states := _without_asides(columns):
+        states = _of_one_quantity(states, quantity)
+    if not states or not _are_alike(states):
+        raise UnclearColumns(
+            f"{path} does not make clear which columns are the spectra. It has {_listed(columns)}. Give the "
+            "option columns: their heads, their numbers, or all."
+        )
+    return states
+
+
+def role_in(column: Column) -> str | None:
+    role = role_of(column.title) if column.title else None
+    return role_of(column.head) or (None if role == "setting" else role)
+
+
+def _without_asides(columns: list[Column]) -> list[Column]:
+    """Without errors, fits, counters, darks and references. Empty if one of those may be a state."""
+    roles = [role_in(column) for column in columns]
+    if len(set(roles)) == 1:
+        return columns if roles[0] in (None, "sample") else []
+    wanted = None if None in roles else "sample"
+    states = [column for column, role in zip(columns, roles, strict=True) if role == wanted]
+    others = [x for x, role in zip(columns, roles, strict=True) if role in ("dark", "reference", "sample")]
+    if not (others := [x for x in others if role_in(x) != wanted]):
+        return states
+    # "dark, lit" and "0 V (ref), 1 V" are states, and raw counts are not to lose their dark unnoticed.
+    stimuli = {found for x in states for found in quantities_in(x.name)}
+    known = wanted is None and all(
+        _quantity(x, True) not in (None, "counts") or re.search(r"\d", x.name) for x in states
+    )
+    return states if known and all(set(quantities_in(x.name)) <= stimuli for x in others) else []
+
+
+def _of_one_quantity(columns: list[Column], asked: str | None) -> list[Column]:
+    by_letter = any(_quantity(column, True) == "reflectance" for column in columns)
+    quantities = [_quantity(column, by_letter) for column in columns]
+    if len(kinds := set(quantities)) == 1:
+        return columns
+    if None in kinds:
+        same_series = len(kinds) == 2 and all(quantities_in(column.name) for column in columns)
+        return columns if same_series else []
+    finished = kinds - {"counts"}
+    wanted = next(
+        (x for x in (asked, "reflectance") if x in kinds), finished.pop() if len(finished) == 1 else ""
+    )
+    return [column for column, quantity in zip(columns, quantities, strict=True) if quantity == wanted]
+
+
+def _quantity(column: Column, by_letter: bool) -> str | None:
+    letter = _LETTER.match(column.head) if by_letter else None
+    stated = quantity_in(column.head) or quantity_in(column.title) or (letter and _LETTERS[letter[1].lower()])
+    return stated or ("counts" if INTENSITY.search(column.head) else None)
+
+
+def _differ_only_in_numbers(columns: list[Column]) -> bool:
+    names = {column.name for column in columns}
+    return len({re.sub(r"[-+.,\d]+", "", name) for name in names}) == 1 and not names & _PAIRED
+
+
+def _are_alike(columns: list[Column]) -> bool:
+    """Whether their heads could all belong to one series."""
+    names = [column.name for column in columns]
+    if _differ_only_in_numbers(columns):
+        return True
+    if len({x[0].lower() for column in columns if (x := _NOT_A_SERIES.match(column.head))}) > 1:
+        return False
+    stimulated = [bool(quantities_in(name) or re.fullmatch(r"[-+.,\de]*\d", name)) for name in names]
+    unread = any(_UNKNOWN_SCRIPT.search(name) and not quantity_in(name) for name in names)
+    return all(stimulated) or (not any(stimulated) and all(names) and not unread)
+
+
+def _listed(columns: list[Column]) -> str:
+    several = len({column.head for column in columns}) > 1
+    words = list(dict.fromkeys(f"{x.number} {x.head if several else x.name!r}" for x in columns))
+    return ", ".join(words[:MOST_LISTED] + ["..."] * (len(words) > MOST_LISTED))

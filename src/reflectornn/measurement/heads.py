@@ -1,0 +1,76 @@
+"""What a column's head, or a line of a header, says of its values."""
+
+import re
+from functools import lru_cache
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])({pattern})(?![a-z])", re.IGNORECASE)
+
+
+PERCENT = re.compile(
+    r"[(\[]\s*%\s*[a-z]*\s*[)\]]|%\s*([rt]|refl\w*|trans\w*)(?![a-z])|(?<!\d)(?<!\d )%"
+    r"|per ?cent|(?<![a-z\d])pct",
+    re.IGNORECASE,
+)
+_QUANTITIES = {
+    "contrast": _words(r"contrast|differential|(d|delta ?|\u0394)r ?/ ?r_?0?"),
+    "ratio": _words(r"ratio|r ?/ ?r_?0"),
+    "reflectance": _words(r"refl([eé][a-z]*)?|(r|ref\.?)[ _]*[(\[]?%|反射率?"),
+    "transmittance": _words(r"trans(m[a-z]*)?|t[ _]*[(\[]?%|^t$|透[过過射]率?"),
+    "absorbance": _words(r"abs(orb[a-z]*|orpt[a-z]*)?|a[ _]*[(\[]?%|吸光度|吸收率?|吸収率?"),
+    "psi": _words(r"psi|\u03c8"),
+    "delta": _words(r"^delta(?! ?[a-z=\d-])"),
+    "counts": _words(r"counts?|cnts?|cts|cps|adu|计数|カウント"),
+}
+_PERCENT_FIRST = re.compile(r"%\s*([rta])(?![a-z])", re.IGNORECASE)
+INTENSITY = _words(r"intensit[a-zäé]+|强度|強度")
+PER_SECOND = re.compile(r"/ ?s(ec)?\b|per[ _]sec|cps", re.IGNORECASE)
+DARK_SUBTRACTED = re.compile(
+    r"(bg|background|dark)[ _-]?(corr|sub)[a-z]*|(minus|-) ?(bg|background|dark)$", re.IGNORECASE
+)
+COUNTER = re.compile(
+    r"\W*(frame|roi|region|row|col(umn)?|pixel|px|index|idx|no|nr|number|#|unnamed: 0|point|scan|step"
+    r"|state|id|序号|番号)([ _]?(no|nr|number|index|id|#))?\W*",
+    re.IGNORECASE,
+)
+SETTING = re.compile(
+    r"\W*(time|timestamp|elapsed|date|temp|temperature|gate|bias|voltage|v_?[bt]?g|field|current|power|pressure"
+    r"|strain|angle|aoi|exposure|integration|thickness|position|温度|时间|時間|电压|電圧)(?![a-z])[^\d]*",
+    re.IGNORECASE,
+)
+# Columns that stand beside a spectrum. The first that fits counts, so "fit error" is an error.
+_ROLES = {
+    "error": _words(
+        r"[rt]?err(ors?)?|[rt]?std(ev|dev|err)?|s\.?d|sem|sigma|\u03c3|unc(ert[a-z]*)?|deviation|variance"
+        r"|noise|snr|weights?|ci|lower|upper|flag|mask|^[du]_?[rt]$|\u00b1|\+/?-|fehler|误差|誤差|偏差"
+    ),
+    "fit": _words(
+        r"[rt]?fit(ted)?|bestfit|model(l?ed)?|[rt]?calc(ulated)?|[rt]?sim(ulat[a-z]+)?|theor[a-z]+|generated"
+        r"|resid(uals?)?|smooth(ed)?|deriv[a-z]*|^(mean|average|avg)(?!.*\d)|拟合|フィット|計算値?"
+    ),
+    "dark": _words(r"dark|background|bg|bkg|dunkel|暗[电電]流|背景|ダーク"),
+    "reference": _words(
+        r"ref(?!\.?[ _]*[(\[]?%)|referen[cz]e?|white|lamp|mirror|blank|bare|(?<!on[ _])substrate|[ri]_?0$"
+        r"|baseline (100|0) ?%\w?|参[考比照]|リファレンス"
+    ),
+    "sample": _words(r"raw|scope|target|^(sample|signal)(?=[ _]*([(\[]|counts|$))"),
+}
+
+
+@lru_cache(4096)
+def quantity_in(words: str) -> str | None:
+    words = _PERCENT_FIRST.sub(r" \1%", words)
+    return next((name for name, pattern in _QUANTITIES.items() if pattern.search(words)), None)
+
+
+@lru_cache(4096)
+def role_of(head: str) -> str | None:
+    """What a column holds, if that is not a finished spectrum."""
+    if COUNTER.fullmatch(head) or (SETTING.fullmatch(head) and not quantity_in(head)):
+        return "setting"
+    words = _QUANTITIES["ratio"].sub("", _QUANTITIES["contrast"].sub("", DARK_SUBTRACTED.sub("", head)))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", words)
+    role = next((name for name, pattern in _ROLES.items() if pattern.search(words)), None)
+    finished = role == "sample" and "raw" not in head.lower() and quantity_in(head) not in (None, "counts")
+    return None if finished else role

@@ -1,0 +1,142 @@
+"""A table with a row for each state and wavelength, as a table for each state."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.errors import InputError
+from reflectornn.measurement.axis import named_axes
+from reflectornn.measurement.heads import COUNTER, SETTING, quantity_in, role_of
+from reflectornn.tables.header import name_and_unit
+from reflectornn.tables.table import Table
+from reflectornn.tables.transposed import MOST_LABELS
+
+SHORTEST_SWEEP = 3
+_EXPOSURE = re.compile(r"exposure|integration", re.IGNORECASE)
+_CLOCK = re.compile(r"\W*(time|elapsed|date)", re.IGNORECASE)
+_PART_OF_SENSOR = re.compile(r"roi|region|row", re.IGNORECASE)
+
+
+def by_state(table: Table) -> list[Table]:
+    """Columns that only tell the states apart, such as a gate voltage, become their titles."""
+    named = named_axes(table.heads)
+    if named and named[-1] - named[0] >= len(named):  # each spectrum has its own axis
+        return [table]
+    axis = named[0] if named else unnamed_axis(table)
+    others = [at for at in range(len(table.heads)) if at != axis and at not in named]
+    states = sweeps(table.numbers[:, axis]) or _by_keys(table, axis, others)
+    if states is None and (len(others) < 2 or not any(_names_a_setting(table.heads[at]) for at in others)):
+        return [table]
+    states = states or [np.arange(len(table.numbers))]
+    settings = [at for at in others if _is_setting(table, at, states)]
+    settings = settings if len(settings) < len(others) else settings[:-1]
+    levels = {at: np.array([np.median(table.numbers[rows, at]) for rows in states]) for at in settings}
+    timed = [at for at in settings if _EXPOSURE.match(table.heads[at])]
+    titles = _titles(table, {at: x for at, x in levels.items() if at not in timed}, states)
+    kept = [axis, *(at for at in others if at not in settings)]
+    numbers, places = table.numbers[:, kept], table.places or range(len(table.heads))
+    return [
+        replace(
+            table,
+            heads=[table.heads[at] for at in kept],
+            numbers=numbers[rows],
+            notes=[f"{table.heads[at]}: {levels[at][state]:.9g}" for at in timed] + table.notes,
+            titles=[f"{table.titles[at] if table.titles else ''} {titles[state]}".strip() for at in kept],
+            places=[places[at] for at in kept],
+            words={},
+        )
+        for state, rows in enumerate(states)
+    ]
+
+
+def sweeps(axis: Array) -> list[Array] | None:
+    """The rows of each sweep, if the axis runs through its range and then leaps back to its start."""
+    steps = np.diff(axis)
+    if len(axis) <= SHORTEST_SWEEP or not np.isfinite(axis).all():
+        return None
+    steps = steps if np.sum(steps > 0) >= np.sum(steps < 0) else -steps
+    leaps = np.flatnonzero(steps < -np.ptp(axis) / 2)
+    if not len(leaps) or np.sum(steps < 0) - len(leaps) > len(steps) / 16:
+        return None
+    found = np.split(np.arange(len(axis)), leaps + 1)
+    # The last may have been stopped early, but a stray row is not a sweep.
+    whole = min(map(len, found[:-1])) >= SHORTEST_SWEEP and len(found[-1]) > 1
+    overlap = min(axis[rows].max() for rows in found[:-1]) - axis[found[-1]].min()
+    return found if whole and overlap > 0 and axis[found[-1]].max() > axis[found[0]].min() else None
+
+
+def unnamed_axis(table: Table) -> int:
+    """The first column, unless it and those after it stand still while another sweeps."""
+    numbers = table.numbers
+    for at in range(1, min(MOST_LABELS + 1, numbers.shape[1] - 1)):
+        if len(numbers) < 2 or numbers[0, at - 1] != numbers[1, at - 1]:
+            break
+        found = sweeps(numbers[:, at])
+        if found and all(np.all(numbers[rows, :at] == numbers[rows[0], :at]) for rows in found):
+            return at
+    return 0
+
+
+def _by_keys(table: Table, axis: int, others: list[int]) -> list[Array] | None:
+    """The rows of each state, in any order, where columns with few values tell repeated wavelengths apart."""
+    wavelength = table.numbers[:, axis]
+    if np.all(np.diff(wavelength) > 0) or np.all(np.diff(wavelength) < 0):
+        return None
+    _, pixel, repeats = np.unique(wavelength, return_inverse=True, return_counts=True)
+    if np.median(repeats) < 2:
+        return None
+    columns = [table.numbers[:, at] for at in others if not _names_values(table.heads[at])]
+    codes = [np.unique(x, return_inverse=True)[1] for x in (*columns, *map(np.array, table.words.values()))]
+    if not (keys := [code for code in codes if 0 < code.max() < repeats.max()]):
+        return None
+    _, first, state = np.unique(np.array(keys), axis=1, return_index=True, return_inverse=True)
+    if len(np.unique(state * len(repeats) + pixel)) < 0.9 * len(pixel) or len(first) > 2 * repeats.max():
+        return None
+    rows = np.split(np.argsort(state, kind="stable"), np.cumsum(np.bincount(state))[:-1])
+    return [rows[at] for at in np.argsort(first)]
+
+
+def _names_values(head: str) -> bool:
+    """T may be a temperature."""
+    return role_of(head) not in (None, "setting") or (bool(quantity_in(head)) and head.lower() != "t")
+
+
+def _names_a_setting(head: str) -> bool:
+    name, unit = name_and_unit(head)
+    return role_of(head) == "setting" or (unit not in ("", "%") and not re.search(r"\d", name))
+
+
+def _is_setting(table: Table, at: int, states: list[Array]) -> bool:
+    head, column = table.heads[at], table.numbers[:, at]
+    if _names_values(head):
+        return False
+    steady = all(np.all(column[rows] == column[rows[0]]) for rows in states)
+    return bool(SETTING.fullmatch(head)) or (steady and (len(states) > 1 or _names_a_setting(head)))
+
+
+def _titles(table: Table, levels: dict[int, Array], states: list[Array]) -> list[str]:
+    """By what varies: a physical setting before a label, a label before the clock, and a counter last."""
+    varying = {at: x for at, x in levels.items() if np.ptp(x) > 0 or len(states) == 1}
+    heads = {at: table.heads[at] for at in varying}
+    parts = [head for head in heads.values() if _PART_OF_SENSOR.fullmatch(head) and len(states) > 1]
+    if parts and "frame" in map(str.lower, table.heads):
+        raise InputError(
+            f"{table.path} holds several parts of the sensor (its {parts[0]} varies). Export one, binned "
+            "into one row."
+        )
+    counters = [at for at, head in heads.items() if COUNTER.fullmatch(head)]
+    clocks = [at for at, head in heads.items() if _CLOCK.match(head)]
+    physical = [at for at in heads if at not in counters + clocks]
+    labels = [[column[rows[0]] for rows in states] for column in table.words.values()]
+    labels = [column for column in labels if len(set(column)) > 1]
+    if labels and not physical:
+        return labels[0]
+    shown = [(*name_and_unit(heads[at]), varying[at]) for at in physical or clocks or counters]
+    if len(states) == 1:
+        shown = [(name, unit, x) for name, unit, x in shown if unit]
+    return [
+        " ".join(f"{name} = {x[state]:.12g} {unit}".strip("= ") for name, unit, x in shown)
+        for state in range(len(states))
+    ]

@@ -1,0 +1,101 @@
+"""Tells a file's blocks of numbers from each other, and from short tables of peaks or settings."""
+
+import re
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.tables.cells import split
+from reflectornn.tables.lines import Line
+from reflectornn.tables.transposed import SHORTEST_AXIS
+
+_COMMENT = re.compile(r'[ "]*(#(?![A-Z/0]+[!?]?[\t;,| ])|% |//)')  # but not a spreadsheet's error
+NEAR = 10  # steps of the axis: a piece that starts within this of another's end goes on with it
+
+
+class Block(NamedTuple):
+    above: list[Line]
+    rows: list[Line]
+
+
+@dataclass
+class _Piece:
+    """Rows of numbers with no other line among them, or several such that go on from each other."""
+
+    above: list[Line]
+    rows: list[Line]
+    axis: Array  # its first column
+    width: int
+
+
+def find_blocks(above: list[Line], body: list[Line], separator: str) -> tuple[list[Block], list[Line]]:
+    """The blocks of `body`, and the lines left below them. A damaged row stays in its block, to be named."""
+    number = r'"?([-+]?[.,]?\d[\d.,]{0,40}?(?:[eE][-+]?\d+)?)"?'
+    starts_row = re.compile(
+        rf"\s*{number}\s+(?:[-+.\d#]|[nN][aA]|[iI]nf)" if separator == " " else rf" *{number} *[{separator}]"
+    ).match
+    if all(starts_row(line) for _, line in body):
+        return [Block(above, body)], []
+    pieces: list[_Piece] = []
+    seen, gap = {line for _, line in above}, list(above)
+    for is_row, group in groupby(body, lambda line: bool(starts_row(line[1]))):
+        if not is_row:
+            gap += group
+            continue
+        rows = list(group)
+        axis = np.array([_value(found[1]) for _, line in rows if (found := starts_row(line))])
+        piece = _Piece(gap, rows, axis, len(split(rows[0][1].rstrip(" \t" + separator), separator)))
+        unread = [x for x in gap if not _COMMENT.match(x[1]) and x[1] not in seen]
+        if pieces and _goes_on(pieces[-1], piece, interrupted=bool(unread)):
+            pieces[-1].rows += [x for x in unread if any(map(str.isdigit, x[1]))] + rows
+            pieces[-1].axis = np.r_[pieces[-1].axis, axis]
+        else:
+            pieces.append(piece)
+        gap = []
+    if not pieces or gap or len(pieces[0].above) > len(above) or not _are_blocks(pieces):
+        return [Block(above, [line for line in body if not _COMMENT.match(line[1])])], []
+    main, blocks = max(pieces, key=lambda piece: len(piece.rows)), []
+    for piece in pieces:
+        gap += piece.above
+        alike = piece.width == main.width and (
+            len(piece.rows) >= SHORTEST_AXIS or piece.axis[0] == main.axis[0]
+        )
+        if alike or len(piece.rows) >= len(main.rows) / 2:
+            blocks.append(Block(gap, piece.rows))
+            gap = []
+        else:
+            gap += piece.rows
+    return blocks, gap
+
+
+def block_titles(blocks: list[Block], separator: str) -> list[str]:
+    """What differs among the lines above the blocks."""
+    depth = min(len(block.above) for block in blocks[1:])
+    aboves = [[line for _, line in block.above[-depth:]] for block in blocks]
+    common = set(aboves[0]).intersection(*aboves)
+    titles = [" ".join(line for line in above if line not in common) for above in aboves]
+    return [" ".join(title.replace(separator, " ").split()).strip('#"[] ') for title in titles]
+
+
+def _value(cell: str) -> float:
+    """Near enough to compare axes, whichever the decimal mark."""
+    return float(re.sub(r"[.,](?=.*[.,])", "", cell).replace(",", "."))
+
+
+def _goes_on(before: _Piece, piece: _Piece, interrupted: bool) -> bool:
+    shorter, longer = sorted((before.axis, piece.axis), key=len)
+    overlap = min(shorter.max(), longer.max()) - max(shorter.min(), longer.min())
+    if before.width != piece.width or overlap >= min(np.ptp(shorter), np.ptp(longer)) / 2:
+        return False
+    return not interrupted or len(longer) == 1 or -overlap <= NEAR * abs(np.diff(longer)).max()
+
+
+def _are_blocks(pieces: list[_Piece]) -> bool:
+    """Rows in no order are one table, wherever comments cut it."""
+    steps = np.diff(max(pieces, key=lambda piece: len(piece.rows)).axis)
+    return (
+        len(pieces) == 1 or min(int(np.sum(x)) for x in (steps > 0, steps < 0)) <= len(steps) / SHORTEST_AXIS
+    )

@@ -1,0 +1,20 @@
+"""The tables in a file, whichever its format."""
+
+from pathlib import Path
+
+from reflectornn.tables.jcamp_dx import is_jcamp, jcamp_tables
+from reflectornn.tables.lines import read_lines
+from reflectornn.tables.sopra import sopra_table
+from reflectornn.tables.table import Table, parse_tables
+from reflectornn.tables.variables import holds_variables, variables_table
+
+
+def read_tables(path: Path, layout: str | None = None) -> list[Table]:
+    """`layout` is "columns" or "rows": how each spectrum lies, if a table could be read both ways."""
+    if holds_variables(path):
+        return [variables_table(path, layout)]
+    lines = read_lines(path)
+    if is_jcamp(lines):
+        return jcamp_tables(path, lines)
+    table = sopra_table(path, lines)
+    return [table] if table else parse_tables(path, lines, layout)
