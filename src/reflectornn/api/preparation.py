@@ -59,9 +59,16 @@ def read_role(experiment: Experiment, files: list[Path], quantity: str | None) -
     return read_spectra(files, unit=experiment.unit, quantity=quantity, layout=experiment.layout)
 
 
+def read_series(experiment: Experiment, files: list[Path], quantity: str | None) -> Spectra:
+    """The option `columns` is for the series alone."""
+    return read_spectra(
+        files, unit=experiment.unit, quantity=quantity, layout=experiment.layout, columns=experiment.columns
+    )
+
+
 def prepare(experiment: Experiment, files: dict[str, list[Path]], series: Spectra | None = None) -> Prepared:
     """`series` is read from `files` unless it is given."""
-    series = series or read_role(experiment, files["series"], series_quantity(experiment))
+    series = series or read_series(experiment, files["series"], series_quantity(experiment))
     read, notes = _with_references(experiment, files, series), []
     wavelength = _cropped(series.wavelength, experiment.range)
     shared = shared_range(
