@@ -36,10 +36,13 @@ def table(values: np.ndarray) -> str:
 
 
 @contextmanager
-def running(folder: Path) -> Iterator[tuple[str, Page]]:
+def running(folder: Path, files: int) -> Iterator[tuple[str, Page, float]]:
+    """Once it has caught up with the `files` that the folder begins with."""
     (folder / "in").mkdir()
     (folder / "bare.csv").write_text(table(STAGE.bare()))
-    (folder / "in/0.csv").write_text(table(STAGE.spectrum(0)))
+    for frame in range(files):
+        (folder / f"in/{frame}.csv").write_text(table(STAGE.spectrum(frame)))
+    began = time.time()
     words = ["live", "in", "--bare", "bare.csv", "--baseline", "MoS2", "--no-browser", "--port", "0"]
     run = subprocess.Popen(
         [sys.executable, "-m", "reflectornn", *words], cwd=folder, stdout=subprocess.PIPE, text=True
@@ -50,37 +53,38 @@ def running(folder: Path) -> Iterator[tuple[str, Page]]:
                 executable_path=shutil.which("chromium"), args=QUIET_BROWSER
             ).new_page()
             tab.goto(address := re.search(r"http\S+", run.stdout.readline())[0])
-            tab.get_by_text("frame 0").wait_for()
+            tab.get_by_text(f"frame {files - 1:,} ").wait_for(timeout=600_000)
             tab.evaluate(WATCH_PAINTS)
-            yield address, tab
+            yield address, tab, time.time() - began
     finally:
         run.kill()
         run.wait()
 
 
-def feed(folder: Path, count: int, rate: float) -> dict[int, float]:
+def feed(folder: Path, frames: range, rate: float) -> dict[int, float]:
     """When each file landed."""
-    texts, landed = [table(STAGE.spectrum(frame)) for frame in range(count)], {}
+    texts, landed = {frame: table(STAGE.spectrum(frame)) for frame in frames}, {}
     began = time.time()
-    for frame in range(1, count):
-        time.sleep(max(began + frame / rate - time.time(), 0))
+    for frame in frames:
+        time.sleep(max(began + (frame + 1 - frames[0]) / rate - time.time(), 0))
         (folder / f"in/{frame}.csv").write_text(texts[frame])
         landed[frame] = time.time()
     return landed
 
 
-def through_the_page(count: int, rate: float) -> None:
-    with tempfile.TemporaryDirectory() as folder, running(Path(folder)) as (address, tab):
-        landed = feed(Path(folder), count, rate)
+def through_the_page(count: int, rate: float, waiting: int = 1) -> None:
+    with tempfile.TemporaryDirectory() as folder, running(Path(folder), waiting) as (address, tab, start):
+        landed = feed(Path(folder), range(waiting, count), rate)
         tab.get_by_text(f"frame {count - 1:,} ").wait_for()
         time.sleep(0.5)
         delays = [
-            1e3 * (at - landed[int(frame)]) for frame, at in tab.evaluate("painted").items() if frame != "0"
+            1e3 * (at - landed[int(x)]) for x, at in tab.evaluate("painted").items() if int(x) in landed
         ]
         trends = build_opener(ProxyHandler({})).open(address + "trends.csv").read().decode().splitlines()
         recorded = re.search(r"([\d,]+) recorded", tab.get_by_text("recorded").inner_text())[1]
     row(
-        f"{count:,} files of 1,024 pixels, {rate:g} a second",
+        f"{count:,} files of 1,024 pixels, {rate:g} a second"
+        + f", after {waiting:,} of them that were there and took {start:.0f} s" * (waiting > 1),
         f"{recorded} recorded and {len(trends) - 1:,} processed. From a file's arrival to the painted page: "
         f"median {np.median(delays):.0f} ms, 90th percentile {np.percentile(delays, 90):.0f} ms",
     )
@@ -107,4 +111,5 @@ if __name__ == "__main__":
     heads("Run", "Measured")
     through_the_page(60, 3)
     through_the_page(1000, 100)
+    through_the_page(10_500, 100, waiting=10_000)
     long_run()

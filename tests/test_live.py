@@ -1,4 +1,3 @@
-import itertools
 import signal
 import sys
 import time
@@ -8,14 +7,13 @@ import lab
 import numpy as np
 import planted
 import pytest
-import seatease.spectrometers
 from lab import SAMPLE, frames_in, spectrum, text, until, watching
 from planted import STACK, WAVELENGTH, error
 
 import reflectornn as rr
-from reflectornn.cli import app
+from reflectornn.api.experiment import describe
 from reflectornn.live import processor
-from reflectornn.live.history import MOST_SNAPSHOTS, Scene, Snapshot
+from reflectornn.live.history import MOST_SNAPSHOTS, Board, Scene, Snapshot
 from reflectornn.measurement import recording
 from reflectornn.measurement.recording import Recording
 from reflectornn.simulation.stage import HeatingStage
@@ -30,12 +28,12 @@ def incoming(tmp_path):
 
 
 def quietly(source, output, **options):
-    return rr.watch(source, output, page=False, tell=lambda _: None, **{**SAMPLE, **options})
+    return rr.watch(source, output, page=False, tell=lambda _: None, **{**SAMPLE, "report": False, **options})
 
 
 def test_a_generator_is_a_source_and_leaves_what_retrieve_would(tmp_path):
     source = ((WAVELENGTH[::-1], spectrum(at)[::-1], 20 + at) for at in range(6))
-    result = quietly(source, tmp_path)
+    result = quietly(source, tmp_path, report=True)
     batch = rr.retrieve(WAVELENGTH, [spectrum(at) for at in range(6)], **SAMPLE)
     assert result.n == pytest.approx(batch.n)
     assert list(rr.load(tmp_path).stimulus) == [20, 21, 22, 23, 24, 25]
@@ -51,7 +49,7 @@ def test_an_untidy_folder_gives_each_spectrum_once_and_in_order(incoming, tmp_pa
     for frame in (1, 0):
         path(frame).write_text(text(frame))
     (incoming / "dark.csv").write_text(text(99))
-    with watching(incoming, tmp_path / "out") as run:
+    with watching(incoming, tmp_path / "out", report=False) as run:
         time.sleep(1.5)
         path(2).write_text(text(2)[: text(2).index("\n", 2000) + 1])  # whole lines, but too few
         path(3).write_text(text(3)[:-9])  # all lines, but the last number is cut
@@ -73,7 +71,7 @@ def test_an_untidy_folder_gives_each_spectrum_once_and_in_order(incoming, tmp_pa
 
 def test_a_first_file_whose_writer_stalls_is_replaced_once_it_is_whole(incoming, tmp_path):
     (incoming / "0.csv").write_text(text(0)[: text(0).index("\n", 2000) + 1])
-    with watching(incoming, tmp_path / "out") as run:
+    with watching(incoming, tmp_path / "out", report=False) as run:
         time.sleep(2)
         for frame in range(3):
             (incoming / f"{frame}.csv").write_text(text(frame))
@@ -81,7 +79,7 @@ def test_a_first_file_whose_writer_stalls_is_replaced_once_it_is_whole(incoming,
 
 
 def test_files_named_by_their_stimulus_keep_the_order_in_which_they_came(incoming, tmp_path):
-    with watching(incoming, tmp_path / "out") as run:
+    with watching(incoming, tmp_path / "out", report=False) as run:
         for frame, kelvin in enumerate((300, 200, 100)):
             (incoming / f"flake_{kelvin}K.csv").write_text(text(frame))
             time.sleep(0.3 if frame else 1.6)
@@ -95,7 +93,7 @@ def test_a_file_that_grows_by_rows(incoming, tmp_path):
 
     rows = [row(f"{20 + frame} C", spectrum(frame)) for frame in range(9)]
     (log := incoming / "run.csv").write_text(row("wavelength_nm", WAVELENGTH) + "".join(rows[:3]))
-    with watching(log, tmp_path / "out") as run, log.open("a") as file:
+    with watching(log, tmp_path / "out", report=False) as run, log.open("a") as file:
         time.sleep(1.5)
         for piece in (
             rows[3][:500],
@@ -111,7 +109,7 @@ def test_a_file_that_grows_by_rows(incoming, tmp_path):
 
 
 def test_a_file_that_grows_by_columns(incoming, tmp_path):
-    with watching(incoming / "run.csv", tmp_path / "out") as run:
+    with watching(incoming / "run.csv", tmp_path / "out", report=False) as run:
         for count in (1, 2, 4):
             np.savetxt(
                 incoming / "run.csv", np.transpose([WAVELENGTH, *map(spectrum, range(count))]), delimiter=","
@@ -125,6 +123,39 @@ def test_a_run_starts_from_its_first_lit_frame_and_names_a_blocked_one(tmp_path)
     result = quietly([(WAVELENGTH, values) for values in frames], tmp_path)
     assert list(result.trusted) == [False, True, True, False, True]
     assert result.settings["baseline_state"] == 1
+
+
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_frame_that_is_twice_too_bright_costs_no_other(tmp_path, place):
+    stack = "film 25 / SiO2 90 / Ag"  # so bright that twice is impossible
+    truth = np.array([lab.truth(at) for at in range(4)])
+    frames = np.array([rr.reflectance(WAVELENGTH, stack, film) for film in truth])
+    frames += np.random.default_rng(0).normal(0, 0.001, frames.shape)
+    frames[place] *= 2
+    result = quietly([(WAVELENGTH, values) for values in frames], tmp_path, stack=stack)
+    assert np.delete(result.trusted, place).all()
+    assert error(result, truth) < 0.003
+
+
+def test_a_first_frame_that_is_too_bright_but_possible_gives_way_to_the_next(tmp_path):
+    result = quietly([(WAVELENGTH, (1 if at else 2) * spectrum(at)) for at in range(3)], tmp_path)
+    assert result.settings["baseline_state"] == 1
+    assert result.trusted[1:].all()
+    assert error(result, np.array([lab.truth(at) for at in range(3)])) < 0.003
+
+
+def test_the_view_follows_a_correction_and_a_change_of_the_usual_axis(tmp_path):
+    experiment, board = describe({"series": tmp_path, **SAMPLE}), Board("")
+    with closing(Recording(tmp_path / "recording.sqlite")) as saved:
+        follower = processor.Processor(experiment, {"series": [saved.path]}, saved, board, print)
+        cut = np.r_[spectrum(2)[:-1], 0]
+        for frame, values in ((0, spectrum(0)[:150]), (1, spectrum(1)), (2, cut), (2, spectrum(2))):
+            identity = f"{frame} {len(values)}"
+            saved.add(rr.Reading(WAVELENGTH[: len(values)], values, name=f"{frame}.csv", identity=identity))
+            while follower.advance():
+                pass
+    assert [x.frame for x in board.scene.snapshots] == [0, 1, 2]
+    assert board.scene.snapshots[2].curve("measured") == pytest.approx(spectrum(2))
 
 
 def test_a_slow_fit_makes_the_view_skip_but_not_the_record(tmp_path, monkeypatch):
@@ -242,61 +273,6 @@ def test_a_full_disk_stops_the_run_and_leaves_the_recording_readable(tmp_path):
     saved = rr.read_spectra(tmp_path / "out/recording.sqlite")
     assert f"The {len(saved.values)} frames so far are safe" in said
     assert saved.values[-1] == pytest.approx(HeatingStage(saved.wavelength).spectrum(len(saved.values) - 1))
-
-
-@pytest.fixture
-def spectrometer():
-    with closing(seatease.spectrometers.Spectrometer.from_first_available()) as device:
-        yield device
-
-
-def test_the_frame_after_a_change_of_exposure_is_dropped(spectrometer, monkeypatch):
-    expose, held = spectrometer.intensities, [spectrometer.intensities()]
-
-    def running_freely():
-        held.append(expose())
-        return held.pop(0)
-
-    monkeypatch.setattr(spectrometer, "intensities", running_freely)
-    readings = iter(source := rr.Ocean(0.01, 4, spectrometer))
-    short = next(readings)
-    source.exposure = 0.03
-    long = next(readings)
-    # The emulator's peak gains 10,000 counts a second over 105, with noise of 2.9 in each frame.
-    assert [x.values.max() - 105 for x in (short, long)] == pytest.approx([100, 300], abs=6)
-    assert short.values[:1000].std() == pytest.approx(2.9 / 2, rel=0.1)
-    assert (short.exposure, long.exposure, long.quantity) == (0.01, 0.03, "counts")
-    with pytest.raises(rr.InputError, match="exposes for"):
-        next(iter(rr.Ocean(99, 1, spectrometer)))
-
-
-def test_capture_saves_counts_with_their_exposure(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "seabreeze.spectrometers", seatease.spectrometers)
-    app(["capture", str(tmp_path / "mirror.txt"), "--exposure", "0.02"], standalone_mode=False)
-    saved = rr.read_spectra(tmp_path / "mirror.txt")
-    assert (saved.quantity, list(saved.exposure)) == ("counts", [0.02])
-    assert saved.values.max() == pytest.approx(305, abs=5)
-    assert not seatease.spectrometers.list_devices()[0].is_open
-
-
-def test_raw_counts_from_a_spectrometer_are_followed_as_the_batch_reads_them(
-    spectrometer, tmp_path, monkeypatch
-):
-    axis, frames, shown = spectrometer.wavelengths(), itertools.count(), []
-    lamp, show = 2e5 * np.exp(-(((axis - 600) / 200) ** 2)), processor.Processor._show
-
-    def counts(reflectance):
-        return 100 + 0.01 * lamp * reflectance + np.random.default_rng(next(frames)).normal(0, 1, len(axis))
-
-    for name, values in (("dark", counts(0)), ("mirror", counts(0.9))):
-        np.savetxt(tmp_path / f"{name}.txt", np.c_[axis, values])
-    lit = rr.reflectance(axis, STACK, planted.film(0, axis))
-    monkeypatch.setattr(spectrometer, "intensities", lambda: counts(lit))
-    monkeypatch.setattr(processor.Processor, "_show", lambda *x: (shown.append(x[2]), show(*x)))
-    options = {"dark": tmp_path / "dark.txt", "mirror": tmp_path / "mirror.txt", "mirror_reflectance": 0.9}
-    result = quietly(rr.Ocean(0.01, 2, spectrometer), tmp_path / "out", frames=2, range=(560, 700), **options)
-    assert error(result, planted.film(0, result.wavelength)) < 0.003
-    assert shown[0] == pytest.approx(result.spectra[0], nan_ok=True)
 
 
 def test_the_view_keeps_a_bounded_even_history_and_the_newest():

@@ -28,6 +28,13 @@ Serial = Annotated[
 Average = Annotated[
     int, Option(min=1, help="Exposures averaged into each spectrum.", rich_help_panel=SOURCES)
 ]
+Linearise = Annotated[
+    bool | None,
+    Option(
+        help="Correct the spectrometer's non-linearity. By default, as its references were.",
+        rich_help_panel=SOURCES,
+    ),
+]
 
 
 @with_experiment("stimulus")
@@ -53,6 +60,7 @@ def live(
     ] = False,
     serial: Serial = None,
     average: Average = 1,
+    linearise: Linearise = None,
     frames: Annotated[int | None, Option(min=1, help="Finish once this many are recorded.")] = None,
     page: Annotated[bool, Option(help="Serve it.", rich_help_panel=PAGE)] = True,
     host: Host = "127.0.0.1",
@@ -84,7 +92,7 @@ def live(
     elif replay:
         feed = _replay(series, options, rate)
     else:
-        feed = _ocean(options.pop("exposure", None), average, serial) if ocean else series[0]
+        feed = _ocean(options.pop("exposure", None), average, serial, linearise) if ocean else series[0]
     folder, tell = Path(options.pop("output", "results")), partial(print, flush=True)
     serving: dict[str, Any] = {"page": page, "host": host, "port": port, "browser": browser}
     print_summary(
@@ -107,38 +115,49 @@ def capture(
     exposure: Annotated[float, Option(help="In seconds.")],
     average: Average = 10,
     serial: Serial = None,
+    linearise: Linearise = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Save one spectrum from an Ocean spectrometer: the dark, mirror or bare counts for a live run."""
     import numpy as np
 
+    from reflectornn.measurement.bad_pixels import saturated
+
     check_new(file, overwrite)
-    readings = iter(_ocean(exposure, average, serial))
+    readings = iter(source := _ocean(exposure, average, serial, linearise))
     reading = next(readings)
     readings.close()
-    with replacing(file) as path:
-        header = f"Integration Time (sec): {reading.exposure:g}\nwavelength_nm\tcounts"
+    header = (
+        f"Integration Time (sec): {reading.exposure:g}\n{source.corrections.header()}\nwavelength_nm\tcounts"
+    )
+    with replacing(file, overwrite) as path:
         np.savetxt(path, np.c_[reading.wavelength, reading.values], "%.8g", "\t", header=header, comments="")
-    print(f"Wrote {file}. Its highest pixel has {reading.values.max():,.0f} counts.")
+    clipped = saturated(reading.values[None], None)[0]
+    level = (
+        f"{clipped.sum():,} pixels are saturated"
+        if clipped.any()
+        else f"Its highest pixel has {reading.values.max():,.0f} counts"
+    )
+    print(f"Wrote {file}, {source.corrections}. {level}.")
 
 
-def _ocean(exposure: float | None, average: int, serial: str | None) -> Any:
+def _ocean(exposure: float | None, average: int, serial: str | None, linearise: bool | None) -> Any:
     from reflectornn.live.ocean import Ocean
 
     if exposure is None:
         raise InputError("--ocean needs --exposure, in seconds.")
-    return Ocean(exposure, average, serial)
+    return Ocean(exposure, average, serial, linearise)
 
 
 def _replay(series: list[Path], options: dict[str, Any], rate: float) -> Any:
     from reflectornn.api.experiment import describe
-    from reflectornn.api.preparation import input_files, read_role, series_quantity
-    from reflectornn.live.sources import replay
+    from reflectornn.api.preparation import input_files, read_series, series_quantity
+    from reflectornn.live.sources import Replay
 
     described = {name: x for name, x in options.items() if name not in OUTPUT_KEYS}
     experiment = describe({**described, "series": series})
-    return partial(
-        replay, read_role(experiment, input_files(experiment)["series"], series_quantity(experiment)), rate
+    return Replay(
+        read_series(experiment, input_files(experiment)["series"], series_quantity(experiment)), rate
     )
 
 

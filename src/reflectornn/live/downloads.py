@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from reflectornn.live.history import Scene
-from reflectornn.measurement.recording import Recording, on_axis
+from reflectornn.measurement.recording import Recording
 
 
 def constants(scene: Scene) -> Iterator[str]:
@@ -26,15 +26,12 @@ def trends(scene: Scene) -> Iterator[str]:
 
 def spectra(recording: Recording) -> Iterator[str]:
     """Every frame as it was recorded, one to a row, under the wavelengths."""
-    number, axis = 0, None
-    for frame in range(recording.count):
-        if (found := recording.after(number)) is None:
-            return
-        number, reading = found
-        if axis is None:
-            axis = reading.wavelength
-            yield "wavelength_nm" + ",%.10g" * len(axis) % tuple(axis) + "\n"
-        yield f"frame {frame}" + ",%.10g" * len(axis) % tuple(on_axis(reading, axis)) + "\n"
+    if (usual := recording.usual) is None:
+        return
+    numbers = ",%.10g" * len(usual.wavelength) + "\n"
+    yield "wavelength_nm" + numbers % tuple(usual.wavelength)
+    for frame, reading in enumerate(recording.frames()):
+        yield f"frame {frame}" + numbers % tuple(reading.on_axis_of(usual).values)
 
 
 DOWNLOADS: dict[str, Callable[[Any], Iterator[str]]] = {"nk": constants, "trends": trends, "spectra": spectra}

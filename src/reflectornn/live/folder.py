@@ -1,32 +1,40 @@
 """A source that watches a folder, a pattern or one growing file."""
 
-import os
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from fnmatch import fnmatch
 from hashlib import blake2b
 from pathlib import Path
 
-from reflectornn.errors import InputError, needing
+from reflectornn.api.experiment import Experiment
+from reflectornn.api.optics import as_wavelength
+from reflectornn.api.preparation import read_series
+from reflectornn.errors import InputError
 from reflectornn.live.growing import GrowingFile
 from reflectornn.live.sources import readings_of
-from reflectornn.measurement.file_sets import NOT_DATA, OTHER_ROLE
-from reflectornn.measurement.recording import Reading
+from reflectornn.live.watcher import RESCAN, TICK, Changes, Watcher
+from reflectornn.measurement.readings import Reading, has_stimulus
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.measurement.stimulus import from_names, natural_order
 
 # In seconds:
-TICK, RESCAN = 0.02, 1.0  # a network drive sends no events, so the folder is also listed
 PAUSED, FINISHED = 0.04, 1.0  # how long a file must have rested, if it looks whole; and if it may not be
 RETRY, GIVE_UP = 0.25, 5.0
+COARSEST_CLOCK = 2.0  # FAT's. Within this, a file can be overwritten and keep its date.
+
+Reader = Callable[[Path], Spectra]
+
+
+def reader(experiment: Experiment, quantity: str | None) -> Reader:
+    return lambda path: read_series(experiment, [path], quantity)
 
 
 @dataclass
-class _Pending:
-    signature: tuple[int, int]
-    changed: float
-    retry: float = 0.0
+class _File:
+    saved: float  # by the drive's clock
+    changed: float  # by time.monotonic
+    due: float = 0.0  # when to read it, if not at once
 
 
 class Folder:
@@ -35,101 +43,89 @@ class Folder:
     def __init__(
         self,
         place: Path,
-        read: Callable[[Path], Spectra],
+        read: Reader,
         leave_out: Collection[Path],
         tell: Callable[[str], None],
+        stimulus_unit: str | None = None,
     ) -> None:
-        with needing("live", "Watching a folder"):
-            from watchfiles import watch
-        self._watch = watch
-        self._folder, self._pattern = (place, "") if place.is_dir() else (place.parent, place.name)
-        if not self._folder.is_dir() or not (place.exists() or place.suffix or "*" in place.name):
-            raise InputError(
-                f"There is no folder {self._folder if place.suffix else place} to watch. Make it first."
-            )
-        self._read, self._tell = read, tell
-        self._left_out = {x.name for x in leave_out if x.resolve().parent == self._folder.resolve()}
-        self._settled: dict[str, tuple[int, int]] = {}
-        self._pending: dict[str, _Pending] = {}
+        self._watcher, self._read, self._tell = Watcher(place, leave_out, tell), read, tell
+        self._pending: dict[str, _File] = {}
+        self._latest: dict[str, _File] = {}  # the file that was read last, if there is one
         self._growing: GrowingFile | None = None
-        self._pixels, self._ends_in_newline, self._first_name = 0, True, ""
+        self._lengths: Counter[int] = Counter()  # in pixels, of the files so far
+        self._ends_in_newline = True
+        self._stimulus_unit, self._examples = stimulus_unit, list[str]()
 
     def __iter__(self) -> Iterator[Reading | None]:
-        listed = -RESCAN
-        events = self._watch(
-            self._folder,
-            watch_filter=None,
-            recursive=False,
-            debounce=int(1e3 * TICK),
-            step=5,
-            rust_timeout=int(1e3 * TICK),
-            yield_on_timeout=True,
-        )
-        for changes in events:
-            names = {Path(path).name for _, path in changes}
-            if time.monotonic() > listed + RESCAN:
-                names, listed = names | self._unannounced(), time.monotonic()
-            yield from self._take(names)
+        for changes in self._watcher:
+            self._note(changes)
+            self._recheck_latest()
+            yield from self._take()
             yield None
 
     def last_readings(self) -> Iterator[Reading]:
         """What had been saved when the run was stopped."""
-        names, deadline = self._unannounced(), time.monotonic() + FINISHED + RETRY
-        while (names or self._pending) and time.monotonic() < deadline:
-            yield from self._take(names)
-            names = set()
+        self._pending |= {name: x for name, x in self._latest.items() if name not in self._pending}
+        self._note(self._watcher.look_at_all())
+        for file in self._pending.values():
+            file.due = 0.0
+        deadline = time.monotonic() + FINISHED + 2 * RETRY
+        while self._pending and time.monotonic() < deadline:
+            yield from self._take()
             time.sleep(TICK)
 
-    def _unannounced(self) -> set[str]:
-        try:
-            new = set(os.listdir(self._folder)) - self._settled.keys()  # noqa: PTH208
-        except OSError:  # a network drive may come back
-            return set()
-        return new | ({self._growing.path.name} if self._growing else set())
+    def names(self) -> list[str]:
+        """Of the files that are there and have not been taken, in natural order."""
+        self._note(self._watcher.look_at_all())
+        return _in_natural_order(self._pending)
 
-    def _take(self, names: set[str]) -> Iterator[Reading]:
-        for name in names | self._pending.keys():
-            self._look_at(name)
-        waiting = [name for name, file in self._pending.items() if file.retry <= time.monotonic()]
-        for at in natural_order([Path(name).stem for name in waiting]):
-            name = waiting[at]
+    def peek(self, name: str, read: Reader | None = None) -> list[Reading]:
+        """What one of those files holds, without taking it; or nothing, if it cannot be read."""
+        try:
+            spectra = GrowingFile(self._watcher.folder / name, read or self._read).read()
+            as_wavelength(spectra.wavelength)
+        except (InputError, OSError):
+            return []
+        return list(self._readings(name, self._pending[name], spectra))
+
+    def was_renamed(self, frame: Reading, reading: Reading) -> bool:
+        """Whether `reading`, which has the identity of `frame`, is of that very file and not a copy."""
+        return frame.name != reading.name and not (self._watcher.folder / frame.name).exists()
+
+    def pass_over(self, name: str, pixels: int) -> None:
+        """Leaves a file that is already recorded, until it changes."""
+        del self._pending[name]
+        self._lengths[pixels] += 1
+
+    def _note(self, changes: Changes) -> None:
+        for name, about in changes.items():
+            if about is None:
+                self._pending.pop(name, None)
+                continue
+            # The drive's clock may be another computer's, so it only speaks for files from before the run.
+            is_old = not self._lengths and name not in self._pending
+            age = min(max(time.time() - about.st_mtime, 0), FINISHED) if is_old else 0
+            self._pending[name] = _File(about.st_mtime, time.monotonic() - age)
+
+    def _recheck_latest(self) -> None:
+        """A program that keeps one file up to date is followed at once, and even if the date stays."""
+        self._note(self._watcher.look_at(self._latest))
+        for name, file in self._latest.items():
+            if file.due < min(time.monotonic(), file.changed + COARSEST_CLOCK + 2 * RESCAN):
+                self._pending.setdefault(name, file)
+
+    def _take(self) -> Iterator[Reading]:
+        for name in _in_natural_order(x for x, file in self._pending.items() if file.due <= time.monotonic()):
             if (spectra := self._finished(name)) is not None:
-                self._settled[name] = self._pending.pop(name).signature
-                yield from self._named(name, spectra)
-            elif not self._pixels and name in self._pending and not self._pending[name].retry:
+                file = self._pending.pop(name)
+                file.due, self._latest = time.monotonic() + RESCAN, {name: file}
+                yield from self._readings(name, file, spectra)
+            elif not self._lengths and name in self._pending and not self._pending[name].due:
                 break  # the first file is the baseline's, so no later one may overtake it
-
-    def _look_at(self, name: str) -> None:
-        path = self._folder / name
-        try:
-            about = path.stat()
-        except OSError:
-            self._pending.pop(name, None)
-            return
-        signature, file = (about.st_size, about.st_mtime_ns), self._pending.get(name)
-        if not self._is_wanted(name) or path.is_dir():
-            self._settled[name] = signature
-        elif signature != (file.signature if file else self._settled.get(name)):
-            age = 0 if file else min(max(time.time() - about.st_mtime, 0), FINISHED)
-            self._pending[name] = _Pending(signature, time.monotonic() - age * (not self._pixels))
-
-    def _is_wanted(self, name: str) -> bool:
-        if name == self._pattern:
-            return True
-        if name in self._left_out or NOT_DATA.fullmatch(name) or not fnmatch(name, self._pattern or "*"):
-            return False
-        role = next(
-            (x for x in OTHER_ROLE.findall(Path(name).stem) if x.lower() not in self._pattern.lower()), ""
-        )
-        if role and name not in self._settled:
-            self._tell(
-                f"{name} is left out, for its name. If it is of the series, watch a pattern such as *{role}*."
-            )
-        return not role
 
     def _finished(self, name: str) -> Spectra | None:
         """The file's spectra that may be new, unless it may be half-written."""
-        file, path = self._pending[name], self._folder / name
+        file, path = self._pending[name], self._watcher.folder / name
         rested = time.monotonic() - file.changed
         try:
             if self._growing is None or self._growing.path != path:
@@ -138,34 +134,58 @@ class Folder:
             if not self._growing.by_rows and rested < self._rest(closed):
                 return None
             spectra = self._growing.read()
-            if len(spectra.wavelength) < self._pixels:
-                raise InputError(
-                    f"{path} has {len(spectra.wavelength)} pixels, and the run has {self._pixels}."
-                )
-            about = path.stat()
-            if not self._growing.by_rows and (about.st_size, about.st_mtime_ns) != file.signature:
-                return None
+            pixels = len(as_wavelength(spectra.wavelength))
+            usual = max(self._lengths, key=lambda x: (self._lengths[x], x), default=pixels)
+            fault = f"{name} has {pixels} pixels, and most files have {usual}."
+            # One of several spectra is being written afresh, and its earlier ones are recorded.
+            if pixels < usual and (rested < FINISHED or (name in self._latest and len(spectra.values) > 1)):
+                raise InputError(fault)
         except (InputError, OSError) as error:
-            file.retry = time.monotonic() + RETRY
+            file.due = time.monotonic() + RETRY
             if rested > GIVE_UP:
-                self._settled[name] = self._pending.pop(name).signature
+                del self._pending[name]
                 self._tell(f"Left out: {error}")
             return None
-        self._pixels, self._ends_in_newline = len(spectra.wavelength), closed
+        if not self._growing.by_rows and (changes := self._watcher.look_at([name])):
+            self._note(changes)
+            return None
+        if pixels < usual:
+            self._tell(f"{fault} It is recorded as far as it goes.")
+        self._lengths[pixels] += file is not self._latest.get(name)
+        self._ends_in_newline = closed
         return spectra
 
     def _rest(self, closed: bool) -> float:
         """Until one file has been read, nothing says how long a whole one is."""
-        if not self._pixels or (self._ends_in_newline and not closed):
+        if not self._lengths or (self._ends_in_newline and not closed):
             return FINISHED
         return 0.0 if closed else PAUSED
 
-    def _named(self, name: str, spectra: Spectra) -> Iterator[Reading]:
-        stem, self._first_name = Path(name).stem, self._first_name or Path(name).stem
-        labels, unit = from_names(list(dict.fromkeys([self._first_name, stem])))
+    def _readings(self, name: str, file: _File, spectra: Spectra) -> Iterator[Reading]:
+        stimulus, unit = self._stimulus(name)
         for reading in readings_of(spectra):
             # Not the end pixels: one of them is written last, and may have been cut short.
             identity = blake2b(reading.values[1:-1].tobytes(), digest_size=16).hexdigest()
-            if labels is not None and reading.stimulus is None:
-                reading = replace(reading, stimulus=float(labels[-1]), stimulus_unit=unit)
-            yield replace(reading, name=name, identity=identity)
+            if reading.stimulus is None:
+                reading = replace(reading, stimulus=stimulus, stimulus_unit=unit)
+            yield replace(reading, name=name, identity=identity, time=file.saved)
+
+    def _stimulus(self, name: str) -> tuple[float | None, str]:
+        """The quantity in which the names differ; or, until they do, the only one that they hold."""
+        if not has_stimulus(name):
+            return None, ""
+        stem = Path(name).stem
+        for names in ([*self._examples, stem], [stem]):
+            values, unit = from_names(names, self._stimulus_unit)
+            if values is not None:
+                break
+        if not self._examples or (
+            len(self._examples) == 1 and values is not None and values[0] != values[-1]
+        ):
+            self._examples.append(stem)
+        return None if values is None else float(values[-1]), unit
+
+
+def _in_natural_order(names: Iterable[str]) -> list[str]:
+    some = list(names)
+    return [some[at] for at in natural_order([Path(name).stem for name in some])]

@@ -59,7 +59,7 @@ class GrowingFile:
             self._last, self._position = rows[-1], self._position + sum(map(len, rows))
         cut = {
             x: getattr(spectra, x)[ROWS_KEPT:]
-            for x in ("values", "stimulus", "exposure")
+            for x in ("values", "stimulus", "exposure", "counted_for")
             if getattr(spectra, x) is not None
         }
         return replace(spectra, **cut)

@@ -48,6 +48,9 @@ class Scene:
 
     def add(self, snapshot: Snapshot) -> None:
         """The newest is always there, but stays only if it falls on the present spacing."""
+        if self.snapshots and self.snapshots[-1].frame == snapshot.frame:  # it has been corrected
+            self.snapshots = [*self.snapshots[:-1], snapshot]
+            return
         kept = self.snapshots if (self._added - 1) % self._every == 0 else self.snapshots[:-1]
         if len(kept) >= MOST_SNAPSHOTS:
             kept, self._every = kept[::2], 2 * self._every

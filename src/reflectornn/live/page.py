@@ -118,7 +118,8 @@ class Page:
 
     def _news(self) -> tuple:
         board, states = self._board, self._states()
-        return board.recorded, board.notice, board.is_live, id(board.scene), states and states[-1].frame
+        newest = states and (states[-1].frame, id(states[-1]))  # a frame comes again if it is corrected
+        return board.recorded, board.notice, board.is_live, id(board.scene), newest
 
     def _states(self) -> list[Snapshot]:
         scene = self._board.scene

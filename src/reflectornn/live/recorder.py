@@ -8,6 +8,7 @@ from typing import Any
 from reflectornn.live.folder import Folder
 from reflectornn.live.processor import Processor
 from reflectornn.live.sources import Source, checked
+from reflectornn.measurement.readings import Reading
 from reflectornn.measurement.recording import Recording
 
 IDLE, LAST_FRAME_WAIT = 0.05, 5.0  # seconds
@@ -20,12 +21,11 @@ class Recorder(threading.Thread):
         self,
         source: Source,
         recording: Recording,
-        quantity: str | None,
         frames: int | None,
         stop: threading.Event,
     ) -> None:
         super().__init__(daemon=True)
-        self._source, self._recording, self._quantity = source, recording, quantity
+        self._source, self._recording = source, recording
         self._frames, self._stopping, self._news = frames or float("inf"), stop, threading.Event()
         self._is_folder = isinstance(source, Folder)  # what it has found is recorded, however long that takes
         self.error: BaseException | None = None
@@ -55,8 +55,17 @@ class Recorder(threading.Thread):
         if self._recording.count >= self._frames:
             return
         for given in readings:
-            if given is not None and self._recording.add(checked(given, self._quantity)):
+            if given is not None and self._add(checked(given)):
                 self._news.set()
             may_stop = given is None or not self._is_folder
             if (may_stop and is_stopped()) or self._recording.count >= self._frames:
                 return
+
+    def _add(self, reading: Reading) -> bool:
+        if self._recording.add(reading):
+            return True
+        twin, source = self._recording.twin(reading), self._source
+        if twin and isinstance(source, Folder) and source.was_renamed(twin, reading):
+            self._recording.amend(reading)  # its name may give its stimulus, and its place in the series
+            return True
+        return False

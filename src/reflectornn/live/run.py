@@ -7,23 +7,28 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from reflectornn.api.experiment import Experiment, describe
+from reflectornn.api.experiment import FILE_FIELDS, Experiment, describe
 from reflectornn.api.files import run_experiment, sample_options
+from reflectornn.api.fingerprint import fingerprint, input_paths
 from reflectornn.api.optics import material
 from reflectornn.api.options import check_enough
 from reflectornn.api.preparation import read_role, reference_files, series_quantity
 from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.errors import InputError, needing
-from reflectornn.live.folder import Folder
+from reflectornn.live.folder import Folder, reader
 from reflectornn.live.history import Board
+from reflectornn.live.ocean import Ocean
 from reflectornn.live.processor import Processor
 from reflectornn.live.recorder import Recorder
+from reflectornn.live.rereading import reading_options
+from reflectornn.live.results import Results
+from reflectornn.live.resume import check_origin, resume
 from reflectornn.live.sources import Source
 from reflectornn.measurement.quantities import choose
 from reflectornn.measurement.recording import Recording, RecordingStopped
 from reflectornn.optics.stack import Film
 from reflectornn.output.choices import AXES, STYLE
-from reflectornn.output.folder import check_free, check_inputs_kept, load, result_files, save
+from reflectornn.output.folder import load, reserving, result_files
 from reflectornn.retrieval.result import Result
 
 RECORDING = "recording.sqlite"
@@ -50,7 +55,7 @@ def watch(
         output: The folder for the recording and the results. A recording that is there is continued.
         origin: A name for an iterable source, by which the recording knows it again.
         page: Whether to serve the page, as `view` does, with its keywords `host`, `port` and `browser`.
-        overwrite: Whether to replace results that came from other settings, or from a source with no name.
+        overwrite: Whether to replace results that came from other inputs, or from a source with no name.
         tell: Gets each line of news.
         options: Those of `retrieve_files`, and `format`, `axis` and `report` for the results.
     """
@@ -60,9 +65,7 @@ def watch(
     experiment = describe({**options, "series": folder / RECORDING})
     files, names = _checked_files(experiment, folder), result_files(style["format"], style["report"])
     choose(style["axis"], AXES, "axis")
-    inputs = [file for some in files.values() for file in some]
-    check_inputs_kept(folder, names, inputs)
-    check_free(folder, overwrite or (folder / RECORDING).exists(), names)
+    inputs, quantity = input_paths(experiment), reading_options(experiment).get("quantity")
     board = Board(folder.resolve().name)
 
     def notice(words: str) -> None:
@@ -70,14 +73,19 @@ def watch(
             tell(words)
         board.notice = words
 
-    quantity = series_quantity(experiment)
     if isinstance(source, str | Path):
         origin = str(Path(source).resolve())
-        source = Folder(Path(source), lambda path: read_role(experiment, [path], quantity), inputs, notice)
+        source = Folder(Path(source), reader(experiment, quantity), inputs, notice, experiment.stimulus_unit)
+    elif isinstance(source, Ocean):
+        source.match([file for name in FILE_FIELDS[1:] for file in files.get(name, ())])
     with ExitStack() as stack:
+        stack.enter_context(reserving(folder, names, overwrite or (folder / RECORDING).exists(), inputs))
         server = stack.enter_context(_served(board, **serving)) if page else None
         recording = stack.enter_context(closing(Recording(folder / RECORDING)))
-        _check_same_run(recording, origin, experiment, overwrite, names)
+        check_origin(recording, origin)
+        (results := Results(recording, style, overwrite)).check(fingerprint(experiment))
+        resume(recording, source, experiment, overwrite)
+        recording.note(source=origin)
         processor = Processor(experiment, files, recording, board, notice)
         if server:
             server.recording = recording
@@ -85,16 +93,14 @@ def watch(
                 tell(line)
         resumed = f", after the {recording.count:,} frames already there" * bool(recording.count)
         tell(f"Recording to {recording.path}{resumed}. Press Ctrl-C to finish.")
-        recorder = Recorder(
-            source(recording.count) if callable(source) else source, recording, quantity, frames, stop
-        )
+        recorder = Recorder(source(recording.count) if callable(source) else source, recording, frames, stop)
         with _stopping_on_signals(stop):
             recorder.follow(processor)
         if isinstance(recorder.error, RecordingStopped) or (recorder.error and not recording.count):
             raise recorder.error
         tell(f"Retrieving all {recording.count:,} frames.")
-        board.is_live, result = False, _batch(experiment, files, recording, processor)
-        save(result, folder, overwrite=True, **style)
+        board.is_live, used = False, fingerprint(experiment)
+        results.save(result := _batch(experiment, files, recording, processor), used)
     if recorder.error:
         tell(f"The source failed. The results of the {recording.count:,} frames before that are in {folder}.")
         raise recorder.error
@@ -143,21 +149,6 @@ def _checked_files(experiment: Experiment, folder: Path) -> dict[str, list[Path]
     return {"series": [folder / RECORDING], **files}
 
 
-def _check_same_run(
-    recording: Recording, origin: str | None, experiment: Experiment, overwrite: bool, names: list[str]
-) -> None:
-    about = recording.about()
-    if recording.count and about.get("source") != origin:
-        raise InputError(
-            f"{recording.path} was recorded from {about.get('source') or 'another source'}. To keep two "
-            "runs apart, choose another folder for this one."
-        )
-    # Only a source with a name is known to be going on with the run whose results these are.
-    is_same = origin is not None and about.get("settings") == experiment.in_words()
-    check_free(recording.path.parent, overwrite or is_same, names)
-    recording.note(source=origin, settings=experiment.in_words())
-
-
 def _batch(
     experiment: Experiment, files: dict[str, list[Path]], recording: Recording, processor: Processor
 ) -> Result:
@@ -166,6 +157,10 @@ def _batch(
     if first and start and (start != first[0] or len(numbers) < recording.count):
         experiment = experiment.model_copy(update={"baseline_state": numbers.index(start)})
     result = run_experiment(experiment, files, series)
+    if first and start and start != first[0]:
+        result.settings["preparation"].append(
+            f"The baseline's own frame could not start the run, so state {numbers.index(start)} did."
+        )
     if len(numbers) < recording.count:
         result.settings["preparation"].append(
             f"The run is past the limit of size, so {len(numbers):,} of its {recording.count:,} frames were "

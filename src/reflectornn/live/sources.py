@@ -5,8 +5,8 @@ It may yield None while it has nothing, so that the run can stop without waiting
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import count
+from dataclasses import dataclass, replace
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from reflectornn.api.optics import as_wavelength
 from reflectornn.arrays import as_numbers
 from reflectornn.errors import InputError
-from reflectornn.measurement.recording import Reading
+from reflectornn.measurement.readings import Reading
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.simulation.stage import HeatingStage
 
@@ -22,8 +22,8 @@ Source = Iterable[Any]
 LONGEST_NAP = 0.05  # seconds
 
 
-def checked(given: Any, quantity: str | None) -> Reading:
-    """What a user's source yielded, in ascending wavelength. `quantity` serves if it has none."""
+def checked(given: Any) -> Reading:
+    """What a user's source yielded, in ascending wavelength."""
     if not isinstance(given, Reading):
         if not isinstance(given, tuple | list) or not 2 <= len(given) <= 3:
             raise InputError(
@@ -36,10 +36,10 @@ def checked(given: Any, quantity: str | None) -> Reading:
     order = np.argsort(axis)
     numbers: dict[str, Any] = {
         name: float(as_numbers(value, name).ravel()[0])
-        for name in ("stimulus", "exposure", "time")
+        for name in ("stimulus", "exposure", "time", "counted_for")
         if (value := getattr(given, name)) is not None
     }
-    return replace(given, wavelength=axis[order], values=values[order], **numbers).taken_as(quantity)
+    return replace(given, wavelength=axis[order], values=values[order], **numbers).taken_as(None)
 
 
 def readings_of(spectra: Spectra) -> Iterator[Reading]:
@@ -52,12 +52,20 @@ def readings_of(spectra: Spectra) -> Iterator[Reading]:
             None if spectra.exposure is None else float(spectra.exposure[at]),
             spectra.quantity if spectra.quantity_known else None,
             light=spectra.light,
+            dark_subtracted=spectra.dark_subtracted,
+            counted_for=None if spectra.counted_for is None else float(spectra.counted_for[at]),
         )
 
 
-def replay(spectra: Spectra, rate: float, start: int) -> Source:
-    """A saved series from state `start` on, at `rate` frames a second."""
-    return paced((x for at, x in enumerate(readings_of(spectra)) if at >= start), rate)
+@dataclass(frozen=True)
+class Replay:
+    """A saved series, at `rate` frames a second."""
+
+    spectra: Spectra
+    rate: float
+
+    def __call__(self, start: int) -> Source:
+        return paced(islice(readings_of(self.spectra), start, None), self.rate)
 
 
 def simulated(stage: HeatingStage, rate: float, start: int) -> Source:

@@ -10,15 +10,20 @@ from reflectornn.measurement.noise import bridged
 
 MISSING, SPIKE, SATURATED = "missing", "spike", "saturated"
 DEAD, LIGHTLESS, BELOW_DARK = "dead", "lightless", "dark >= reference"
-FULL_SCALES = [2**bits - 1 for bits in (12, 14, 15, 16, 18)]
+FULL_SCALES = [2**bits - 1 for bits in (12, 14, 15, 16, 18)] + [64_000, 200_000]  # and Ocean's Maya, QE Pro
 DEAD_SHARE = 0.3  # of its neighbours' light
 DIMMEST, FAINTEST = 0.01, 4.0  # light: of the brighter pixels', and in deviations of its noise
 
 
 def saturated(counts: Array, level: float | None) -> Array:
-    """Counts at the detector's limit: `level`, or else a full scale or a flat top among noisy pixels."""
+    """Counts at the detector's limit: `level`, or else a full scale or a flat top among noisy pixels.
+
+    A source that knows its own limit marks them as infinite.
+    """
     if level is not None:
         return counts >= level
+    if (marked := np.isposinf(counts)).any():
+        return marked
     top = counts == np.nanmax(counts, initial=-np.inf)
     flat = (top[:, 1:] & top[:, :-1]).sum() >= 2
     others = np.diff(counts)[~top[:, 1:] & ~top[:, :-1]]

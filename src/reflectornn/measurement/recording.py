@@ -4,9 +4,10 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,12 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
-from reflectornn.measurement.quantities import QUANTITIES, choose
-from reflectornn.measurement.spectra import MOST_VALUES, Spectra, regrid
-from reflectornn.measurement.stimulus import from_names, natural_order, without_quantities
+from reflectornn.measurement.readings import Reading, in_order, joined
+from reflectornn.measurement.spectra import MOST_VALUES, Spectra
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FLOATS = "<f8"
-SCHEMA = f"""
+VERSION_1 = """
 BEGIN;
 CREATE TABLE about (key TEXT PRIMARY KEY, json TEXT);
 CREATE TABLE axes (id INTEGER PRIMARY KEY, wavelength_nm BLOB UNIQUE, light BLOB);
@@ -29,42 +29,28 @@ CREATE TABLE frames (
     exposure REAL, quantity TEXT, name TEXT, identity TEXT UNIQUE, time REAL
 );
 CREATE INDEX by_name ON frames (name, axis);
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = 1;
 COMMIT;
 """
-_SHORTER = """SELECT min(number) FROM frames WHERE name = ? AND name != ''
-    AND axis IN (SELECT id FROM axes WHERE length(wavelength_nm) < ?)"""
-_FIELDS = ("stimulus", "stimulus_unit", "exposure", "quantity", "name", "identity", "time")
-
-
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """One spectrum from a live source. Only `wavelength`, in nm, and `values` are needed.
-
-    A reading whose `identity` is already in the recording is not recorded again.
-    """
-
-    wavelength: Array
-    values: Array
-    stimulus: float | None = None
-    stimulus_unit: str = ""
-    exposure: float | None = None  # in seconds
-    quantity: str | None = None  # if the source knows it
-    name: str = ""
-    identity: str | None = None
-    time: float | None = None  # in seconds since 1970; by default, when it is recorded
-    light: Array | None = None  # reference - dark, if the source has already divided by it
-
-    def taken_as(self, quantity: str | None) -> "Reading":
-        """With `quantity` if it has none of its own, and with percent divided by 100."""
-        if (named := self.quantity or quantity) is None:
-            return self
-        if (named := choose(named, (*QUANTITIES, "percent"), "quantity")) == "percent":
-            return replace(self, values=self.values / 100, quantity="reflectance")
-        return replace(self, quantity=named)
-
-    def as_spectra(self) -> Spectra:
-        return _joined([self], self.values[None])
+TO_VERSION_2 = """
+BEGIN;
+ALTER TABLE frames ADD dark_subtracted INTEGER DEFAULT 0;
+ALTER TABLE frames ADD counted_for REAL;
+PRAGMA user_version = 2;
+COMMIT;
+"""
+_AXIS = "coalesce((SELECT id FROM axes WHERE wavelength_nm = :wavelength), 0)"
+_SHARES_PIXELS = "(instr(:values, substr(spectrum, 17, 16)) OR instr(spectrum, substr(:values, 17, 16)))"
+# Each line is answered from an index, so that a file of many frames is not gone through for each new one.
+_RELATED = f"""number IN (
+    SELECT number FROM frames WHERE identity = :identity
+    UNION SELECT max(number) FROM frames WHERE name = :name AND axis = {_AXIS}
+    UNION SELECT number FROM frames WHERE name = :name AND axis < {_AXIS} AND {_SHARES_PIXELS}
+    UNION SELECT number FROM frames WHERE name = :name AND axis > {_AXIS} AND {_SHARES_PIXELS}
+)"""
+_FIELDS_1 = ("stimulus", "stimulus_unit", "exposure", "quantity", "name", "identity", "time")
+_FIELDS = (*_FIELDS_1, "dark_subtracted", "counted_for")
+Span = tuple[int, int, int]  # an axis's pixels, and its ends to the nearest nm
 
 
 class Recording:
@@ -72,8 +58,9 @@ class Recording:
 
     def __init__(self, path: Path, writing: bool = True) -> None:
         self._writing = writing
-        self.path, self._lock, self.count = path, threading.Lock(), 0
-        self.replacements = 0  # how often a frame has given way to a more complete one
+        self.path, self._lock, self.count = path, threading.RLock(), 0
+        self.usual: Reading | None = None  # a frame on the run's axis, which is that of most frames
+        self.corrected: list[int] = []  # the frames that have given way to a later reading of their file
         with self._guarded():
             path.parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(path, timeout=0, check_same_thread=False)
@@ -83,10 +70,13 @@ class Recording:
                 if writing:
                     self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
                     if not self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                        self._db.executescript(SCHEMA)
-                if self._db.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+                        self._db.executescript(VERSION_1)
+                if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
                     raise InputError(f"{path} comes from a newer reflectornn. Upgrade to open it.")
-                self.count = self._db.execute("SELECT count(*) FROM frames").fetchone()[0]
+                if writing and version == 1:
+                    self._db.executescript(TO_VERSION_2)
+                self._fields = _FIELDS if writing or version > 1 else _FIELDS_1
+                self._take_stock()
             except BaseException:
                 self._db.close()
                 raise
@@ -104,67 +94,157 @@ class Recording:
 
     def note(self, **about: Any) -> None:
         with self._guarded(), self._db:
-            self._db.executemany(
-                "REPLACE INTO about VALUES (?, ?)", [(x, json.dumps(y)) for x, y in about.items()]
-            )
+            self._note(about)
 
     def add(self, reading: Reading) -> bool:
-        """Whether it was new. Once this returns, the reading outlives the process.
+        """Whether it was news. Once this returns, the reading outlives the process.
 
-        It takes the place of a shorter spectrum of the same name, which was a half-written file.
+        It takes the place of what the same file gave before it was whole.
         """
-        axis, values = (np.asarray(x, FLOATS).tobytes() for x in (reading.wavelength, reading.values))
-        light = None if reading.light is None else np.asarray(reading.light, FLOATS).tobytes()
-        reading = replace(reading, time=reading.time or time.time())
         with self._guarded():
-            with self._db as db:
-                if db.execute("SELECT 1 FROM frames WHERE identity = ?", [reading.identity]).fetchone():
-                    return False
-                known = db.execute("SELECT id FROM axes WHERE wavelength_nm = ?", [axis]).fetchone()
-                place = (
-                    known[0]
-                    if known
-                    else db.execute("INSERT INTO axes VALUES (NULL, ?, ?)", [axis, light]).lastrowid
-                )
-                (shorter,) = db.execute(_SHORTER, [reading.name, len(axis)]).fetchone()
-                db.execute(
-                    f"REPLACE INTO frames VALUES (?{', ?' * (2 + len(_FIELDS))})",
-                    [shorter, place, values, *(getattr(reading, name) for name in _FIELDS)],
-                )
-            self.count += shorter is None
-            self.replacements += shorter is not None
+            related = self._related(reading)
+            is_known = any(x.identity == reading.identity for _, x in related)
+            versions = {
+                number: x
+                for number, x in related
+                if x.name == reading.name != "" and not x.holds_the_same(reading)
+            }
+            parts = [number for number, x in versions.items() if x.is_part_of(reading)]
+            if not parts and (is_known or any(map(reading.is_part_of, versions.values()))):
+                return False
+            if parts:
+                self._replace(parts, reading)
+            else:
+                with self._db:
+                    self._insert(reading)
+                self._count(reading)
         return True
+
+    def rewrite(self, readings: Iterable[Reading], **about: Any) -> None:
+        """Puts these in the place of all its frames, and makes the note: both, or neither."""
+        with self._guarded():
+            with self._db:
+                self._db.execute("DELETE FROM frames")
+                self._db.execute("DELETE FROM axes")
+                for reading in readings:
+                    if self._twin(reading) is None:
+                        self._insert(reading)
+                self._note(about)
+            self._take_stock()
+
+    def twin(self, reading: Reading) -> Reading | None:
+        """The frame that has its identity."""
+        return None if (found := self._twin(reading)) is None else found[1]
+
+    def amend(self, reading: Reading) -> None:
+        """Puts it in the place of its twin."""
+        with self._guarded():
+            if twin := self._twin(reading):
+                self._replace([twin[0]], reading)
 
     def after(self, number: int, skip: int = 0) -> tuple[int, Reading] | None:
         """The next frame but `skip` after frame `number`, and its own number. The first follows 0."""
         found = self._select("number > ? ORDER BY number LIMIT 1 OFFSET ?", [number, skip])
         return found[0] if found else None
 
-    def spectra(self, quantity: str | None, start: int | None = None) -> tuple[Spectra, list[int]]:
-        """The series in order, on the axis of frame `start` or else the first; and each state's frame number.
+    def before(self, number: int) -> int:
+        """How many frames come before frame `number`."""
+        with self._guarded():
+            return self._db.execute("SELECT count(*) FROM frames WHERE number < ?", [number]).fetchone()[0]
 
-        Past the limit of size, it holds every second frame, or every third, and so on.
+    def frames(self) -> Iterator[Reading]:
+        """Those that it holds now, in the order of their arrival."""
+        number = 0
+        for _ in range(self.count):
+            if found := self.after(number):
+                number, reading = found
+                yield reading
+
+    def named(self, name: str) -> list[Reading]:
+        return [reading for _, reading in self._select("name = ?", [name])]
+
+    def spectra(self, quantity: str | None, start: int | None = None) -> tuple[Spectra, list[int]]:
+        """The series in order, on the usual axis; and each state's frame number.
+
+        Past the limit of size, it holds every second frame, or every third, and so on, and frame `start`.
         """
         with self._guarded():
             rows = self._db.execute("SELECT number, name FROM frames ORDER BY number").fetchall()
-        if not rows:
+        if (usual := self.usual) is None:
             raise InputError(f"{self.path} holds no spectra.")
-        numbers, start = _in_order(rows), start or rows[0][0]
-        axis = self._select("number = ?", [start])[0][1].wavelength
-        every = -(-len(numbers) // (MOST_VALUES // len(axis)))
-        numbers = numbers[numbers.index(start) % every :: every]
-        values = np.empty((len(numbers), len(axis)))
+        numbers, pixels = in_order(rows), len(usual.wavelength)
+        every = -(-len(numbers) // (MOST_VALUES // pixels))
+        numbers = numbers[numbers.index(start or rows[0][0]) % every :: every]
+        values = np.empty((len(numbers), pixels))
         readings: list[Reading] = []
         for row, number in zip(values, numbers, strict=True):
             ((_, reading),) = self._select("number = ?", [number])
-            row[:] = on_axis(reading := reading.taken_as(quantity), axis)
-            readings.append(
-                replace(reading, wavelength=axis, values=row, light=None if readings else reading.light)
-            )
-        return _joined(readings, values), numbers
+            row[:] = (reading := reading.taken_as(quantity).on_axis_of(usual)).values
+            readings.append(replace(reading, wavelength=usual.wavelength, values=row, light=usual.light))
+        return joined(readings, values), numbers
 
-    def _select(self, where: str, values: Sequence[object]) -> list[tuple[int, Reading]]:
-        columns = f"number, wavelength_nm, spectrum, light, {', '.join(_FIELDS)}"
+    def _note(self, about: dict[str, Any]) -> None:
+        rows = [(key, json.dumps(value)) for key, value in about.items()]
+        self._db.executemany("REPLACE INTO about VALUES (?, ?)", rows)
+
+    def _replace(self, numbers: list[int], reading: Reading) -> None:
+        with self._db:
+            self._db.executemany("DELETE FROM frames WHERE number = ?", [[x] for x in numbers])
+            if self._twin(reading) is None:  # or else the file has turned out to be a copy
+                self._insert(reading, min(numbers))
+        self._take_stock()
+        self.corrected += numbers
+
+    def _insert(self, reading: Reading, number: int | None = None) -> None:
+        reading = replace(reading, time=reading.time or time.time())
+        wavelength, light = _blob(reading.wavelength), None if reading.light is None else _blob(reading.light)
+        known = self._db.execute("SELECT id FROM axes WHERE wavelength_nm = ?", [wavelength]).fetchone()
+        axis = (
+            known[0]
+            if known
+            else self._db.execute("INSERT INTO axes VALUES (NULL, ?, ?)", [wavelength, light]).lastrowid
+        )
+        self._db.execute(
+            f"INSERT INTO frames VALUES (?{', ?' * (2 + len(_FIELDS))})",
+            [number, axis, _blob(reading.values), *(getattr(reading, name) for name in _FIELDS)],
+        )
+
+    def _twin(self, reading: Reading) -> tuple[int, Reading] | None:
+        return next(iter(self._select("identity = ?", [reading.identity])), None)
+
+    def _related(self, reading: Reading) -> list[tuple[int, Reading]]:
+        """Its twin, and frames from its file that may be the same spectrum at another stage of writing."""
+        if reading.identity is None:
+            return []
+        blobs = {"wavelength": _blob(reading.wavelength), "values": _blob(reading.values)}
+        return self._select(_RELATED, {"name": reading.name, "identity": reading.identity, **blobs})
+
+    def _take_stock(self) -> None:
+        self._spans: Counter[Span] = Counter()
+        self._first_of: dict[Span, Reading] = {}
+        rows = self._db.execute(
+            "SELECT min(number), count(*) FROM frames GROUP BY axis ORDER BY 1"
+        ).fetchall()
+        for number, frames in rows:
+            ((_, first),) = self._select("number = ?", [number])
+            self._first_of.setdefault(_span(first), first)
+            self._spans[_span(first)] += frames
+        self.count = self._spans.total()
+        self._choose_usual(self._spans)
+
+    def _count(self, reading: Reading) -> None:
+        self._first_of.setdefault(span := _span(reading), reading)
+        self._spans[span] += 1
+        self._choose_usual([_span(self.usual or reading), span])
+        self.count += 1
+
+    def _choose_usual(self, spans: Iterable[Span]) -> None:
+        """The commonest; or, of those equally common, the one with the most pixels."""
+        span = max(spans, key=lambda x: (self._spans[x], x[0]), default=None)
+        self.usual = None if span is None else self._first_of[span]
+
+    def _select(self, where: str, values: Sequence[object] | dict[str, object]) -> list[tuple[int, Reading]]:
+        columns = f"number, wavelength_nm, spectrum, light, {', '.join(self._fields)}"
         with self._guarded():
             rows = self._db.execute(
                 f"SELECT {columns} FROM frames JOIN axes ON axis = id WHERE {where}", values
@@ -176,7 +256,7 @@ class Recording:
                         np.frombuffer(axis, FLOATS),
                         np.frombuffer(spectrum, FLOATS),
                         light=light and np.frombuffer(light, FLOATS),
-                        **dict(zip(_FIELDS, rest, strict=True)),
+                        **dict(zip(self._fields, rest, strict=True)),
                     ),
                 )
                 for number, axis, spectrum, light, *rest in rows
@@ -207,48 +287,12 @@ def read_recording(path: Path, quantity: str | None) -> Spectra:
     if not path.is_file():
         raise InputError(f"There is no recording at {path}.")
     with closing(Recording(path, writing=False)) as recording:
-        return recording.spectra(quantity)[0]
+        return recording.spectra(quantity or recording.about().get("reading", {}).get("quantity"))[0]
 
 
-def on_axis(reading: Reading, axis: Array) -> Array:
-    """Its values, with NaN where it does not reach."""
-    if np.array_equal(reading.wavelength, axis):
-        return reading.values
-    low, high = Spectra(reading.wavelength, reading.values[None]).reach
-    return np.where(
-        (low <= axis) & (axis <= high), regrid(axis, reading.wavelength, reading.values[None])[0], np.nan
-    )
+def _blob(values: Array) -> bytes:
+    return np.asarray(values, FLOATS).tobytes()
 
 
-def _in_order(rows: list[tuple[int, str]]) -> list[int]:
-    """By the counters in the files' names, if they have them, since files may land out of order."""
-    names = list(dict.fromkeys(name for _, name in rows))
-    counted = [without_quantities(Path(name).stem) for name in names]
-    if len(set(counted)) < len(names) or not all(any(map(str.isdigit, name)) for name in counted):
-        return [number for number, _ in rows]
-    place = {names[at]: rank for rank, at in enumerate(natural_order(counted))}
-    return [number for number, name in sorted(rows, key=lambda row: place[row[1]])]
-
-
-def _joined(readings: list[Reading], values: Array) -> Spectra:
-    first, names = readings[0], [x.name for x in readings]
-    stimulus, unit = (
-        from_names([Path(name).stem for name in names]) if len(set(names)) == len(names) > 1 else (None, "")
-    )
-    if stimulus is None and any(x.stimulus is not None for x in readings):
-        stimulus, unit = (
-            np.array([x.stimulus for x in readings], float),
-            max(x.stimulus_unit for x in readings),
-        )
-    exposure = np.array([x.exposure for x in readings], float)
-    return Spectra(
-        first.wavelength,
-        values,
-        first.quantity or "reflectance",
-        stimulus,
-        unit,
-        quantity_known=first.quantity is not None,
-        exposure=None if first.exposure is None else np.nan_to_num(exposure, nan=first.exposure),
-        light=first.light if first.light is not None and len(first.light) == len(first.wavelength) else None,
-        names=names,
-    )
+def _span(reading: Reading) -> Span:
+    return len(reading.wavelength), round(reading.wavelength[0]), round(reading.wavelength[-1])
