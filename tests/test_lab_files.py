@@ -232,12 +232,14 @@ def test_a_winspec_file_counts_its_pixels_from_one(tmp_path):
         b"120000",
         b"120000",
     )
+    header.exp_sec, header.lavgexp = 0.25, 2
     region = header.ROIinfblk[0]
     region.startx, region.endx, region.groupx, region.starty, region.endy, region.groupy = 1, 20, 1, 1, 1, 1
     (path := tmp_path / "run.SPE").write_bytes(bytes(header) + struct.pack("<40f", *SAMPLE, *DARK))
     run = rr.read_spectra(path)
     assert (run.wavelength, run.quantity) == (pytest.approx(AXIS), "counts")
     assert run.values == pytest.approx(np.array([SAMPLE, DARK]))
+    assert (list(run.exposure), run.dark_subtracted) == ([0.5, 0.5], False)
 
 
 @pytest.mark.parametrize(

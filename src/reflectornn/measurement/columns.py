@@ -170,6 +170,6 @@ def _are_alike(columns: list[Column]) -> bool:
 
 
 def _listed(columns: list[Column]) -> str:
-    several = len({column.head for column in columns}) > 1
-    words = list(dict.fromkeys(f"{x.number} {x.head if several else x.name!r}" for x in columns))
+    words = list(dict.fromkeys(f"{x.number} {x.head!r}" if x.head else str(x.number) for x in columns))
+    words += dict.fromkeys(repr(x.title) for x in columns if x.title)
     return ", ".join(words[:MOST_LISTED] + ["..."] * (len(words) > MOST_LISTED))

@@ -26,7 +26,7 @@ def by_state(table: Table) -> list[Table]:
         return [table]
     axis = named[0] if named else unnamed_axis(table)
     others = [at for at in range(len(table.heads)) if at != axis and at not in named]
-    states = sweeps(table.numbers[:, axis]) or _by_keys(table, axis, others)
+    states = _by_keys(table, axis, others) or _sweeps(table.numbers[:, axis])
     if states is None and (len(others) < 2 or not any(_names_a_setting(table.heads[at]) for at in others)):
         return [table]
     states = states or [np.arange(len(table.numbers))]
@@ -51,7 +51,7 @@ def by_state(table: Table) -> list[Table]:
     ]
 
 
-def sweeps(axis: Array) -> list[Array] | None:
+def _sweeps(axis: Array) -> list[Array] | None:
     """The rows of each sweep, if the axis runs through its range and then leaps back to its start."""
     steps = np.diff(axis)
     if len(axis) <= SHORTEST_SWEEP or not np.isfinite(axis).all():
@@ -70,13 +70,9 @@ def sweeps(axis: Array) -> list[Array] | None:
 def unnamed_axis(table: Table) -> int:
     """The first column, unless it and those after it stand still while another sweeps."""
     numbers = table.numbers
-    for at in range(1, min(MOST_LABELS + 1, numbers.shape[1] - 1)):
-        if len(numbers) < 2 or numbers[0, at - 1] != numbers[1, at - 1]:
-            break
-        found = sweeps(numbers[:, at])
-        if found and all(np.all(numbers[rows, :at] == numbers[rows[0], :at]) for rows in found):
-            return at
-    return 0
+    at = int(np.argmax(numbers[0] != numbers[:2][-1]))
+    found = _sweeps(numbers[:, at]) if 0 < at <= min(MOST_LABELS, numbers.shape[1] - 2) else None
+    return at if found and all(np.all(numbers[rows, :at] == numbers[rows[0], :at]) for rows in found) else 0
 
 
 def _by_keys(table: Table, axis: int, others: list[int]) -> list[Array] | None:
@@ -92,7 +88,8 @@ def _by_keys(table: Table, axis: int, others: list[int]) -> list[Array] | None:
     if not (keys := [code for code in codes if 0 < code.max() < repeats.max()]):
         return None
     _, first, state = np.unique(np.array(keys), axis=1, return_index=True, return_inverse=True)
-    if len(np.unique(state * len(repeats) + pixel)) < 0.9 * len(pixel) or len(first) > 2 * repeats.max():
+    in_part = np.sum(np.bincount(state) < 0.9 * len(repeats))  # only one may have been stopped early
+    if in_part > 1 or len(np.unique(state * len(repeats) + pixel)) < len(pixel):
         return None
     rows = np.split(np.argsort(state, kind="stable"), np.cumsum(np.bincount(state))[:-1])
     return [rows[at] for at in np.argsort(first)]

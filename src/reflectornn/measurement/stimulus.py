@@ -60,9 +60,10 @@ Stimulus = tuple[Array | None, str]
 
 def from_heads(heads: list[str]) -> Stimulus:
     """From heads that are each a number with any one unit, or else as from names."""
-    found = [match for head in _plain(heads, dashes_join=False) if (match := _HEAD.fullmatch(head))]
+    signed = [re.sub(r"(?i)^(v[a-z]{0,2}|b)-(?=\.?\d)", r"\1=-", head) for head in heads]
+    found = [match for head in _plain(signed) if (match := _HEAD.fullmatch(head))]
     if len(found) < len(heads) or len({match[2].lower() for match in found}) > 1:
-        return from_names(heads)
+        return from_names(signed)
     unit = re.sub(r"\s*[(\[]?(counts|reflect\w*|abs\w*)[)\]]?$", "", found[0][2].strip(), flags=re.IGNORECASE)
     unit = re.sub(r"[ _]+R$", "", unit)
     return np.array([float(match[1].replace(",", ".")) for match in found]), unit.strip(" ()[]")
@@ -110,7 +111,7 @@ def without_quantities(name: str) -> str:
     return re.sub("_+", "_", _WITH_UNIT.sub("", _plain([name])[0])).strip("_")
 
 
-def _plain(names: Sequence[str], dashes_join: bool = True) -> list[str]:
+def _plain(names: Sequence[str]) -> list[str]:
     """With each sign as + or -, and each decimal point after a digit.
 
     A dash after a letter or digit only joins words, unless some names have a number there with no dash.
@@ -120,10 +121,7 @@ def _plain(names: Sequence[str], dashes_join: bool = True) -> list[str]:
         plain = [pattern.sub(form, name) for name in plain]
     signs = [re.sub(r"(?<=\d)-(?=\d)", "_", name) for name in plain]
     joins = [re.sub(r"(?<=[^\W_])-(?=\d)", "_", name) for name in plain]
-    if not dashes_join:
-        plain = signs
-    else:
-        plain = signs if signs != joins and _shapes(signs, "") < _shapes(joins, "") else joins
+    plain = signs if signs != joins and _shapes(signs, "") < _shapes(joins, "") else joins
     plain = [name.replace("\0", "-") for name in plain]
     if (shapes := _shapes(plain, "_ ")) > 1:
         for doubtful, respelled in _DOUBTFUL:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.tables.cells import split
+from reflectornn.tables.cells import NUMBER, split
 from reflectornn.tables.lines import Line
 from reflectornn.tables.transposed import SHORTEST_AXIS
 
@@ -50,7 +50,7 @@ def find_blocks(above: list[Line], body: list[Line], separator: str) -> tuple[li
         piece = _Piece(gap, rows, axis, len(split(rows[0][1].rstrip(" \t" + separator), separator)))
         unread = [x for x in gap if not _COMMENT.match(x[1]) and x[1] not in seen]
         if pieces and _goes_on(pieces[-1], piece, interrupted=bool(unread)):
-            pieces[-1].rows += [x for x in unread if any(map(str.isdigit, x[1]))] + rows
+            pieces[-1].rows += [x for x in unread if _may_be_a_row(x[1], separator)] + rows
             pieces[-1].axis = np.r_[pieces[-1].axis, axis]
         else:
             pieces.append(piece)
@@ -71,13 +71,21 @@ def find_blocks(above: list[Line], body: list[Line], separator: str) -> tuple[li
     return blocks, gap
 
 
-def block_titles(blocks: list[Block], separator: str) -> list[str]:
-    """What differs among the lines above the blocks."""
+def block_titles(blocks: list[Block], heads: list[list[str]], separator: str) -> list[str]:
+    """What differs among the lines above the blocks, and is not in their `heads` already."""
     depth = min(len(block.above) for block in blocks[1:])
     aboves = [[line for _, line in block.above[-depth:]] for block in blocks]
-    common = set(aboves[0]).intersection(*aboves)
-    titles = [" ".join(line for line in above if line not in common) for above in aboves]
-    return [" ".join(title.replace(separator, " ").split()).strip('#"[] ') for title in titles]
+    common, titles = set(aboves[0]).intersection(*aboves), []
+    for above, own in zip(aboves, heads, strict=True):
+        lines = [line.replace(separator, " ").strip('#"[] ').split() for line in above if line not in common]
+        headed = set(" ".join(own).replace(separator, " ").split())
+        titles.append(" ".join(word for words in lines if not set(words) <= headed for word in words))
+    return titles
+
+
+def _may_be_a_row(line: str, separator: str) -> bool:
+    cells = [cell for cell in split(line, separator) if cell]
+    return any(map(str.isdigit, line)) and (len(cells) > 1 or bool(NUMBER.fullmatch(cells[0])))
 
 
 def _value(cell: str) -> float:

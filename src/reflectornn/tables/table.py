@@ -67,7 +67,9 @@ def parse_tables(path: Path, lines: list[Line], layout: str | None = None) -> li
         return tables
     return [
         replace(table, titles=[title] * len(table.heads))
-        for table, title in zip(tables, block_titles(blocks, separator), strict=True)
+        for table, title in zip(
+            tables, block_titles(blocks, [x.heads for x in tables], separator), strict=True
+        )
     ]
 
 
