@@ -87,9 +87,11 @@ def _by_keys(table: Table, axis: int, others: list[int]) -> list[Array] | None:
     codes = [np.unique(x, return_inverse=True)[1] for x in (*columns, *map(np.array, table.words.values()))]
     if not (keys := [code for code in codes if 0 < code.max() < repeats.max()]):
         return None
-    _, first, state = np.unique(np.array(keys), axis=1, return_index=True, return_inverse=True)
+    state = np.zeros(len(pixel), int)
+    for key in keys:
+        _, first, state = np.unique(state * (key.max() + 1) + key, return_index=True, return_inverse=True)
     in_part = np.sum(np.bincount(state) < 0.9 * len(repeats))  # only one may have been stopped early
-    if in_part > 1 or len(np.unique(state * len(repeats) + pixel)) < len(pixel):
+    if in_part > 1 or not np.diff(np.sort(state * len(repeats) + pixel)).all():
         return None
     rows = np.split(np.argsort(state, kind="stable"), np.cumsum(np.bincount(state))[:-1])
     return [rows[at] for at in np.argsort(first)]

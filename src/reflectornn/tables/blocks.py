@@ -37,8 +37,6 @@ def find_blocks(above: list[Line], body: list[Line], separator: str) -> tuple[li
     starts_row = re.compile(
         rf"\s*{number}\s+(?:[-+.\d#]|[nN][aA]|[iI]nf)" if separator == " " else rf" *{number} *[{separator}]"
     ).match
-    if all(starts_row(line) for _, line in body):
-        return [Block(above, body)], []
     pieces: list[_Piece] = []
     seen, gap = {line for _, line in above}, list(above)
     for is_row, group in groupby(body, lambda line: bool(starts_row(line[1]))):
@@ -90,7 +88,8 @@ def _may_be_a_row(line: str, separator: str) -> bool:
 
 def _value(cell: str) -> float:
     """Near enough to compare axes, whichever the decimal mark."""
-    return float(re.sub(r"[.,](?=.*[.,])", "", cell).replace(",", "."))
+    plain = cell.replace(",", ".")
+    return float(plain.replace(".", "", plain.count(".") - 1))
 
 
 def _goes_on(before: _Piece, piece: _Piece, interrupted: bool) -> bool:

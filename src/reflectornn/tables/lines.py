@@ -7,7 +7,7 @@ from pathlib import Path
 from reflectornn.errors import InputError
 from reflectornn.tables.workbook import workbook_lines
 
-MOST_BYTES, LONGEST_LINE = 100_000_000, 5_000_000
+MOST_BYTES, LONGEST_LINE, MOST_LINES = 100_000_000, 5_000_000, 10_000_000
 EXPORT_HINTS = {
     ".xls .ods": "In the spreadsheet program, save it as .xlsx or CSV.",
     ".procspec .ocv": "In OceanView or SpectraSuite, save it as tab-delimited text.",
@@ -42,6 +42,8 @@ def read_lines(path: Path) -> list[Line]:
     check_size(path)
     in_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
     text = "\n".join(workbook_lines(path)) if in_workbook else read_text(path)
+    if len(text) > MOST_LINES and max(map(text.count, "\r\n")) > MOST_LINES:
+        raise InputError(f"{path} has over the limit of {MOST_LINES:,} lines. Split the run.")
     if len(text) > LONGEST_LINE and max(map(len, text.splitlines())) > LONGEST_LINE:
         raise InputError(f"{path} has a line longer than the limit of {LONGEST_LINE // 10**6} MB.")
     text = plain_text(text)

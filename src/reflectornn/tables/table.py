@@ -26,6 +26,7 @@ from reflectornn.tables.lines import Line, not_text
 from reflectornn.tables.transposed import MOST_LABELS, NAMES_AXIS, Transposed, find_transposed
 
 LONGEST_PREAMBLE = 300  # in lines
+MOST_COLUMNS = 300_000
 _DATA_FOLLOWS = re.compile(r'["\s]*(#data|\[data\]|>+begin.*<+)[\s";,]*', re.IGNORECASE)
 _TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d+:\d\d")
 _SPOILT = re.compile(
@@ -53,14 +54,18 @@ def parse_tables(path: Path, lines: list[Line], layout: str | None = None) -> li
     marks = [at for at, (_, line) in enumerate(lines[:LONGEST_PREAMBLE]) if _DATA_FOLLOWS.fullmatch(line)]
     preamble, lines = (lines[: marks[0] + 1], lines[marks[0] + 1 :]) if marks else ([], lines)
     separator = find_separator(lines)
+    if any(len(x) > MOST_COLUMNS and len(split(x, separator)) > MOST_COLUMNS for _, x in lines[-2:]):
+        raise InputError(f"{path} has over the limit of {MOST_COLUMNS:,} columns.")
     if layout != "columns" and (turned := find_transposed(path, lines, separator, layout)):
         return [_from_rows(path, turned, preamble, separator)]
     first, last = _data_span(path, lines, separator)
-    blocks, footer = find_blocks([*preamble, *lines[:first]], lines[first:last], separator)
+    above, body = [*preamble, *lines[:first]], lines[first:last]
+    plain = parse_plain(body, separator, "," if separator != "," and "," in body[0][1] else ".")
+    blocks, footer = find_blocks(above, body, separator) if plain is None else ([Block(above, body)], [])
     shared = [line for _, line in (*blocks[0].above, *footer, *lines[last : last + LONGEST_PREAMBLE])]
-    tables = [_from_block(path, blocks[0], separator, shared)]
+    tables = [_from_block(path, blocks[0], separator, shared, plain)]
     for block in blocks[1:]:
-        table = _from_block(path, block, separator, [line for _, line in block.above] + shared)
+        table = _from_block(path, block, separator, [line for _, line in block.above] + shared, None)
         headed_once = not any(table.heads) and len(table.heads) == len(tables[0].heads)
         tables.append(replace(table, heads=tables[0].heads) if headed_once else table)
     if len(tables) == 1:
@@ -73,11 +78,12 @@ def parse_tables(path: Path, lines: list[Line], layout: str | None = None) -> li
     ]
 
 
-def _from_block(path: Path, block: Block, separator: str, notes: list[str]) -> Table:
+def _from_block(path: Path, block: Block, separator: str, notes: list[str], plain: Array | None) -> Table:
+    """`plain` holds its numbers, if they have been parsed already."""
     above, data = header_rows(block.above, separator), block.rows
     sample = [split(line, separator)[:CELLS_JUDGED] for _, line in data[:: len(data) // 40 + 1]]
     decimal = decimal_mark(path, sample, separator)
-    numbers = parse_plain(data, separator, decimal)
+    numbers = parse_plain(data, separator, decimal) if plain is None else plain
     heads = [] if numbers is None else join_heads(above, numbers.shape[1], separator)
     if numbers is None or (
         above and not any(heads) and len(above[-1]) > numbers.shape[1] and separator != " "
