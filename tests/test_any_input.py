@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from test_columns import blocks, long
+from test_formats import MAPS, MATERIALS, jcamp
 
 import reflectornn as rr
 from reflectornn.api.experiment import Experiment, describe
@@ -81,12 +83,34 @@ def test_a_table_of_spectra(folder, text):
 
 
 @settings(max_examples=40)
-@given(st.binary(max_size=200), st.sampled_from(["csv", "xlsx", "sif", "spe", "sqlite"]))
+@given(st.binary(max_size=200), st.sampled_from(["csv", "xlsx", "sif", "spe", "sqlite", "mat", "npz", "npy"]))
 def test_bytes_under_any_name(folder, content, suffix):
     (path := folder / f"bytes.{suffix}").write_bytes(content)
     with gives_a_result_or_a_clear_error():
         rr.read_spectra(path)
     assert path.read_bytes() == content
+
+
+@settings(max_examples=80)
+@given(
+    st.sampled_from(
+        [
+            "gate_V,nm,R\n" + long("{gate},{nm},{r}"),
+            blocks("Gate = {} V\nnm,R\n"),
+            jcamp("400B0%S0K\n510B2Kl\n530B1"),
+            *MATERIALS.values(),
+            *MAPS.values(),
+        ]
+    ).flatmap(damaged)
+)
+def test_any_other_layout(folder, text):
+    (path := folder / "other.txt").write_text(text, encoding="utf-8")
+    with suppress(rr.InputError):
+        assert np.all(np.diff(rr.read_spectra(path).wavelength) > 0)
+    with suppress(rr.InputError):
+        assert (material := rr.read_material(path)).nk(material.range).real.min() >= 0
+    with suppress(rr.InputError):
+        assert (cube := open_cube(path, None, None, None)).read(0).shape[-1] == len(cube.wavelength)
 
 
 @thorough

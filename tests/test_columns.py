@@ -44,6 +44,13 @@ def places(run):
         ("R,R_err,Rfit,residual", [0]),
         ("Model,Measured,StdDev", [1]),
         ("raw,smoothed", [0]),
+        ("y,dy", [0]),
+        ("R,R0", [0]),
+        ("R,R.1,R.2", [0, 1, 2]),
+        ("upper flake,middle flake", [0, 1]),
+        ("mean,std", [0]),
+        ("R_mean,R_min,R_max", [0]),
+        ("0 min,5 min", [0, 1]),
         ("20C,20C err,50C,50C err", [0, 2]),
         ("R 4K,T 4K,R 77K,T 77K", [0, 2]),
         ("T,R,A", [1]),
@@ -79,6 +86,9 @@ def test_heads_decide_which_columns_are_states(read, heads, states):
         "sample,reference",
         "counts,dark",
         "Rs,Rp",
+        "R0,R1,error",
+        "1 V,5 V max",
+        "R,R_norm",
         "n,k",
         "eps1,eps2",
         "Psi,Delta",
@@ -147,6 +157,35 @@ def test_an_axis_that_may_be_wavenumbers_needs_its_unit(read, name, axis):
     assert read(rows(axis, R), name, unit="nm").wavelength == pytest.approx(axis)
 
 
+@pytest.mark.parametrize("head", ["A", "Wavelength A", "Sample m"])
+def test_a_letter_that_names_a_column_is_no_unit(read, head):
+    assert read(f"{head},B\n" + rows(3 * AXIS, R)).wavelength == pytest.approx(3 * AXIS)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Wavelength nm   Reflectance %   Std Dev",
+        "# Columns: wavelength, reflectance (%), error",
+        "# wl,%R,err",
+        "nm %R err\n# measured on the first of May",
+    ],
+)
+def test_a_header_need_not_be_written_as_the_numbers_are(read, header):
+    assert read(f"{header}\n" + rows(AXIS, 100 * R, R, between=" ")).values == pytest.approx(R[None])
+
+
+def test_a_name_that_starts_with_a_decimal_point_is_not_a_hidden_file(tmp_path):
+    for name in (".5V", "1V", "._1V"):
+        (tmp_path / f"{name}.txt").write_text(rows(AXIS, R))
+    for source in (tmp_path, tmp_path / "*.txt"):
+        assert list(rr.read_spectra(source).stimulus) == [0.5, 1]
+
+
+def test_counters_after_a_word_are_not_negative():
+    assert natural_order(["neg_02", "neg_01"]) == natural_order(["m2_a", "m1_a"]) == [1, 0]
+
+
 def test_utf8_is_not_taken_for_a_windows_encoding(read):
     assert list(read(numbered("\u22122V,\u22121V")).stimulus) == [-2, -1]
     assert read(numbered("20\u2103,80\u2103")).stimulus_unit == "\u00b0C"
@@ -186,6 +225,7 @@ def blocks(title, between=","):
         "wavelength;reflectance;state\n" + long("{nm};{r};{gate}V").replace(".", ","),
         "date,gate (V),nm,R\n" + long("2027-01-02 10:00:{at:02},{gate},{nm},{r}"),
         "".join("gate_V,nm,R\n" + long("{gate},{nm},{r}", LONG[at : at + 20]) for at in (0, 20, 40)),
+        "nm,-1 V,0 V,2 V\n-,V,V,V\n" + rows(AXIS, *STATES),
         blocks("# Vg = {} V\n", " "),
         "My run\n" + blocks("\n[Head]\nGate = {} V\nXKind = nm\n[Data]\n", "\t"),
         blocks("Gate,{} V\nnm,R\n"),
@@ -251,6 +291,8 @@ def test_repeated_wavelengths_and_interruptions_leave_one_spectrum(read, text):
         ("Frame,Row,Wavelength,Intensity\n" + long("1,{gate},{nm},{r}"), "parts of the sensor"),
         (long("{nm} 70 {r} {r}1 {gate}"), "option columns"),
         (blocks("# {} V\n").replace("\n600.0", "\nabout 600.0", 1), "line 12"),
+        (rows(AXIS, R, R / 100), "option columns"),
+        ("gate_V,nm\n" + long("{gate},{nm}"), "no column of values"),
         ("Time (s),R\n" + rows(AXIS, R), "must be a wavelength"),
         ("nm,R\n" + rows(AXIS, R) + "nm,T\n" + rows(AXIS + 2000, R), "file of its own"),
     ],

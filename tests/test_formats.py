@@ -13,6 +13,7 @@ import reflectornn as rr
 from reflectornn.api.experiment import describe
 from reflectornn.api.preparation import input_files, prepare
 from reflectornn.cli import browse
+from reflectornn.cli.experiment_file import read_experiment
 from reflectornn.maps.cube import open_cube
 from reflectornn.measurement.recording import Reading, Recording
 
@@ -122,6 +123,7 @@ MATERIALS = {
     "words.csv": "nm,Ordinary e1,Ordinary e2,Extraordinary e1,Extraordinary e2\n400,3,4,2,0\n800,9,0,2,0\n",
     "blocks.csv": "Extraordinary\nnm,n,k\n400,1.5,0\n800,1.6,0\nOrdinary\nnm,n,k\n400,2,1\n800,3,0\n",
     "errors.csv": "No.,nm,n,n err,k,k_std\n1,400,2,0.1,1,0.1\n2,800,3,0.1,0,0.1\n",
+    "grouped.csv": "Axis,Values,\nnm,n,k\n400,2,1\n800,3,0\n",
     "chinese.csv": "波长(nm),折射率,消光系数\n400,2,1\n800,3,0\n",
 }
 
@@ -200,7 +202,8 @@ def test_an_envi_cube(tmp_path, interleave, order):
     text = (
         "\ufeffENVI\nSamples = 3\nlines = 2\nbands = 20\nheader offset = 4\ndata type = 2\nbyte order = 1\n"
         f"interleave = {interleave}\nreflectance scale factor = 10000\ndata ignore value = -9\n"
-        f"bbl = {{0{', 1' * 19}}}\nwavelength units = µm\nwavelength = {{{', '.join(map(str, AXIS / 1e3))}}}\n"
+        f"bbl = {{0{', 1' * 19}}}\nwavelength units = µm\n"
+        f"wavelength = {{{', '.join(map(str, AXIS / 1e3))}}}\n"
     )
     for path in (write(tmp_path / "scan.hdr", text), data):
         assert cube_in(path) == pytest.approx(expected, nan_ok=True)
@@ -299,6 +302,17 @@ def test_a_far_cell_is_named(tmp_path, cell):
 def test_an_endless_line_is_refused(tmp_path):
     with pytest.raises(rr.InputError, match="line longer than the limit"):
         rr.read_spectra(write(tmp_path / "a.csv", "0.1," * 1_300_000))
+
+
+def test_an_experiment_file_chooses_the_columns(tmp_path):
+    table = "nm,Rs,Rp\n" + rows(AXIS, R, rr.reflectance(AXIS, "SiO2 300 / Si"))
+    write(tmp_path / "a.csv", table)
+    text = "series =\u00a0'a.csv'\rcolumns = ['Rp']\rstack = 'film 300 / Si'\rdispersion = 'clear'\rna = 0"
+    options = read_experiment(write(tmp_path / "a.toml", text))
+    del options["output"]
+    result = rr.retrieve_files(method="physics", **options)
+    assert result.settings["state_names"] == ["Rp"]
+    assert result.n[0] == pytest.approx(rr.material("SiO2").nk(AXIS).real, abs=0.02)
 
 
 def test_inspect_knows_each_kind_of_file(tmp_path, monkeypatch, capsys):

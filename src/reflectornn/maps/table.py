@@ -61,7 +61,7 @@ def cube_from_table(path: Path, unit: str | None, columns: Chosen | None) -> xar
         notes = [line for _, line in lines[:at]] + table.notes
         return _from_rows(replace(table, heads=heads, notes=notes), unit, columns)
     table = _one_table(path, lines)
-    if len(table.heads) > 2 and all(map(_PLACE_HEAD.search, table.heads[1:])):
+    if len(table.heads) > 2 and sum(not _PLACE_HEAD.search(head) for head in table.heads) == 1:
         return _from_columns(table, unit)
     if table.heads == [""] * 4 and unnamed_axis(table) == 2:
         return _from_rows(replace(table, heads=["x", "y", "wave", ""]), unit, columns)
@@ -150,6 +150,8 @@ def _long_values(table: Table, rest: list[int], chosen: Chosen | None) -> tuple[
 
 def _from_columns(table: Table, unit: str | None) -> xarray.DataArray:
     """Places are in pixels of the scan, unless the header gives its size."""
+    order = np.argsort([bool(_PLACE_HEAD.search(head)) for head in table.heads], kind="stable")
+    table = replace(table, heads=[table.heads[at] for at in order], numbers=table.numbers[:, order])
     wavelength, heads, values = split_axis(table, unit)
     x, y = np.array([_PLACE_HEAD.findall(head)[-1] for head in heads.values()], float).T
     axes = [np.unique(steps, return_inverse=True) for steps in (y, x, np.zeros(len(x)))]
@@ -159,7 +161,7 @@ def _from_columns(table: Table, unit: str | None) -> xarray.DataArray:
         sized = re.fullmatch(r"\d+[.,]?\d*", size.get(side, ""))
         step = float(size[side].replace(",", ".")) / (steps[-1] + 1) if sized else 0
         coordinates[name] = (name, steps * (step or 1), {"units": size.get("unit", "") if step else ""})
-    return _labelled(table, _placed(table.path, axes, values), wavelength, coordinates, table.heads[1])
+    return _labelled(table, _placed(table.path, axes, values), wavelength, coordinates, table.heads[-1])
 
 
 def _placed(path: Path, axes: list[tuple[Array, Array]], rows: Array) -> Array:

@@ -6,10 +6,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError, suggest
 from reflectornn.measurement.axis import onto, split_axis
-from reflectornn.measurement.heads import INTENSITY, quantity_in, role_of
+from reflectornn.measurement.heads import INTENSITY, PROCESSED, quantity_in, role_of
 from reflectornn.measurement.spectra import MOST_VALUES
 from reflectornn.measurement.stimulus import quantities_in
 from reflectornn.tables.lines import plain_text
@@ -17,8 +19,9 @@ from reflectornn.tables.table import Table
 
 Chosen = str | int | Sequence[str | int]
 MOST_LISTED = 12
+FEW, UNLIKE = 4, 20  # so few columns with no heads are no series, if their sizes differ by this factor
 _LETTERS = {"r": "reflectance", "t": "transmittance", "a": "absorbance"}
-_LETTER = re.compile(r"([rta])(?:[\s_(\[]|$|(?:exp|meas)\b)", re.IGNORECASE)
+_LETTER = re.compile(r"([rta])(?:[\s_.(\[]|$|(?:exp|meas)\b)", re.IGNORECASE)
 _NOT_A_SERIES = re.compile(r"(r_?[sp]|[nk]|e(ps)?[12])(?![a-z\d=]| =)", re.IGNORECASE)
 _PAIRED = {"e1", "e2", "eps1", "eps2"}
 _UNKNOWN_SCRIPT = re.compile(r"[^\x00-\x7f]{2}")
@@ -95,7 +98,9 @@ def state_columns(path: Path, columns: list[Column], quantity: str | None) -> li
     if len(columns) == 1:
         return columns
     if len({x.title for x in columns}) > 1 and len({x.number for x in columns if not x.head}) > 1:
-        states = []  # each state has several columns, and nothing says what they are
+        states = list[Column]()  # each state has several columns, and nothing says what they are
+    elif _are_unnamed_and_unlike(columns):
+        states = []
     elif _differ_only_in_numbers(columns):
         return columns
     elif states := _without_asides(columns):
@@ -116,19 +121,22 @@ def role_in(column: Column) -> str | None:
 def _without_asides(columns: list[Column]) -> list[Column]:
     """Without errors, fits, counters, darks and references. Empty if one of those may be a state."""
     roles = [role_in(column) for column in columns]
-    if len(set(roles)) == 1:
-        return columns if roles[0] in (None, "sample") else []
-    wanted = None if None in roles else "sample"
-    states = [column for column, role in zip(columns, roles, strict=True) if role == wanted]
-    others = [x for x, role in zip(columns, roles, strict=True) if role in ("dark", "reference", "sample")]
-    if not (others := [x for x in others if role_in(x) != wanted]):
+    wanted = next((role for role in (None, "sample") if role in roles), "mean")
+    states = [x for x, role in zip(columns, roles, strict=True) if role == wanted]
+    asides = [(x, role) for x, role in zip(columns, roles, strict=True) if role not in (wanted, "setting")]
+    # "0 V (ref)" beside "1 V" is a state, and so is "R0" beside "R1".
+    stimuli, forms = {found for x in states for found in quantities_in(x.name)}, set(map(_form, states))
+    if any(_form(x) in forms or not set(quantities_in(x.name)) <= stimuli for x, _ in asides):
+        return []
+    if not any(role in ("dark", "reference", "sample") for _, role in asides):
         return states
-    # "dark, lit" and "0 V (ref), 1 V" are states, and raw counts are not to lose their dark unnoticed.
-    stimuli = {found for x in states for found in quantities_in(x.name)}
-    known = wanted is None and all(
-        _quantity(x, True) not in (None, "counts") or re.search(r"\d", x.name) for x in states
-    )
-    return states if known and all(set(quantities_in(x.name)) <= stimuli for x in others) else []
+    # So is "dark" beside "lit"; and raw counts are not to lose their dark unnoticed.
+    finished = all(_quantity(x, True) not in (None, "counts") or re.search(r"\d", x.name) for x in states)
+    return states if finished and wanted is None else []
+
+
+def _form(column: Column) -> str:
+    return re.sub(r"[-+]?[.,\d]*\d", "0", column.name)
 
 
 def _of_one_quantity(columns: list[Column], asked: str | None) -> list[Column]:
@@ -147,14 +155,21 @@ def _of_one_quantity(columns: list[Column], asked: str | None) -> list[Column]:
 
 
 def _quantity(column: Column, by_letter: bool) -> str | None:
-    letter = _LETTER.match(column.head) if by_letter else None
+    letter = (_LETTER.match(column.head) or _LETTER.fullmatch(column.title)) if by_letter else None
     stated = quantity_in(column.head) or quantity_in(column.title) or (letter and _LETTERS[letter[1].lower()])
     return stated or ("counts" if INTENSITY.search(column.head) else None)
 
 
+def _are_unnamed_and_unlike(columns: list[Column]) -> bool:
+    """As a spectrum and its error are, or a reflectance and the counts behind it."""
+    if len(columns) > FEW or any(column.name for column in columns):
+        return False
+    levels = [float(np.median(np.nan_to_num(column.values))) for column in columns]
+    return 0 < UNLIKE * min(levels) < max(levels)
+
+
 def _differ_only_in_numbers(columns: list[Column]) -> bool:
-    names = {column.name for column in columns}
-    return len({re.sub(r"[-+.,\d]+", "", name) for name in names}) == 1 and not names & _PAIRED
+    return len(set(map(_form, columns))) == 1 and not any(column.name in _PAIRED for column in columns)
 
 
 def _are_alike(columns: list[Column]) -> bool:
@@ -163,6 +178,8 @@ def _are_alike(columns: list[Column]) -> bool:
     if _differ_only_in_numbers(columns):
         return True
     if len({x[0].lower() for column in columns if (x := _NOT_A_SERIES.match(column.head))}) > 1:
+        return False
+    if len({bool(PROCESSED.search(name)) for name in names}) > 1:
         return False
     stimulated = [bool(quantities_in(name) or re.fullmatch(r"[-+.,\de]*\d", name)) for name in names]
     unread = any(_UNKNOWN_SCRIPT.search(name) and not quantity_in(name) for name in names)

@@ -26,7 +26,7 @@ def constant_in(head: str) -> str | None:
         return None
     words = _IN_PLANE.sub(r"\1", _OUT_OF_PLANE.sub(r"\1", _spaced(head.partition(",")[0]))).strip()
     layered = re.match(r"(n|k|e1|e2) ", words) if re.match(r"\w+ ", head) else None
-    for name in (words, layered[1] if layered else ""):
+    for name in (words, layered[1] if layered else "", words.rpartition(" ")[2] * (role_of(head) is None)):
         if found := [constant for constant, pattern in _CONSTANTS.items() if re.fullmatch(pattern, name)]:
             return found[0]
     return None

@@ -13,7 +13,7 @@ from reflectornn.tables.lines import check_size
 RECORDING_SUFFIX = ".sqlite"
 MOST_FILES, MOST_BYTES = 20_000, 1_000_000_000
 NOT_DATA = re.compile(
-    r"[.~].*|(notes?|readme|log)\b.*|(nk|states)\.csv|thumbs\.db|.*\.(png|jpe?g|tiff?|bmp|svg|pdf|html?|docx?|pptx?|md|toml|ini|json|py|ipynb|nc|sqlite(-wal)?|tmp|part|crdownload|zip|log|lnk)",
+    r"(~|\.(?!\d)).*|(notes?|readme|log)\b.*|(nk|states)\.csv|thumbs\.db|.*\.(png|jpe?g|tiff?|bmp|svg|pdf|html?|docx?|pptx?|md|toml|ini|json|py|ipynb|nc|sqlite(-wal)?|tmp|part|crdownload|zip|log|lnk)",
     re.IGNORECASE,
 )
 OTHER_ROLE = re.compile(
@@ -68,7 +68,7 @@ def _expand(path: Path) -> Iterable[Path]:
             (folder for folder in path.parents if folder.is_dir()), Path()
         )  # its name may hold brackets
         pattern = str(path.relative_to(base))
-        found = (base / name for name in glob.iglob(pattern, root_dir=base))  # noqa: PTH207
+        found = (base / name for name in glob.iglob(pattern, root_dir=base, include_hidden=True))  # noqa: PTH207
     else:
         return [path]
     return (file for file in found if not NOT_DATA.fullmatch(file.name) and file.is_file())

@@ -29,26 +29,30 @@ PER_SECOND = re.compile(r"/ ?s(ec)?\b|per[ _]sec|cps", re.IGNORECASE)
 DARK_SUBTRACTED = re.compile(
     r"(bg|background|dark)[ _-]?(corr|sub)[a-z]*|(minus|-) ?(bg|background|dark)$", re.IGNORECASE
 )
+PROCESSED = _words(r"norm(ali[sz]ed)?|corr(ected)?|scaled|offset|shifted|filtered|interp[a-z]*")
 COUNTER = re.compile(
-    r"\W*(frame|roi|region|row|col(umn)?|pixel|px|index|idx|no|nr|number|#|unnamed: 0|point|scan|step"
-    r"|state|id|序号|番号)([ _]?(no|nr|number|index|id|#))?\W*",
+    r"\W*(frame|roi|region|row|col(umn)?|pixel|px|chan(nel)?|index|idx|no|nr|number|#|unnamed: 0|point|scan"
+    r"|step|state|id|序号|番号)([ _]?(no|nr|number|index|id|#))?\W*",
     re.IGNORECASE,
 )
 SETTING = re.compile(
-    r"\W*(time|timestamp|elapsed|date|temp|temperature|gate|bias|voltage|v_?[bt]?g|field|current|power|pressure"
-    r"|strain|angle|aoi|exposure|integration|thickness|position|温度|时间|時間|电压|電圧)(?![a-z])[^\d]*",
+    r"\W*(time|timestamp|elapsed|date|temp|temperature|gate|bias|voltage|v_?[bt]?g|field|current|power"
+    r"|pressure|raman[ _]shift|strain|angle|aoi|exposure|integration|thickness|position"
+    r"|温度|时间|時間|电压|電圧)(?![a-z])(\D|(?<=cm-)1)*",
     re.IGNORECASE,
 )
 # Columns that stand beside a spectrum. The first that fits counts, so "fit error" is an error.
 _ROLES = {
     "error": _words(
         r"[rt]?err(ors?)?|[rt]?std(ev|dev|err)?|s\.?d|sem|sigma|\u03c3|unc(ert[a-z]*)?|deviation|variance"
-        r"|noise|snr|weights?|ci|lower|upper|flag|mask|^[du]_?[rt]$|\u00b1|\+/?-|fehler|误差|誤差|偏差"
+        r"|noise|snr|weights?|ci|(lower|upper).bound|flag|(?<!\d)(?<!\d[ _])min(?!\W*\d|[)\]])"
+        r"|max|^[du]_?[rty]$|\u00b1|\+/?-|fehler|误差|誤差|偏差"
     ),
     "fit": _words(
         r"[rt]?fit(ted)?|bestfit|model(l?ed)?|[rt]?calc(ulated)?|[rt]?sim(ulat[a-z]+)?|theor[a-z]+|generated"
-        r"|resid(uals?)?|smooth(ed)?|deriv[a-z]*|^(mean|average|avg)(?!.*\d)|拟合|フィット|計算値?"
+        r"|resid(uals?)?|smooth(ed)?|deriv[a-z]*|拟合|フィット|計算値?"
     ),
+    "mean": _words(r"^(mean|average|avg|median)(?!.*\d)"),
     "dark": _words(r"dark|background|bg|bkg|dunkel|暗[电電]流|背景|ダーク"),
     "reference": _words(
         r"ref(?!\.?[ _]*[(\[]?%)|referen[cz]e?|white|lamp|mirror|blank|bare|(?<!on[ _])substrate|[ri]_?0$"

@@ -31,7 +31,8 @@ def by_state(table: Table) -> list[Table]:
         return [table]
     states = states or [np.arange(len(table.numbers))]
     settings = [at for at in others if _is_setting(table, at, states)]
-    settings = settings if len(settings) < len(others) else settings[:-1]
+    if settings and len(settings) == len(others) and not _names_a_setting(table.heads[settings[-1]]):
+        settings.pop()  # a flat spectrum
     levels = {at: np.array([np.median(table.numbers[rows, at]) for rows in states]) for at in settings}
     timed = [at for at in settings if _EXPOSURE.match(table.heads[at])]
     titles = _titles(table, {at: x for at, x in levels.items() if at not in timed}, states)

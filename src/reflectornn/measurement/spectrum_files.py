@@ -42,7 +42,7 @@ def read_spectrum_file(
     spectra = _as_spectra(wavelength, states, quantity, has_stimulus=camera is None)
     read = {(x.number, x.title) for x in states}
     unread = dict.fromkeys(x.head or x.title for x in every if (x.number, x.title) not in read)
-    return replace(spectra, light=light, unread=[] if light is not None else [x for x in unread if x])
+    return replace(spectra, light=light, unread=[x for x in unread if x])
 
 
 def stated_quantity(words: str, values: Array) -> str | None:

@@ -27,15 +27,15 @@ _ANY_NUMBER = re.compile(rf"([-+]?)({_DIGITS}(?:e[-+]?\d{{1,2}}(?={_UNIT}))?)(?:
 _HEAD = re.compile(
     r"(?:[^\d+-]*[=_ ]|[a-z]*?)([+-]?\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)[ _]?([^\d]*)", re.IGNORECASE
 )
-_SIGNED = r"\.?\d[\d.,p]*(?:e-?\d+)?[ _]?(?:[mun\u03bck]?(?:v|a|t|oe)|°?c|deg|%|pct)(?![a-z\d])"
+_SIGNED = r"\.?\d[\d.,p]*(?:e-?\d+)? ?(?:[mun\u03bck]?(?:v|oe|(?-i:[AT]))|°?(?-i:C)|deg|%|pct)(?![a-z\d])"
 _SYMBOL = r"(?<![a-z])((?:v_?[bt]?gs?|v_?ds|v_?b|[vbti]|gate|bias)?)"
 # Spellings of a sign or a decimal point, and their plain forms.
 _SPELLINGS = [
     (re.compile(pattern, re.IGNORECASE), plain)
     for pattern, plain in (
         (r"(?<=\d)(?:point|dot|pt)(?=\d)", "."),
-        (r"(?:neg(?:ative)?|minus)[ _-]?(?=\.?\d)", "_-"),
-        (r"(?<![a-z])(?:pos(?:itive)?|plus)[ _-]?(?=" + _SIGNED + ")", "_+"),
+        (rf"(?:neg(?:ative)?|minus)(?:(?=\.?\d)|[ _-](?={_SIGNED}))", "_-"),
+        (rf"(?<![a-z])(?:pos(?:itive)?|plus)[ _-]?(?={_SIGNED})", "_+"),
         (rf"(?<!\d){_SYMBOL}(?-i:m)(?={_SIGNED})", r"\1_-"),
         (rf"(?<!\d){_SYMBOL}(?-i:p)(?={_SIGNED})", r"\1_+"),
         (r"(?<![^\W_])(?<!\.)\.(?=\d)", "0."),

@@ -25,13 +25,11 @@ UNITS: dict[str, tuple[str, Callable[[Array], Array]]] = {
 }
 _WRITTEN = {name: re.compile(rf"(?<![a-z])({x})(?![a-z])", re.IGNORECASE) for name, (x, _) in UNITS.items()}
 ONLY_A_UNIT = re.compile(rf"\W*({'|'.join(pattern for pattern, _ in UNITS.values())})\W*", re.IGNORECASE)
-_LETTERS = {"a": "angstrom", "m": "m"}  # units only at the end of an axis's name
-_LAST_LETTER = re.compile(r"(?:^|[(\[_/,= ])\s*([am])\s*[)\]]?\s*$", re.IGNORECASE)
+_LETTERS = {"a": "angstrom", "m": "m"}  # units only at the end of an axis's name, and if the numbers agree
+_LAST_LETTER = re.compile(r"(?:([(\[])|^|[_/,= ])\s*([am])\s*[)\]]?\s*$", re.IGNORECASE)
 _WAVENUMBER = re.compile(r"wave[ _]?n(um|o)|^\W*wn(?![a-z])|wellenzahl|波数", re.IGNORECASE)
-_NOT_AN_AXIS = re.compile(
-    r"pixel|raman|shift|rel\.|(?<!t)hz|^\W*(time|angle|temperature|voltage)(?!.*(wave|energy|nm))",
-    re.IGNORECASE,
-)
+_NOT_AN_AXIS = re.compile(r"pixel|raman|shift.*cm|rel\.|(?<!t)hz", re.IGNORECASE)
+_ANOTHER_SCAN = re.compile(r"(time|angle|temperature|voltage) ?([(\[].*[)\]])?", re.IGNORECASE)
 _NOTE_ON_AXIS = re.compile(
     r"\W*(?:(?:x[ _-]?(?:axis)?[ _]?(?:units?|mode|kind|label)|wavelength[ _]units?)(.*)"
     r"|(?:axis ?unit\[[1-9]\]|range(?= ?\())(?P<raman>.*)|units\W+(\w+)\W+(?:nk|e1e2)\W*)",
@@ -43,13 +41,15 @@ LONGEST_UNSAID = 2600  # in nm. Few spectrometers pass it, but angstroms and wav
 
 def axis_unit(table: Table, head: str, axis: Array, given: str | None) -> str:
     """The file's word comes first, then the option `given`, then what only one unit can mean."""
-    if given is not None and _unit_in(given) is None:
-        raise InputError(f"unit must be one of {', '.join(UNITS)}, not {given!r}.")
-    given = given and _unit_in(given)
+    if given is not None:
+        if not (named := _LETTERS.get(given.strip().lower()) or _unit_in(given)):
+            raise InputError(f"unit must be one of {', '.join(UNITS)}, not {given!r}.")
+        given = named
+    another_scan = _ANOTHER_SCAN.fullmatch(head) and not re.search(r"\d", "".join(table.heads))
     for words, from_raman_software in [(head, False), *_noted(table.notes)]:
-        stated = _unit_in(words)
+        stated = _unit_in(words) or _letter_in(words, axis)
         shift = from_raman_software and stated == "cm-1" != given
-        if shift or _NOT_AN_AXIS.search(words):
+        if shift or another_scan or _NOT_AN_AXIS.search(words):
             raise InputError(
                 f"{table.path}: the axis {words.strip()!r} must be a wavelength, an energy or a wavenumber"
                 + (", not a Raman shift. If it is no shift, give the option unit: cm-1." if shift else ".")
@@ -81,6 +81,17 @@ def _noted(notes: list[str]) -> list[tuple[str, bool]]:
 
 
 def _unit_in(text: str) -> str | None:
-    letter = _LAST_LETTER.search(text)
-    written = (name for name, pattern in _WRITTEN.items() if pattern.search(text))
-    return next(written, _LETTERS[letter[1].lower()] if letter else None)
+    return next((name for name, pattern in _WRITTEN.items() if pattern.search(text)), None)
+
+
+def _letter_in(text: str, axis: Array) -> str | None:
+    """A letter with no brackets may only name a column, as in "wavelength A"."""
+    if not (found := _LAST_LETTER.search(text)):
+        return None
+    unit = _LETTERS[found[2].lower()]
+    agrees = (
+        axis.max() < 1
+        if unit == "m"
+        else found[1] or (NAMES_AXIS.search(text) and axis.max() > LONGEST_UNSAID)
+    )
+    return unit if agrees else None

@@ -83,8 +83,10 @@ def parse_cells(path: Path, rows: list[Row], columns: list[int], decimal: str) -
                 raise ValueError
             return float(plain.replace(group, "").replace(decimal, ".")) / (1 if plain == cell else 100)
         except ValueError:
+            hint = " Save it with one decimal mark, and none for thousands." * bool(NUMBER.fullmatch(cell))
             raise InputError(
                 f"{path}, line {line}: {cell[:40]!r} is not a number with {decimal!r} as its decimal mark."
+                + hint
             ) from None
 
     return np.array([np.array([parse(line, cells[at]) for at in columns]) for line, cells in rows])
@@ -93,6 +95,8 @@ def parse_cells(path: Path, rows: list[Row], columns: list[int], decimal: str) -
 def parse_plain(lines: list[Line], separator: str, decimal: str) -> Array | None:
     """Lines of nothing but numbers, at the speed of C. None if they hold anything else."""
     text = "\n".join([line.rstrip(" \t" + separator) for _, line in lines])
+    if not text.strip():
+        return None
     if decimal == ",":
         if "." in text or separator == ",":
             return None

@@ -1,9 +1,11 @@
 """The heads of a table's columns, from the lines above its numbers."""
 
 import re
+from functools import reduce
 
 from reflectornn.tables.cells import BLANKS, split
 from reflectornn.tables.lines import Line
+from reflectornn.tables.transposed import NAMES_AXIS
 
 HEADER_ROWS = 3
 _RULE = re.compile(r"[\s#%;!|+,]*[-=_*]{3}[-=_*\s|+;,]*")
@@ -16,14 +18,18 @@ _NAME_AND_UNIT = re.compile(
 )
 
 
-def header_rows(above: list[Line], separator: str) -> list[list[str]]:
-    """The cells of the last lines, without ruled lines and the marks of comments."""
-    lines = [line for _, line in above[-2 * HEADER_ROWS :] if not _RULE.fullmatch(line)][-HEADER_ROWS:]
-    return [split(x if x[0] == separator != " " else _MARKS_A_COMMENT.sub("", x), separator) for x in lines]
+def find_heads(above: list[Line], width: int, separator: str) -> list[str]:
+    """The heads of `width` columns, or empty strings."""
+    lines = [line for _, line in above[-2 * HEADER_ROWS :] if not _RULE.fullmatch(line)]
+    lines = [x if x[0] == separator != " " else _MARKS_A_COMMENT.sub("", x) for x in lines]
+    heads = _joined([split(line, separator) for line in lines[-HEADER_ROWS:]], width, separator)
+    if any(heads) and not (separator == " " and any(head.endswith(",") for head in heads)):
+        return heads
+    return next(filter(None, (_written_freely(line, width) for line in reversed(lines))), [""] * width)
 
 
-def join_heads(rows: list[list[str]], width: int, separator: str) -> list[str]:
-    """The rows of names and of units just above the numbers, joined column by column."""
+def _joined(rows: list[list[str]], width: int, separator: str) -> list[str]:
+    """The rows of names and of units just above the numbers, column by column."""
     header: list[list[str]] = []
     for cells in reversed(rows):
         if separator == " " and len(cells) != width:
@@ -35,7 +41,20 @@ def join_heads(rows: list[list[str]], width: int, separator: str) -> list[str]:
         if cells[0].endswith(("=", ":")) or cells[1] == "=":  # a setting and its value
             break
         header.insert(0, [cell if cell.strip("()[]") not in BLANKS else "" for cell in [*cells, ""][:width]])
-    return [" ".join(parts).strip() for parts in zip(*header, strict=True)] or [""] * width
+    return [
+        reduce(lambda head, part: head if head.endswith(f" {part}") else f"{head} {part}", parts).strip()
+        for parts in zip(*header, strict=True)
+    ]
+
+
+def _written_freely(line: str, width: int) -> list[str] | None:
+    """A header that names the axis, though it has another separator than the numbers, or a remark below."""
+    line = re.sub(r"(?i)^(columns?|fields|format)\s*[:=]", "", line).strip()
+    for cells in (*(re.split(mark, line) for mark in ("\t+", ";", ",", " {2,}")), _SPACED_HEAD.findall(line)):
+        first = cells[0] if len(cells) == width else ""
+        if NAMES_AXIS.search(first) and not re.search(r"[:=]|(?<![-\w])\d", line if width == 2 else first):
+            return [cell.strip(' ",') for cell in cells]
+    return None
 
 
 def name_and_unit(head: str) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """A TOML file of settings, as people type it."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,12 @@ def read_toml(path: Path) -> dict[str, Any]:
     """Keys may be in any letter case, and have dashes for underscores, as the command's options do."""
     if check_size(path) > MOST_BYTES:
         raise InputError(f"{path} is larger than the limit for settings, {MOST_BYTES // 10**6} MB.")
+    # Text pasted from a page or a letter may have other spaces and line ends than TOML allows.
+    text = re.sub(
+        r"(?m)^[^\S\n]*([\w-]+)[^\S\n]*=[^\S\n]*", r"\1 = ", "\n".join(read_text(path).splitlines())
+    )
     try:
-        return _plain(path, tomllib.loads(read_text(path)))
+        return _plain(path, tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hint = "Text needs quotes (single ones around a Windows path), and a number needs a decimal point."
         raise InputError(f"{path} is not a TOML file: {error}. {hint}") from None

@@ -21,7 +21,7 @@ from reflectornn.tables.cells import (
     parse_plain,
     split,
 )
-from reflectornn.tables.header import header_rows, join_heads
+from reflectornn.tables.header import find_heads
 from reflectornn.tables.lines import Line, not_text
 from reflectornn.tables.transposed import MOST_LABELS, NAMES_AXIS, Transposed, find_transposed
 
@@ -44,6 +44,9 @@ class Table:
     titles: list[str] | None = None  # of each column: what sets it apart from others with its head
     places: list[int] | None = None  # of each column in the file, from 0, if some are left out
     words: dict[str, list[str]] = field(default_factory=dict)  # the columns of text, by their heads
+
+    def __post_init__(self) -> None:
+        self.numbers[np.isinf(self.numbers)] = np.nan
 
 
 def parse_tables(path: Path, lines: list[Line], layout: str | None = None) -> list[Table]:
@@ -80,22 +83,27 @@ def parse_tables(path: Path, lines: list[Line], layout: str | None = None) -> li
 
 def _from_block(path: Path, block: Block, separator: str, notes: list[str], plain: Array | None) -> Table:
     """`plain` holds its numbers, if they have been parsed already."""
-    above, data = header_rows(block.above, separator), block.rows
+    above, data = block
+    if not data:
+        raise _no_table(path)
     sample = [split(line, separator)[:CELLS_JUDGED] for _, line in data[:: len(data) // 40 + 1]]
     decimal = decimal_mark(path, sample, separator)
     numbers = parse_plain(data, separator, decimal) if plain is None else plain
-    heads = [] if numbers is None else join_heads(above, numbers.shape[1], separator)
+    heads = [] if numbers is None else find_heads(above, numbers.shape[1], separator)
     if numbers is None or (
-        above and not any(heads) and len(above[-1]) > numbers.shape[1] and separator != " "
+        above
+        and not any(heads)
+        and len(split(above[-1][1], separator)) > numbers.shape[1]
+        and separator != " "
     ):
         rows = [(at, split(line, separator)) for at, line in data]
-        table = _from_cells(path, rows, join_heads(above, _width(path, rows, separator), separator), decimal)
+        table = _from_cells(path, rows, find_heads(above, _width(path, rows, separator), separator), decimal)
     else:
         table = Table(path, heads, numbers, [])
     unheaded = above and len(table.heads) > 2 and not any(table.heads)
     if separator == "," and unheaded and not any("." in line for _, line in data):
         raise InputError(f"{path}: the header has fewer columns than the numbers. {_COMMA_HINT}")
-    return replace(table, numbers=np.where(np.isinf(table.numbers), np.nan, table.numbers), notes=notes)
+    return replace(table, notes=notes)
 
 
 def _from_rows(path: Path, turned: Transposed, preamble: list[Line], separator: str) -> Table:

@@ -78,8 +78,7 @@ def variables_table(path: Path, layout: str | None) -> Table:
             columns.append(part)
     if len(columns) == 1:
         raise InputError(f"{path} has no spectra as long as its axis, {axis}. It has {_listed(variables)}.")
-    numbers = np.hstack(columns, dtype=float)
-    return Table(path, heads, np.where(np.isinf(numbers), np.nan, numbers), [], titles)
+    return Table(path, heads, np.hstack(columns, dtype=float), [], titles)
 
 
 def _titles(variables: dict[str, Array], axis: str, count: int) -> list[str]:
@@ -104,7 +103,7 @@ def _from_matrix(path: Path, matrix: Array, layout: str | None) -> Table:
             )
         layout = "columns" if down else "rows"
     numbers = matrix if layout == "columns" else matrix.T
-    return Table(path, [""] * numbers.shape[1], np.where(np.isinf(numbers), np.nan, numbers), [])
+    return Table(path, [""] * numbers.shape[1], numbers, [])
 
 
 def _from_numpy(path: Path) -> Iterator[tuple[str, Array]]:
