@@ -276,6 +276,10 @@ def test_blocks_of_sample_dark_and_reference_give_one_spectrum(read):
         "nm,R\n" + rows(AXIS[:12], R[:12]) + "# second grating\n" + rows(AXIS[9:], R[9:]),
         "nm,R\n" + rows(AXIS[:17], R[:17]) + "Page 2\nnm,R\n" + rows(AXIS[17:], R[17:]),
         rows(*(np.repeat(x, np.arange(20) % 3 + 1) for x in (AXIS, R))),
+        "nm,R\n"
+        + rows(AXIS[:4], R[:4], ["lamp on", "", "", ""])
+        + "# steady\n"
+        + rows(AXIS[4:], R[4:], [""] * 16),
         "nm,R\n" + rows(AXIS, R) + "Peaks\nNo.,nm,R\n1,480,0.3\n2,620,0.2\n",
     ],
 )

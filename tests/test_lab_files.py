@@ -113,6 +113,7 @@ def test_counts_can_be_taken_from_a_file_that_has_them_all(tmp_path):
         ("Abs", "absorbance", 1),
         ("[% transmittance]", "transmittance", 0.01),
         ("Counts", "counts", 1),
+        ("Reflectance contrast (%)", "contrast", 0.01),
         ("%R", "reflectance", 0.01),
     ],
 )

@@ -9,7 +9,7 @@ import numpy as np
 from reflectornn.api.experiment import Experiment, describe
 from reflectornn.api.optics import is_path
 from reflectornn.api.options import NAMES
-from reflectornn.api.preparation import input_files, prepare, series_quantity
+from reflectornn.api.preparation import input_files, prepare
 from reflectornn.api.retrieve import retrieve
 from reflectornn.api.stack_text import parse_stack
 from reflectornn.errors import InputError
@@ -17,7 +17,6 @@ from reflectornn.measurement.bad_pixels import MISSING, any_of
 from reflectornn.measurement.counts import merged
 from reflectornn.measurement.file_sets import Source
 from reflectornn.measurement.material_files import read_material
-from reflectornn.measurement.series import read_spectra
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.measurement.stimulus import Stimulus, from_names
 from reflectornn.optics.stack import Stack
@@ -41,13 +40,6 @@ def run_experiment(
     experiment: Experiment, inputs: dict[str, list[Path]], series: Spectra | None = None
 ) -> Result:
     options = sample_options(experiment)
-    series = series or read_spectra(
-        inputs["series"],
-        unit=experiment.unit,
-        quantity=series_quantity(experiment),
-        layout=experiment.layout,
-        columns=experiment.columns,
-    )
     prepared = prepare(experiment, inputs, series)
     stimulus, unit = _stimulus(experiment, prepared.series)
     result = retrieve(
@@ -61,11 +53,11 @@ def run_experiment(
         **options,
     )
     files = {name: [x.name for x in some] for name, some in inputs.items()}
+    unread = ", ".join(prepared.series.unread)
     result.settings.update(
         files={"bare": None, **{name: x[0] if len(x) == 1 else x for name, x in files.items()}},
         state_names=prepared.series.names,
-        preparation=prepared.notes
-        + [f"Not read as states: {', '.join(series.unread)}."] * bool(series.unread),
+        preparation=prepared.notes + ([f"Not read as states: {unread}."] if unread else []),
     )
     left_out = merged(prepared.left_out, result.left_out)
     if MISSING in left_out:

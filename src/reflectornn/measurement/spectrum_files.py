@@ -46,11 +46,11 @@ def read_spectrum_file(
 
 
 def stated_quantity(words: str, values: Array) -> str | None:
-    """What heads or notes say that the values are. Of a contrast or a ratio, they do not say which."""
+    """What heads or notes say that the values are. A "ratio" may be to a mirror or to the bare sample."""
     stated = quantity_in(words)
     if stated is None and INTENSITY.search(words) and np.mean(values > MOST_PERCENT) > 0.1:
         return "counts"
-    return None if stated in ("contrast", "ratio") else stated
+    return None if stated == "ratio" else stated
 
 
 def _as_spectra(wavelength: Array, states: list[Column], quantity: str | None, has_stimulus: bool) -> Spectra:
@@ -108,15 +108,9 @@ def _with_its_references(
         return [sample._replace(head="counts, dark-corrected", title="", values=signal)], light
     ratio = signal / np.where(light > 0, light, np.nan)
     if not (rest := [column for column, role in zip(columns, roles, strict=True) if role is None]):
-        scale = 100 if quantity == "percent" else 1
-        return [
-            sample._replace(
-                head="reflectance",
-                title="",
-                values=ratio * scale,
-                notes=[x for x in sample.notes if not noted_values([x])],
-            )
-        ], light
+        values = ratio * (100 if quantity == "percent" else 1)
+        notes = [note for note in sample.notes if not noted_values([note])]  # those are of the counts
+        return [sample._replace(head="reflectance", title="", values=values, notes=notes)], light
     # Its own counts show whether the processed column is in percent.
     first, *others = state_columns(path, rest, quantity)
     lit = light > np.nan_to_num(light).max() / 2

@@ -45,7 +45,8 @@ def find_blocks(above: list[Line], body: list[Line], separator: str) -> tuple[li
             continue
         rows = list(group)
         axis = np.array([_value(found[1]) for _, line in rows if (found := starts_row(line))])
-        piece = _Piece(gap, rows, axis, len(split(rows[0][1].rstrip(" \t" + separator), separator)))
+        widths = [len(split(x.rstrip(" \t" + separator), separator)) for _, x in rows[:: len(rows) // 5 + 1]]
+        piece = _Piece(gap, rows, axis, min(widths))  # a few rows may have a note beside them
         unread = [x for x in gap if not _COMMENT.match(x[1]) and x[1] not in seen]
         if pieces and _goes_on(pieces[-1], piece, interrupted=bool(unread)):
             pieces[-1].rows += [x for x in unread if _may_be_a_row(x[1], separator)] + rows
