@@ -35,18 +35,20 @@ def inspect(
     overwrite: Overwrite = False,
 ) -> None:
     """Show and plot what is read from a file."""
-    from reflectornn.maps.cube import holds_a_cube, open_cube
+    from reflectornn.maps.recognition import holds_a_cube
     from reflectornn.measurement.constant_heads import PAIRS
     from reflectornn.measurement.material_files import holds_a_material
 
     found: rr.Material | Spectra
-    if len(files) == 1 and (quantity.lower() in PAIRS if quantity else holds_a_material(files[0])):
+    if len(files) == 1 and layout is None and holds_a_cube(files[0]):
+        from reflectornn.maps.cube import open_cube
+
+        found = _some_places(open_cube(files[0], variable, unit, quantity, columns))
+    elif len(files) == 1 and (quantity.lower() in PAIRS if quantity else holds_a_material(files[0])):
         found = rr.read_material(files[0], unit=unit, quantity=quantity)
         print(f"Optical constants, {found.range[0]:g}-{found.range[1]:g} nm")
         for wavelength, index in zip(found.range, found.nk(found.range), strict=True):
             print(f"At {wavelength:g} nm: n = {index.real:.6g}, k = {index.imag:.6g}")
-    elif len(files) == 1 and layout is None and holds_a_cube(files[0]):
-        found = _some_places(open_cube(files[0], variable, unit, quantity, columns))
     else:
         found = rr.read_spectra(files, unit=unit, quantity=quantity, layout=layout, columns=columns)
         _describe(found)

@@ -10,8 +10,9 @@ import xarray
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError, suggest
-from reflectornn.maps.envi import cube_from_envi, envi_header
-from reflectornn.maps.table import cube_from_table, is_map_table
+from reflectornn.maps.envi import cube_from_envi
+from reflectornn.maps.recognition import NETCDF_SUFFIXES, envi_header
+from reflectornn.maps.table import cube_from_table
 from reflectornn.maps.variables import cube_from_variables
 from reflectornn.measurement.axis import in_nm
 from reflectornn.measurement.columns import Chosen
@@ -23,7 +24,6 @@ from reflectornn.tables.variables import holds_variables, read_variables
 
 DIMENSIONS = ("y", "x", "state", "wavelength")
 SPECTRAL = re.compile(rf"wl\b|nm\b|ev\b|{NAMES_AXIS.pattern}", re.IGNORECASE)
-NETCDF_SUFFIXES = (".nc", ".nc4", ".cdf", ".h5", ".hdf5")
 MOST_PLACES, MOST_VALUES_A_PLACE = 4_000_000, 5_000_000
 TILE_SIDE, TILE_VALUES, FEWEST_TILES = 8, 1_000_000, 32
 
@@ -112,20 +112,6 @@ def open_cube(
         "reflectance" if named == "percent" else named,
         data.attrs.get("divisor", 1.0) * (100.0 if in_percent else 1.0),
     )
-
-
-def holds_a_cube(path: Path) -> bool:
-    """Whether a file or folder says that it holds a map."""
-    if path.is_dir():
-        return any((path / name).exists() for name in ("zarr.json", ".zgroup"))
-    if path.suffix.lower() in NETCDF_SUFFIXES or envi_header(path):
-        return True
-    try:
-        if holds_variables(path):
-            return any(values.ndim > 2 for values in read_variables(path).values())
-        return is_map_table(path)
-    except InputError:  # it is for the reader of spectra to say why
-        return False
 
 
 def _from_file(

@@ -8,26 +8,15 @@ import numpy as np
 import xarray
 
 from reflectornn.errors import InputError
+from reflectornn.maps.recognition import ENVI_SUFFIXES
 from reflectornn.tables.lines import plain_text, read_text
-
-DATA_SUFFIXES = ("", ".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".cube")
-
-
-def envi_header(path: Path) -> Path | None:
-    """The header, if `path` is either file of the pair."""
-    if path.suffix.lower() == ".hdr":
-        return path
-    if path.suffix.lower() not in DATA_SUFFIXES or not path.is_file():
-        return None
-    names = (f"{name}{suffix}" for name in (path.name, path.stem) for suffix in (".hdr", ".HDR"))
-    return next((header for name in names if (header := path.with_name(name)).is_file()), None)
 
 
 def cube_from_envi(path: Path, header: Path) -> xarray.DataArray:
     """The numbers stay on the disk. Its attributes say how they are scaled, and which are blank."""
     from spectral.io import envi
 
-    names = (header.stem + case(suffix) for suffix in DATA_SUFFIXES for case in (str.lower, str.upper))
+    names = (header.stem + case(suffix) for suffix in ENVI_SUFFIXES for case in (str.lower, str.upper))
     beside = [path] if path != header else [x for name in names if (x := header.with_name(name)).is_file()]
     if not beside:
         raise InputError(f"{header} has no file of numbers beside it, such as {header.stem}.dat.")

@@ -14,6 +14,7 @@ import xarray
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
+from reflectornn.maps.recognition import LATERAL, PLACE_HEAD, lateral_header
 from reflectornn.measurement.axis import in_nm, named_axes, split_axis
 from reflectornn.measurement.columns import Chosen, Column, chosen_columns, state_columns
 from reflectornn.measurement.heads import PERCENT, quantity_in, role_of
@@ -21,32 +22,20 @@ from reflectornn.measurement.long_tables import unnamed_axis
 from reflectornn.measurement.notes import noted_values
 from reflectornn.measurement.spectra import MOST_VALUES
 from reflectornn.measurement.spectrum_files import stated_quantity
-from reflectornn.tables.cells import NUMBER, find_separator, split
+from reflectornn.tables.cells import find_separator
 from reflectornn.tables.lines import Line, read_lines
-from reflectornn.tables.table import LONGEST_PREAMBLE, Table, parse_tables
+from reflectornn.tables.table import Table, parse_tables
 from reflectornn.tables.transposed import SHORTEST_AXIS
 
-_LATERAL = re.compile(
-    r"\W*(?:(?:stage|pos(?:ition)?)[ _]?)?([xy])(?![a-z]|\W?(?:axis|unit))\W*(?:_?pos[a-z]*)?[\W_]*(.*?)\W*",
-    re.IGNORECASE,
-)
 _NUMBER_HEAD = re.compile(r"(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)\s*([a-z\u03bc\u00e5]*|cm-1)", re.IGNORECASE)
-_PLACE_HEAD = re.compile(r"\((\d+) ?/ ?(\d+)\)")
 _SCAN_SIZE = re.compile(r"\W*Scan(Width|Height|Unit)\s*=\s*([^\s;]+)", re.IGNORECASE)
 SAME_PLACE = 0.2  # of the scan's step: a stage never returns to quite the same position
-
-
-def is_map_table(path: Path) -> bool:
-    """Whether its header names places."""
-    lines = read_lines(path)
-    places = any(len(_PLACE_HEAD.findall(line[:2000])) > 1 for _, line in lines[:LONGEST_PREAMBLE])
-    return places or _lateral_header(lines, find_separator(lines)) is not None
 
 
 def cube_from_table(path: Path, unit: str | None, columns: Chosen | None) -> xarray.DataArray:
     lines = read_lines(path)
     separator = find_separator(lines)
-    if header := _lateral_header(lines, separator):
+    if header := lateral_header(lines, separator):
         at, heads = header
         # Wavelengths as heads would pass for a row of data.
         plain = (lines[at][0], separator.join(["column"] * len(heads)))
@@ -61,7 +50,7 @@ def cube_from_table(path: Path, unit: str | None, columns: Chosen | None) -> xar
         notes = [line for _, line in lines[:at]] + table.notes
         return _from_rows(replace(table, heads=heads, notes=notes), unit, columns)
     table = _one_table(path, lines)
-    if len(table.heads) > 2 and sum(not _PLACE_HEAD.search(head) for head in table.heads) == 1:
+    if len(table.heads) > 2 and sum(not PLACE_HEAD.search(head) for head in table.heads) == 1:
         return _from_columns(table, unit)
     if table.heads == [""] * 4 and unnamed_axis(table) == 2:
         return _from_rows(replace(table, heads=["x", "y", "wave", ""]), unit, columns)
@@ -75,27 +64,9 @@ def _one_table(path: Path, lines: list[Line]) -> Table:
     return replace(first, numbers=np.concatenate([table.numbers for table in (first, *others)]))
 
 
-def _lateral_header(lines: list[Line], separator: str) -> tuple[int, list[str]] | None:
-    """The line that heads the columns x and y, and its heads. LabSpec leaves those two blank."""
-    for at, (_, line) in enumerate(lines[: min(LONGEST_PREAMBLE, len(lines) - 1)]):
-        heads, below = (_filled(x, separator) for x in (line.lstrip("# "), lines[at + 1][1]))
-        if separator == " " and len(heads) > len(below):  # "x (um)" is one head
-            heads = re.findall(r"\S+(?: [(\[][^)\]]*[)\]])?", " ".join(heads))
-        lateral = sorted(x[1].lower() for head in heads if (x := _LATERAL.fullmatch(head)))
-        if lateral == ["x", "y"] and len(heads) > 2 and not any(map(NUMBER.fullmatch, heads[:2])):
-            return at, heads
-        if len(heads) >= SHORTEST_AXIS and all(map(NUMBER.fullmatch, heads)):
-            return (at, ["x", "y", *heads]) if len(below) == len(heads) + 2 else None
-    return None
-
-
-def _filled(line: str, separator: str) -> list[str]:
-    return [cell for cell in split(line, separator) if cell]
-
-
 def _from_rows(table: Table, unit: str | None, columns: Chosen | None) -> xarray.DataArray:
     path, heads, numbers = table.path, table.heads, table.numbers
-    lateral = {x[1].lower(): (at, x[2]) for at, head in enumerate(heads) if (x := _LATERAL.fullmatch(head))}
+    lateral = {x[1].lower(): (at, x[2]) for at, head in enumerate(heads) if (x := LATERAL.fullmatch(head))}
     if len(lateral) < 2:
         raise InputError(f"{path} needs numbers in its columns x and y.")
     rest = [at for at in range(len(heads)) if at not in (lateral["x"][0], lateral["y"][0])]
@@ -150,10 +121,10 @@ def _long_values(table: Table, rest: list[int], chosen: Chosen | None) -> tuple[
 
 def _from_columns(table: Table, unit: str | None) -> xarray.DataArray:
     """Places are in pixels of the scan, unless the header gives its size."""
-    order = np.argsort([bool(_PLACE_HEAD.search(head)) for head in table.heads], kind="stable")
+    order = np.argsort([bool(PLACE_HEAD.search(head)) for head in table.heads], kind="stable")
     table = replace(table, heads=[table.heads[at] for at in order], numbers=table.numbers[:, order])
     wavelength, heads, values = split_axis(table, unit)
-    x, y = np.array([_PLACE_HEAD.findall(head)[-1] for head in heads.values()], float).T
+    x, y = np.array([PLACE_HEAD.findall(head)[-1] for head in heads.values()], float).T
     axes = [np.unique(steps, return_inverse=True) for steps in (y, x, np.zeros(len(x)))]
     size = {found[1].lower(): found[2] for note in table.notes if (found := _SCAN_SIZE.match(note))}
     coordinates = {}
