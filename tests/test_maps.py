@@ -238,8 +238,9 @@ def test_contrast_with_no_baseline(cube, cluster, tmp_path):
     assert np.diff(found["exciton"].values[0, 1:, 0]) == pytest.approx(0.02, abs=0.002)
 
 
-def test_preparing_needs_no_more_memory_for_a_larger_cube(cube, sample, tmp_path):
+def test_preparing_needs_no_more_memory_for_a_larger_cube(cube, sample, tmp_path, monkeypatch):
     peaks = []
+    monkeypatch.setattr("reflectornn.maps.reference.CANDIDATES", 2)  # fits are slow while memory is traced
     for repeats in (4, 4, 16):
         tiled = np.tile(cube.values, (4 * 4, repeats * 3, 1, 1))
         path = tmp_path / f"{len(peaks)}.nc"

@@ -1,39 +1,82 @@
 import json
-import subprocess
-import sys
-import time
+import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
-from reflectornn.study import paper
+import reflectornn as rr
+from reflectornn.cli import app
+from reflectornn.networks.weights import build
+from reflectornn.study import models, paper
 from reflectornn.study.claims import judge_claims
 from reflectornn.study.notebook import Notebook
 from reflectornn.study.rows import all_rows
+from reflectornn.study.scales import SCALES
+
+TINY = replace(
+    SCALES["smoke"],
+    published={"samples": 64, "epochs": 2, "batch": 64, "validation": 16},
+    comparisons={"samples": 64, "epochs": 1, "steps": 1, "batch": 8, "validation": 8},
+    network_samples=32,
+    default_samples=2,
+)
+full_settings = models._settings
+
+
+class Interrupted(Exception):
+    pass
 
 
 def reproduce(folder, *words):
-    command = [sys.executable, "-m", "reflectornn", "reproduce", "-o", folder, *words]
-    return subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
-    )
+    app(["reproduce", "-o", str(folder), *words], standalone_mode=False)
+
+
+def narrow_settings(name, scale):
+    settings = full_settings(name, scale)
+    model = settings.model.model_copy(update={"latent": settings.model.latent // 4, "layers": 2})
+    return settings.model_copy(update={"model": model})
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    """A smoke run that is killed among its comparisons, and then resumed."""
+    """Every part of the study at the least size, interrupted among its comparisons and then resumed."""
     folder = tmp_path_factory.mktemp("study")
-    early = folder / "parts" / "comparison latent 256.json"
-    with reproduce(folder) as process:
-        while process.poll() is None and not early.exists():
-            time.sleep(0.05)
-        process.kill()
-    assert not (folder / "report.html").exists()
-    done = {path: path.stat().st_mtime_ns for path in (early, folder / "published" / "model.zip")}
-    said = (process := reproduce(folder, "--scale", "smoke")).communicate(timeout=500)[0]
-    assert process.returncode == 0, said
+    early, done = folder / "parts" / "comparison latent 256.json", {}
+
+    def here(work, jobs, *_):
+        for job in pickle.loads(pickle.dumps(jobs)):  # as a worker would get them
+            if early.exists() and not done:
+                raise Interrupted
+            yield work(*job)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(SCALES, "smoke", TINY)
+        for name, smaller in {
+            "study.models.in_parallel": here,
+            "study.simulated.in_parallel": here,
+            "study.models.MOST_AT_ONCE": 1,
+            "study.models._settings": narrow_settings,
+            "study.physics.find_excitons": lambda result: rr.excitons(result, (1.7, 2.2)),
+            "networks.training.STANDARDISING_SAMPLES": 32,
+            "simulation.sets.CHUNK": 32,
+            "analysis.sensitivity.MOST_POINTS": 10,
+        }.items():
+            patch.setattr(f"reflectornn.{name}", smaller)
+        with pytest.raises(Interrupted):
+            reproduce(folder)
+        assert not (folder / "report.html").exists()
+        done |= {path: path.stat().st_mtime_ns for path in (early, folder / "published" / "model.zip")}
+        reproduce(folder, "--scale", "smoke")
     assert done == {path: path.stat().st_mtime_ns for path in done}
     return folder
+
+
+def test_every_comparison_can_be_built_at_its_full_size():
+    with torch.device("meta"):
+        built = [build(full_settings(name, SCALES["full"])) for name in paper.COMPARISONS]
+    assert len(set(map(repr, built))) == len(paper.COMPARISONS)
 
 
 def test_the_report_covers_the_papers_figures(study):
@@ -54,7 +97,7 @@ def test_the_report_covers_the_papers_figures(study):
     assert rows["RAS, 47 nm WS2 on a DBR"]["note"] == "simulated from measured tables"
     assert rows["Theta (K) of planted A, from 10-400 K"]["default"] == pytest.approx(250, abs=15)
     assert rows["Theta (K) of MoS2 A, from 20-140 C"]["default"] is None
-    assert figures["budget"]["share_of_schedule"] == 2048 / (800_000 * 200)
+    assert figures["budget"]["share_of_schedule"] == 128 / (800_000 * 200)
     assert sorted(x.name for x in study.iterdir()) == ["figures.json", "parts", "published", "report.html"]
 
 
@@ -78,5 +121,7 @@ def test_a_ranking_needs_each_rival_to_beat_the_control(study, lstm, transformer
 
 
 def test_a_finished_study_is_not_replaced_or_mixed(study):
-    assert "already holds report.html" in reproduce(study).communicate()[0]
-    assert "other options" in reproduce(study, "--scale", "cpu", "--overwrite").communicate()[0]
+    with pytest.raises(rr.InputError, match="already holds report"):
+        reproduce(study)
+    with pytest.raises(rr.InputError, match="other options"):
+        reproduce(study, "--scale", "cpu", "--overwrite")

@@ -2,7 +2,7 @@ import json
 import re
 import subprocess
 import sys
-import time
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -10,13 +10,16 @@ import numpy as np
 import planted
 import pytest
 import torch
+from lightning.pytorch.accelerators import MPSAccelerator
 
 import reflectornn as rr
+from reflectornn.cli import app
+from reflectornn.networks import training
 from reflectornn.networks.batches import as_batch
 from reflectornn.networks.export import export
 from reflectornn.networks.feeds import StoredFeed, as_tensors
 from reflectornn.networks.inference import Network, Proposer
-from reflectornn.networks.learner import Record
+from reflectornn.networks.learner import Learner, Machine, Record
 from reflectornn.networks.model_file import SHIPPED
 from reflectornn.networks.muon import Muon
 from reflectornn.networks.settings import make_settings
@@ -26,7 +29,6 @@ from reflectornn.simulation.recipes import PAPER
 from reflectornn.simulation.samples import WAVELENGTH, draw_samples
 from reflectornn.simulation.sets import draw_set
 
-STEPS = 24
 SMALL_PAPER_MODEL = """
 preset = "paper"
 [model]
@@ -38,20 +40,28 @@ batch = 16
 pretraining_epochs = 12
 validation = 16
 """
+COMMAND = """
+from reflectornn.cli import main
+from reflectornn.networks import training
+
+training.STANDARDISING_SAMPLES = 128
+main()
+"""
 
 
-def train(folder, *words, settings=None):
+@pytest.fixture(scope="module", autouse=True)
+def small_chunks():
+    """A set is simulated a chunk at a time, however few of its samples are used."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("reflectornn.simulation.sets.CHUNK", 16)
+        yield
+
+
+def words_for(folder, *words, settings=None):
     if settings is not None:
         (file := folder.with_suffix(".toml")).write_text(settings)
         words = (file, *words)
-    command = [sys.executable, "-m", "reflectornn", "train", "-o", folder, *map(str, words)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-
-
-def finish(process, code=0):
-    said = process.communicate(timeout=300)[0].decode(errors="replace")
-    assert process.returncode == code, said
-    return said
+    return ["train", "-o", *map(str, (folder, *words))]
 
 
 def checkpoint(folder, stage="network"):
@@ -62,30 +72,63 @@ def curves(folder, stage="network"):
     return np.genfromtxt(folder / "curves" / f"{stage}.csv", delimiter=",", names=True, ndmin=1)
 
 
-def start(preset, folder, steps=STEPS):
-    if preset == "paper":
-        return train(folder, "--steps", 5 * steps, settings=SMALL_PAPER_MODEL)
-    return train(folder, "--steps", steps, "--batch", 8, "--validation", 8)
-
-
-@pytest.fixture(scope="module", params=["shipped", "paper"])
-def trained(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained") / request.param
-    assert "the baseline unchanged scores" in finish(start(request.param, folder))
+@pytest.fixture(scope="module")
+def fine_tuned(tmp_path_factory):
+    manual = (Path(__file__).parents[1] / "docs" / "training.md").read_text("utf-8")
+    settings = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
+    words = ("--minutes", 0.02, "--batch", 8, "--validation", 32)
+    folder = tmp_path_factory.mktemp("trained") / "run"
+    app(words_for(folder, *words, settings=settings), standalone_mode=False)
     return folder
 
 
-def test_a_killed_run_resumes_to_the_same_weights(trained, tmp_path):
-    folder = tmp_path / "run"
-    with start(trained.name, folder) as process:
-        while process.poll() is None and not (folder / "network.ckpt").exists():
-            time.sleep(0.01)
-        process.kill()
-    assert 0 < checkpoint(folder)["record"]["steps"] < STEPS
-    assert "other settings" in finish(start(trained.name, folder, STEPS + 1), code=2)
-    assert "Resuming" in finish(start(trained.name, folder))
-    torch.testing.assert_close(checkpoint(folder)["state_dict"], checkpoint(trained)["state_dict"])
-    assert curves(folder)["validation_loss"] == pytest.approx(curves(trained)["validation_loss"], rel=1e-4)
+@pytest.fixture(scope="module")
+def papers(tmp_path_factory):
+    """On two devices, for each of which Lightning starts the whole command."""
+    folder = tmp_path_factory.mktemp("trained") / "paper"
+    words = words_for(folder, "--epochs", 3, "--steps", 48, "--devices", 2, settings=SMALL_PAPER_MODEL)
+    (script := folder.with_name("command.py")).write_text(COMMAND)
+    done = subprocess.run([sys.executable, script, *words], capture_output=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count(b"the baseline unchanged scores") == 1
+    return folder
+
+
+@pytest.fixture(params=["fine_tuned", "papers"])
+def trained(request):
+    return request.getfixturevalue(request.param)
+
+
+class Interrupted(Exception):
+    pass
+
+
+@pytest.mark.parametrize("table", [{}, tomllib.loads(SMALL_PAPER_MODEL)], ids=["shipped", "paper"])
+def test_an_interrupted_run_resumes_to_the_same_weights(table, tmp_path, monkeypatch, capsys):
+    def run(name, steps=4):
+        settings = make_settings(table, steps=steps, batch=8, validation=8)
+        training.train(settings, tmp_path / name, Machine(quiet=True))
+        return tmp_path / name
+
+    def interrupted(learner, *given):
+        if (learner.stage.name, learner.record.steps) == ("network", 2):
+            raise Interrupted
+        step(learner, *given)
+
+    monkeypatch.setattr(training, "STANDARDISING_SAMPLES", 64)
+    # As on a Mac, where Lightning would by itself choose a device that the rest of training does not know.
+    monkeypatch.setattr(MPSAccelerator, "is_available", staticmethod(lambda: True))
+    whole, step = run("whole"), Learner.training_step
+    with monkeypatch.context() as patch, pytest.raises(Interrupted):
+        patch.setattr(Learner, "training_step", interrupted)
+        run("resumed")
+    assert 0 < checkpoint(tmp_path / "resumed")["record"]["steps"] <= 2
+    with pytest.raises(rr.InputError, match="other settings"):
+        run("resumed", 5)
+    resumed = run("resumed")
+    assert "Resuming" in capsys.readouterr().out
+    torch.testing.assert_close(checkpoint(resumed)["state_dict"], checkpoint(whole)["state_dict"])
+    assert curves(resumed)["validation_loss"] == pytest.approx(curves(whole)["validation_loss"], rel=1e-4)
 
 
 def test_a_model_file_holds_the_trained_weights_whole(trained):
@@ -95,12 +138,12 @@ def test_a_model_file_holds_the_trained_weights_whole(trained):
     torch.testing.assert_close(weights, saved, rtol=0, atol=0)
 
 
-def test_retrieve_uses_the_model_that_it_is_given(trained):
+def test_retrieve_uses_the_model_that_it_is_given(papers):
     sample = draw_samples(11, 1)
     truth, given = sample.nk[0], {"bare": sample.bare, "baseline": sample.nk[0, 0]}
     shipped, own, hybrid = (
         rr.retrieve(WAVELENGTH, sample.reflectance[0], method=method, model=model, **given)
-        for method, model in (("network", None), ("network", trained / "model.zip"), ("hybrid", trained))
+        for method, model in (("network", None), ("network", papers / "model.zip"), ("hybrid", papers))
     )
     assert "--steps" in own.settings["model"]
     assert planted.error(shipped, truth) < planted.error(own, truth) / 2
@@ -109,25 +152,20 @@ def test_retrieve_uses_the_model_that_it_is_given(trained):
     assert planted.error(hybrid, truth) < 0.01
 
 
-def test_the_papers_autoencoders_are_pretrained_and_then_frozen(tmp_path):
-    finish(train(folder := tmp_path / "run", "--epochs", 3, "--devices", 2, settings=SMALL_PAPER_MODEL))
-    before, after = (checkpoint(folder, stage)["state_dict"] for stage in ("autoencoders", "network"))
+def test_the_papers_autoencoders_are_pretrained_and_then_frozen(papers):
+    before, after = (checkpoint(papers, stage)["state_dict"] for stage in ("autoencoders", "network"))
     for name in ("index_encoder.0.weight", "film_path.1.running_mean", "index_decoder.3.weight"):
         assert torch.equal(before[f"module.{name}"], after[f"module.autoencoders.{name}"])
-    learned = curves(folder, "autoencoders")["validation_loss"]
+    learned = curves(papers, "autoencoders")["validation_loss"]
     assert learned[-1] < learned[0] / 2
-    assert curves(folder)[-1]["samples"] == 3 * 256
-    assert curves(folder)["rate"][[0, -1]] == pytest.approx([1e-3, 1e-3 * 0.98 ** (200 * 47 // 48)])
-    assert (folder / "curves" / "curves.png").exists()
-    assert not (folder / "samples").exists()
+    assert curves(papers)[-1]["samples"] == 3 * 256
+    assert curves(papers)["rate"][[0, -1]] == pytest.approx([1e-3, 1e-3 * 0.98 ** (200 * 47 // 48)])
+    assert (papers / "curves" / "curves.png").exists()
+    assert not (papers / "samples").exists()
 
 
-def test_fine_tuning_for_infrared_metals_starts_from_the_shipped_network(tmp_path):
-    manual = (Path(__file__).parents[1] / "docs" / "training.md").read_text("utf-8")
-    settings = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
-    words = ("--minutes", 0.02, "--batch", 8, "--validation", 32)
-    finish(train(folder := tmp_path / "run", *words, settings=settings))
-    about = Network.load(folder).about
+def test_fine_tuning_for_infrared_metals_starts_from_the_shipped_network(fine_tuned):
+    about = Network.load(fine_tuned).about
     assert about["steps"] < 200
     assert about["training_ranges"][0]["recipe"]["drude_share"] == 1
     assert 1 - about["validation_median_ras"][0] < (1 - about["control_median_ras"][0]) / 2
@@ -136,7 +174,9 @@ def test_fine_tuning_for_infrared_metals_starts_from_the_shipped_network(tmp_pat
     energy = 1239.841984 / wavelength
     truth = np.sqrt([6 - plasma**2 / (energy * (energy + 0.15j)) for plasma in (1.5, 1.55, 1.6)])
     spectra, bare = (rr.reflectance(wavelength, "film 60 / SiO2 400 / Si", film) for film in (truth, None))
-    result = rr.retrieve(wavelength, spectra, bare=bare, baseline=truth[0], method="network", model=folder)
+    result = rr.retrieve(
+        wavelength, spectra, bare=bare, baseline=truth[0], method="network", model=fine_tuned
+    )
     assert planted.cover(result, truth) > 0.8
 
 
@@ -172,9 +212,8 @@ def check_a_spectrum_at_a_time(path):
     sample = draw_samples(5, 1)
     with torch.no_grad():
         expected = load_model(path)[0].predict(as_tensors(as_batch(sample)))[0][0].numpy()
-    proposer = Proposer(
-        Network.load(path), WAVELENGTH, sample.nk[0, 0], sample.reflectance[0, 0], sample.bare[0]
-    )
+    network = Network.load(path)
+    proposer = Proposer(network, network.grid, sample.nk[0, 0], sample.reflectance[0, 0], sample.bare[0])
     memory = None
     for spectrum, nk in zip(sample.reflectance[0, 1:], expected, strict=True):
         index, _, memory = proposer.propose(spectrum, memory)
@@ -191,7 +230,7 @@ def test_an_epoch_shows_each_stored_sample_once_over_all_devices(tmp_path, monke
     def seen(numbers, rank=0, ranks=1):
         return torch.cat([x["nk"][:, 3, 1] for x in feed.batches(numbers, rank, ranks, cpu)]).sum(1).numpy()
 
-    drawn = np.sort(next(draw_set("train", range(100), 3)).nk[:, 3].imag.sum(1))
+    drawn = np.sort(np.concatenate([x.nk[:, 3].imag.sum(1) for x in draw_set("train", range(100), 3)]))
     assert np.sort(np.r_[seen(range(25), 0, 2), seen(range(25), 1, 2)]) == pytest.approx(drawn, rel=1e-3)
     assert not np.array_equal(seen(range(25)), seen(range(25, 50)))
     assert np.array_equal(seen(range(60))[4 * 31 :], seen(range(31, 60)))

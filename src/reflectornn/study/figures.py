@@ -12,7 +12,7 @@ from reflectornn.simulation.samples import WAVELENGTH
 from reflectornn.study import paper
 from reflectornn.study.conditions import CONDITIONS, SETS
 from reflectornn.study.notebook import Notebook
-from reflectornn.study.rows import WHO
+from reflectornn.study.rows import WHO, nudged_wavelengths
 from reflectornn.study.simulated import AUTOENCODERS, FILM_NM, STACKS
 
 COLOURS = {
@@ -184,12 +184,13 @@ def interpretation(notebook: Notebook) -> Figure:
         figure.colorbar(image, label="Pearson's r", shrink=0.8)
         matrix.set(xlabel="Wavelength of R (nm)", ylabel="Wavelength of n (nm)", title=NAMES[who])
         top = np.array(maps[who]["top"])
+        nudged = nudged_wavelengths(maps[who])
         for axes, key, label in (
             (importance, "importance", "Mean |change of n|"),
             (spectrum, "spectrum", "R"),
         ):
-            axes.plot(WAVELENGTH, maps[who][key], color=COLOURS[who], linewidth=1)
-            axes.plot(WAVELENGTH[top], np.array(maps[who][key])[top], "o", color="C3", markersize=2.5)
+            axes.plot(nudged, maps[who][key], color=COLOURS[who], linewidth=1)
+            axes.plot(nudged[top], np.array(maps[who][key])[top], "o", color="C3", markersize=2.5)
             axes.set(xlabel="Nudged wavelength (nm)", ylabel=label)
         importance.set_title("Red: the top 10%")
     return figure

@@ -7,7 +7,7 @@ import numpy as np
 
 from reflectornn.analysis.bose_einstein import fit_bose_einstein
 from reflectornn.analysis.causality import rebuild_k
-from reflectornn.analysis.excitons import find_excitons
+from reflectornn.analysis.excitons import Excitons, find_excitons
 from reflectornn.analysis.sensitivity import map_sensitivity
 from reflectornn.api.analyses import sensitivity
 from reflectornn.arrays import Array
@@ -44,12 +44,13 @@ def score_stand_ins(model: Trainable) -> dict[str, Any]:
             "example": example(sample.spectra, sample.bare, sample.truth, shown),
             "rebuilt": {who: rebuild_k(WAVELENGTH, x[-1:])[0].round(4) for who, x in shown.items()},
         }
-    part["lines"] = {
-        name: _follow(results[at], samples[at].truth, answers[at], line) for name, (at, line) in LINES.items()
-    }
+    lines = {at: _lines(results[at], samples[at].truth, answers[at]) for at in {x for x, _ in LINES.values()}}
+    part["lines"] = {name: _follow(results[at], lines[at], line) for name, (at, line) in LINES.items()}
     cold = cooled()
     result = cold.retrieve()
-    part["lines"]["planted A"] = _follow(result, cold.truth, _answers(model, cold, result), "A")
+    part["lines"]["planted A"] = _follow(
+        result, _lines(result, cold.truth, _answers(model, cold, result)), "A"
+    )
     part["sensitivity"] = _sensitivities(model, samples[SENSITIVITY_SAMPLE], results[SENSITIVITY_SAMPLE])
     return part
 
@@ -63,12 +64,16 @@ def _answers(model: Trainable, sample: StandIn, result: Result) -> dict[str, Arr
     }
 
 
-def _follow(result: Result, truth: Array, answers: dict[str, Array], name: str) -> dict[str, Any]:
-    """One line's energies in each answer, all found alike, with the default method's bands."""
-    lines = {
+def _lines(result: Result, truth: Array, answers: dict[str, Array]) -> dict[str, Excitons]:
+    """Those of each answer, all found alike, with the default method's bands."""
+    return {
         who: find_excitons(replace(result, n=x.real, k=x.imag, trusted=np.ones(len(x), bool)))
         for who, x in {"truth": truth, **answers}.items()
     }
+
+
+def _follow(result: Result, lines: dict[str, Excitons], name: str) -> dict[str, Any]:
+    """One line's energies in each answer."""
     start = lines["truth"][name].energy[0]
     followed: dict[str, dict[str, Any]] = {}
     for who, found in lines.items():

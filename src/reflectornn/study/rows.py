@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from reflectornn.arrays import Array
 from reflectornn.simulation.samples import WAVELENGTH
 from reflectornn.study import paper
 from reflectornn.study.conditions import SETS
@@ -167,11 +168,17 @@ def _interpretation(matrices: dict[str, Any], maps: dict[str, Any]) -> Iterator[
     ):
         published, default, control = (float(np.abs(matrices[who])[where].mean()) for who in WHO)
         yield Row("S15", f"Mean |r| of R and n, {name}", None, published, default, control)
-    published, default = (float(WAVELENGTH[np.argmax(maps[who]["importance"])]) for who in WHO[:2])
+    published, default = (
+        float(nudged_wavelengths(maps[who])[np.argmax(maps[who]["importance"])]) for who in WHO[:2]
+    )
     note = "the paper does not say which sample it used"
     yield Row(
         "S15", "Most sensitive wavelength (nm)", paper.MOST_SENSITIVE_NM, published, default, None, note
     )
+
+
+def nudged_wavelengths(sensitivity: dict[str, Any]) -> Array:
+    return np.linspace(WAVELENGTH[0], WAVELENGTH[-1], len(sensitivity["importance"]))
 
 
 def _number(value: float | None) -> float | None:
