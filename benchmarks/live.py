@@ -85,7 +85,7 @@ def through_the_page(count: int, rate: float, waiting: int = 1) -> None:
     row(
         f"{count:,} files of 1,024 pixels, {rate:g} a second"
         + f", after {waiting:,} of them that were there and took {start:.0f} s" * (waiting > 1),
-        f"{recorded} recorded and {len(trends) - 1:,} processed. From a file's arrival to the painted page: "
+        f"{recorded} recorded and {len(trends) - 1:,} in view. From a file's arrival to the painted page: "
         f"median {np.median(delays):.0f} ms, 90th percentile {np.percentile(delays, 90):.0f} ms",
     )
 

@@ -32,6 +32,7 @@ from reflectornn.output.folder import load, reserving, result_files
 from reflectornn.retrieval.result import Result
 
 RECORDING = "recording.sqlite"
+SLOW_TO_CHECK = 1000  # frames
 PAGE_OPTIONS = ("host", "port", "browser")
 
 
@@ -84,6 +85,8 @@ def watch(
         recording = stack.enter_context(closing(Recording(folder / RECORDING)))
         check_origin(recording, origin)
         (results := Results(recording, style, overwrite)).check(fingerprint(experiment))
+        if recording.count >= SLOW_TO_CHECK:
+            tell(f"Checking the {recording.count:,} frames so far against their source.")
         resume(recording, source, experiment, overwrite)
         recording.note(source=origin)
         processor = Processor(experiment, files, recording, board, notice)
