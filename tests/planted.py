@@ -1,5 +1,6 @@
 """Runs with a known truth. Their spectra come from `tmm`, and their films from closed forms."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 
@@ -24,13 +25,16 @@ def film(progress, wavelength=WAVELENGTH):
     return np.sqrt(6 + sum(f * e0**2 / (e0**2 - energy**2 - 1j * c * energy) for f, e0, c in lines))
 
 
-def by_tmm(wavelength, layers, substrate="Si"):
-    """Normal-incidence R of (n + ik or library name, nm) layers."""
+def by_tmm(wavelength, layers, substrate="Si", polarisation="s", degrees=0):
+    """R of (n + ik or library name, nm) layers."""
     media = [1.0, *(medium for medium, _ in layers), substrate]
     indices = [rr.material(m).nk(wavelength) if isinstance(m, str) else m + 0 * wavelength for m in media]
     nm = [np.inf, *(thickness for _, thickness in layers), np.inf]
     return np.array(
-        [tmm.coh_tmm("s", n, nm, 0, w)["R"] for n, w in zip(np.transpose(indices), wavelength, strict=True)]
+        [
+            tmm.coh_tmm(polarisation, n, nm, np.radians(degrees), w)["R"]
+            for n, w in zip(np.transpose(indices), wavelength, strict=True)
+        ]
     )
 
 
@@ -73,3 +77,20 @@ def cover(result, truth):
     return np.mean(
         [abs(result.n - truth.real) <= 1.96 * result.n_std, abs(result.k - truth.imag) <= 1.96 * result.k_std]
     )
+
+
+def noisy(clean, noise=0.001):
+    rng = np.random.default_rng(3)
+    return np.array(clean) * rng.uniform(0.98, 1.02, (len(clean), 1)) + rng.normal(0, noise, np.shape(clean))
+
+
+def assert_honest(result, truth, or_doubted=None):
+    """Every state is trusted, or has the reason `or_doubted`; and those that are trusted are right."""
+    for trusted, reason in zip(result.trusted, result.reasons, strict=True):
+        assert trusted or (or_doubted and re.search(or_doubted, reason)), reason
+    if result.trusted.any():
+        miss = (result.n + 1j * result.k - truth)[result.trusted]
+        errors = np.hstack([miss.real, miss.imag])
+        stated = np.hstack([result.n_std, result.k_std])[result.trusted]
+        assert np.mean(abs(errors) <= 1.96 * stated) >= 0.9
+        assert np.all(np.linalg.norm(errors, axis=1) < 2.5 * np.linalg.norm(stated, axis=1))

@@ -16,7 +16,7 @@ def test_impossible_frames_do_not_refuse_a_series():
     factors = np.array([1, 3, 1, 100, 1, -1, 1])
     result = rr.retrieve(WAVELENGTH, [x * spectrum(at) for at, x in enumerate(factors)], **SAMPLE)
     assert result.trusted[factors == 1].all()
-    assert not result.trusted[[3, 5]].any()
+    assert not result.trusted[[1, 3, 5]].any()
     assert "as bright" in result.reasons[3]
     assert error(result, np.array([lab.truth(at) for at in range(7)])) < 0.003
 

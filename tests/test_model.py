@@ -8,6 +8,7 @@ from planted import WAVELENGTH as W
 import reflectornn as rr
 from reflectornn.api.inputs import Run
 from reflectornn.api.options import Options
+from reflectornn.estimation.parameters import Layout
 from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.dispersion.carriers import Carriers
 from reflectornn.model.dispersion.clear import Clear
@@ -15,7 +16,9 @@ from reflectornn.model.dispersion.film import Film
 from reflectornn.model.dispersion.lines import Lines
 from reflectornn.model.instrument.signal import Signal
 from reflectornn.model.sample.hidden import HiddenStack
+from reflectornn.model.sample.omissions import Capped, SeenFromBehind, Uneven
 from reflectornn.model.sample.settled import SettledStack
+from reflectornn.model.sample.spot import Spot
 from reflectornn.model.sample.stated import StatedStack
 
 EVERYTHING = (
@@ -23,6 +26,19 @@ EVERYTHING = (
     "backside 0.6; resolution 6"
 )
 LINES = np.array([1.5, 0.2, 0.7, -2, 0.5, 2.5, 1.1, -0.5, -1])
+
+
+OMISSIONS = {
+    "cap": lambda stated: under_a_spot(Capped(stated)),
+    "back side": SeenFromBehind,
+    "spread": Uneven,
+    "oblique": lambda stated: stated.on(stated.stack, tilted=True),
+}
+
+
+def under_a_spot(sample):
+    layout = Layout(sample.blocks)
+    return Spot(sample, layout.at(layout.mean))
 
 
 def measurement(sample, terms, stack=planted.STACK, na=0.5, gap=0.0, **options):
@@ -37,6 +53,7 @@ def measurement(sample, terms, stack=planted.STACK, na=0.5, gap=0.0, **options):
     film = Film(setup.energy, [known[name] for name in terms], 0.0 if terms else eps, gap=gap)
     frame = run.frame(planted.run().spectra[0], planted.run().bare, True)
     around = StatedStack(setup.stack, na, eps) if sample != "hidden" else HiddenStack(W, focused=True)
+    around = {**OMISSIONS, "spot": under_a_spot, "hidden": under_a_spot}.get(sample, lambda x: x)(around)
     found = setup.measurement(frame, around, film)
     if sample == "settled":
         found = setup.measurement(
@@ -53,6 +70,11 @@ def measurement(sample, terms, stack=planted.STACK, na=0.5, gap=0.0, **options):
         ("stated", ["lines", "carriers"], {"free_scale": True, "na": 0, "gap": 1.9}),
         ("stated", ["clear"], {"stack": "hBN 10 / film 300 / SiO2 50-400 / Si", "na": None}),
         ("hidden", ["lines"], {}),
+        ("spot", ["lines"], {"quantity": "ratio"}),
+        ("cap", ["lines"], {}),
+        ("back side", ["lines"], {"stack": "film 20 / hBN 30 / glass"}),
+        ("spread", ["clear"], {"stack": "film 300 / Si"}),
+        ("oblique", ["lines"], {}),
         ("settled", ["lines"], {"stack": EVERYTHING, "quantity": "contrast"}),
     ],
 )

@@ -43,6 +43,19 @@ def test_a_result_of_version_4():
     assert planted.error(result, np.array([planted.film(x, result.wavelength) for x in (0, 0.5)])) < 0.01
 
 
+def test_older_results_get_bands_of_change_as_if_their_states_were_independent():
+    result = rr.load(STORED / "result-4.nc")
+    assert result.dn_std == pytest.approx(np.array([0 * result.n[0], np.hypot(*result.n_std)]))
+
+
+def test_a_result_of_version_5():
+    result = rr.load(STORED / "result-5.nc")
+    truth = np.array([planted.film(x, result.wavelength) for x in (0, 0.5)])
+    assert np.mean(abs(result.dk - (truth - truth[0]).imag) <= 1.96 * result.dk_std) > 0.9
+    assert np.median(result.dn_std[1]) < np.median(result.n_std[1])
+    assert (result.settings["quantity"], result.stack.backside) == ("(R0-R)/R0", None)
+
+
 def test_a_recording_and_an_experiment_of_version_1():
     options = read_experiment(STORED / "experiment-1.toml")
     assert options.pop("output") == STORED / "results"

@@ -3,7 +3,7 @@
 import numpy as np
 import planted
 import pytest
-from planted import WAVELENGTH, cover, error
+from planted import WAVELENGTH, assert_honest, cover, error, noisy
 
 import reflectornn as rr
 
@@ -103,30 +103,17 @@ def test_a_film_that_does_not_change_shows_no_change():
     assert cover(result, run.truth) > 0.95
 
 
-def assert_honest(result, truth):
-    """Each state is right within its bands, or is not trusted and says why."""
-    truth = np.broadcast_to(truth, result.n.shape)
-    for state, trusted in enumerate(result.trusted):
-        miss = result.n[state] + 1j * result.k[state] - truth[state]
-        inside = [abs(miss.real) <= 1.96 * result.n_std[state], abs(miss.imag) <= 1.96 * result.k_std[state]]
-        assert np.mean(inside) > 0.8 if trusted else len(result.reasons[state]) > 20, state
-
-
-def noisy(clean):
-    rng = np.random.default_rng(3)
-    return np.array(clean) * rng.uniform(0.98, 1.02, (len(clean), 1)) + rng.normal(0, 0.001, np.shape(clean))
-
-
 @pytest.mark.parametrize("stack", ["hidden", "stated"])
 class TestBrokenAssumptions:
     def test_a_related_material_as_baseline(self, run, stack):
         result = rr.retrieve(WAVELENGTH, run.spectra, **{**getattr(run, stack), "baseline": "WS2"})
-        assert_honest(result, run.truth)
+        assert_honest(result, run.truth, or_doubted="baseline")
 
     @pytest.mark.parametrize("nm", [3, 8, 80])
     def test_an_unstated_layer_above_the_film(self, stack, nm):
         run = planted.run(above=(("hBN", nm),))
-        assert_honest(rr.retrieve(WAVELENGTH, run.spectra, **getattr(run, stack)), run.truth)
+        result = rr.retrieve(WAVELENGTH, run.spectra, **getattr(run, stack))
+        assert_honest(result, run.truth, or_doubted=None if nm < 10 else "baseline|stack")
 
     @pytest.mark.parametrize("jump", [0.5, 0.85, 1.15, 1.6])
     def test_a_lamp_jump_spoils_no_later_frame(self, run, stack, jump):
@@ -146,7 +133,10 @@ class TestBrokenAssumptions:
         spectra = noisy([planted.by_tmm(WAVELENGTH, [pair, ("SiO2", 287)]) for pair in layers])
         assert_honest(rr.retrieve(WAVELENGTH, spectra, **getattr(run, stack)), run.truth)
 
-    @pytest.mark.parametrize(("bare_rows", "hot"), [(1, (100, 150, 200, 250)), (5, (100, 200, 300, 400))])
+    @pytest.mark.parametrize(
+        ("bare_rows", "hot"),
+        [(1, (100, 150, 200, 250)), (1, (100, 200, 300, 400)), (5, (100, 200, 300, 400))],
+    )
     def test_a_substrate_that_heats_up(self, run, stack, bare_rows, hot):
         wafers = [f"Si:Vuye-{celsius}C" for celsius in (20, *hot)]
         pairs = zip(run.truth, wafers, strict=True)
@@ -161,13 +151,17 @@ class TestBrokenAssumptions:
     def test_a_film_far_too_thin_to_see(self, stack):
         run = planted.run(nm=0.01)
         options = {**run.hidden, "stack": "film 0.01 / SiO2 287 / Si"} if stack == "stated" else run.hidden
-        assert_honest(rr.retrieve(WAVELENGTH, run.spectra, **options), run.truth)
+        assert_honest(rr.retrieve(WAVELENGTH, run.spectra, **options), run.truth, or_doubted="hardly shows")
 
     def test_an_index_matched_film(self, stack):
         truth = rr.material("SiO2").nk(WAVELENGTH) + 0.01 * np.arange(5)[:, None]
         *spectra, bare = noisy([planted.by_tmm(WAVELENGTH, [(nk, 10)], "SiO2") for nk in [*truth, truth[0]]])
         options = {"stack": "film 10 / SiO2"} if stack == "stated" else {}
-        assert_honest(rr.retrieve(WAVELENGTH, spectra, bare=bare, baseline="SiO2", **options), truth)
+        assert_honest(
+            rr.retrieve(WAVELENGTH, spectra, bare=bare, baseline="SiO2", **options),
+            truth,
+            or_doubted="hardly shows",
+        )
 
 
 @pytest.mark.parametrize("growth", [0, 0.02, 0.1, -0.08])

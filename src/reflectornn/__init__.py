@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from reflectornn.live.run import view, watch
     from reflectornn.maps.run import retrieve_map
     from reflectornn.measurement.material_files import read_material
-    from reflectornn.measurement.recording import Reading
+    from reflectornn.measurement.readings import Reading
     from reflectornn.measurement.series import read_spectra
     from reflectornn.optics.library import materials
     from reflectornn.optics.materials import Material
@@ -80,7 +80,7 @@ _HOMES = {
     "live.ocean": ("Ocean",),
     "live.run": ("view", "watch"),
     "maps.run": ("retrieve_map",),
-    "measurement.recording": ("Reading",),
+    "measurement.readings": ("Reading",),
     "measurement.material_files": ("read_material",),
     "measurement.series": ("read_spectra",),
     "optics.library": ("materials",),

@@ -7,7 +7,7 @@ from string import ascii_uppercase
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from reflectornn.analysis.peaks import ENERGY, HEIGHT, MOST_LINES, WIDTH, Absorption
+from reflectornn.analysis.peaks import ENERGY, HEIGHT, MOST_LINES, WIDTH, Absorption, FittedLine
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.optics.oscillators import HC
@@ -18,7 +18,9 @@ LEAST_SIGNIFICANCE = 2.5  # a line's height, in its own deviations
 PLAINLY_VISIBLE, VISIBLE_FAVOUR = 8.0, 4.0
 BROADEST = 0.3  # of its energy: anything wider is background
 LARGEST_JUMP = 0.03  # of its energy, beyond its width, from one state to the next
-FIELDS = ("energy", "energy_std", "width", "width_std", "strength", "strength_std")
+FIELDS = ("energy", "energy_std", "width", "width_std", "strength", "strength_std", "shift", "shift_std")
+
+Track = dict[int, FittedLine]  # one line, by state
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class Line:
     width_std: Array
     strength: Array
     strength_std: Array
+    shift: Array  # of the energy, from the state nearest the start that shows the line
+    shift_std: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +77,8 @@ class Excitons(Mapping[str, Line]):
                 f"  state {self.result.name_of(at)}: {line.energy[at]:.4f} +- {line.energy_std[at]:.4f} eV, "
                 f"width {1e3 * line.width[at]:.1f} +- {1e3 * line.width_std[at]:.1f} meV, strength "
                 f"{line.strength[at]:.3g} +- {line.strength_std[at]:.2g}"
+                + f", shift {1e3 * line.shift[at]:.1f} +- {1e3 * line.shift_std[at]:.1f} meV"
+                * bool(line.shift_std[at])
                 for at in np.unique([seen[0], self.first_state(name), seen[-1]])
             ]
         return "\n".join(rows) or "No line stands out of the error bands."
@@ -80,12 +86,17 @@ class Excitons(Mapping[str, Line]):
 
 def absorption_of(result: Result, state: int) -> Absorption:
     index = result.n[state] + 1j * result.k[state]
-    deviation = np.sqrt(2) * abs(index) * np.hypot(result.n_std[state], result.k_std[state])
+    deviations = [
+        np.sqrt(2) * abs(index) * np.hypot(n[state], k[state])
+        for n, k in ((result.n_std, result.k_std), (result.dn_std, result.dk_std))
+    ]
     residual = np.nan_to_num(result.spectra[state] - result.fit[state])
     for unused in result.left_out.values():
         residual[unused[state]] = 0
-    curves = np.flip([HC / result.wavelength, deviation, result.fit[state] + residual], 1)
-    return Absorption(curves[0], index[::-1] ** 2, curves[1], curves[2], float(residual.std()) + 1e-12)
+    energy, deviation, of_change, spectrum = np.flip(
+        [HC / result.wavelength, *deviations, result.fit[state] + residual], 1
+    )
+    return Absorption(energy, index[::-1] ** 2, deviation, of_change, spectrum, float(residual.std()) + 1e-12)
 
 
 def find_excitons(result: Result) -> Excitons:
@@ -96,24 +107,20 @@ def find_excitons(result: Result) -> Excitons:
             f"No state of this result is trusted, so it has no lines to fit. {result.reasons[0]}"
         )
     first = trusted[abs(trusted - result.settings["baseline_state"]).argmin()]
-    tracks: list[
-        dict[int, tuple[Array, Array]]
-    ] = []  # for each line: by state, its parameters and covariance
+    tracks: list[Track] = []
     _extend(tracks, absorption_of(result, first), first, [])
-    tracks.sort(key=lambda track: track[first][0][ENERGY])
+    tracks.sort(key=lambda track: track[first].line[ENERGY])
     names = list(ascii_uppercase[: len(tracks)])
     for onward in (trusted[trusted > first], trusted[trusted < first][::-1]):
-        latest = [track[min(track, key=lambda state: abs(state - first))][0] for track in tracks]
+        latest = [_nearest(track, first).line for track in tracks]
         for state in onward:
             _extend(tracks, absorption_of(result, state), state, latest)
     names += [f"X{number + 1}" for number in range(len(tracks) - len(names))]
-    lines = {name: _line(track, len(result.n)) for name, track in zip(names, tracks, strict=True)}
+    lines = {name: _line(track, first, len(result.n)) for name, track in zip(names, tracks, strict=True)}
     return Excitons(lines, result)
 
 
-def _extend(
-    tracks: list[dict[int, tuple[Array, Array]]], absorption: Absorption, state: int, latest: list[Array]
-) -> None:
+def _extend(tracks: list[Track], absorption: Absorption, state: int, latest: list[Array]) -> None:
     """Adds this state to the tracks and to `latest`, which holds each line as it was last seen."""
     peaks, known = absorption.peaks(), np.reshape(latest, (-1, 3))
     reach = (known[:, WIDTH] + LARGEST_JUMP * known[:, ENERGY])[:, None]
@@ -134,17 +141,18 @@ def _extend(
         if alone and len(seeds) < MOST_LINES and line not in {owner for owner, _ in seeds}:
             seeds.append((line, last))
     while seeds:
-        lines, covariances = absorption.fit(np.array([seed for _, seed in seeds]))
-        merit = _merit(absorption, lines, covariances)
+        fitted = absorption.fit(np.array([seed for _, seed in seeds]))
+        lines = np.array([x.line for x in fitted])
+        merit = _merit(absorption, lines, np.array([x.covariance for x in fitted]))
         if merit.min() > LEAST_SIGNIFICANCE:
             break
         del seeds[merit.argmin()]
     for at, (owner, _) in enumerate(seeds):
         if owner is None:
-            tracks.append({state: (lines[at], covariances[at])})
+            tracks.append({state: fitted[at]})
             latest.append(lines[at])
         else:
-            tracks[owner][state], latest[owner] = (lines[at], covariances[at]), lines[at]
+            tracks[owner][state], latest[owner] = fitted[at], lines[at]
 
 
 def _merit(absorption: Absorption, lines: Array, covariances: Array) -> Array:
@@ -158,11 +166,20 @@ def _merit(absorption: Absorption, lines: Array, covariances: Array) -> Array:
     return shown * favour * lines[:, HEIGHT] / np.sqrt(covariances[:, HEIGHT, HEIGHT] + 1e-12)
 
 
-def _line(track: dict[int, tuple[Array, Array]], states: int) -> Line:
-    columns = np.full((len(FIELDS), states), np.nan)
-    for state, (line, covariance) in track.items():
+def _nearest(track: Track, first: int) -> FittedLine:
+    return track[min(track, key=lambda state: abs(state - first))]
+
+
+def _line(track: Track, first: int, states: int) -> Line:
+    columns, origin = np.full((len(FIELDS), states), np.nan), _nearest(track, first)
+    for state, fitted in track.items():
+        line = fitted.line
         strength = line[HEIGHT] * line[WIDTH] / line[ENERGY]
         slopes = np.vstack([np.eye(3)[[ENERGY, WIDTH]], strength * np.array([-1, 1, 1]) / line])
-        columns[::2, state] = line[ENERGY], line[WIDTH], strength
-        columns[1::2, state] = np.sqrt(np.diag(slopes @ covariance @ slopes.T).clip(0))
+        of_shift = fitted.change_variance + origin.change_variance + (fitted.moved - origin.moved) ** 2
+        variances = np.append(
+            np.diag(slopes @ fitted.covariance @ slopes.T), of_shift * (fitted is not origin)
+        )
+        columns[::2, state] = line[ENERGY], line[WIDTH], strength, line[ENERGY] - origin.line[ENERGY]
+        columns[1::2, state] = np.sqrt(variances.clip(0))
     return Line(*columns)

@@ -1,6 +1,7 @@
 """Finds the absorption lines that one state shows, and fits them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter
@@ -18,6 +19,14 @@ MOST_PASSES, SETTLED = 8, 0.01
 CORRELATION_LENGTHS = (0.25, 0.6, 1.5)  # in widths
 
 
+class FittedLine(NamedTuple):
+    line: Array
+    covariance: Array
+    # Of its energy, for a shift, in which what all states share cancels:
+    change_variance: float  # from the bands of the change
+    moved: float  # by a more supple background
+
+
 @dataclass(frozen=True)
 class Absorption:
     """One state's permittivity, against ascending energy."""
@@ -25,6 +34,7 @@ class Absorption:
     energy: Array
     eps: Array
     deviation: Array  # of each of eps1 and eps2
+    change_deviation: Array  # likewise, of their change from the starting state
     spectrum: Array  # as measured, with the modelled one in its gaps
     noise: float
 
@@ -48,8 +58,8 @@ class Absorption:
                 found.append((grid[at], 1.4 * width, 3.5 * bend[scale, at]))
         return np.array(sorted(found, key=lambda line: -line[HEIGHT])[:MOST_LINES]).reshape(-1, 3)
 
-    def fit(self, lines: Array) -> tuple[Array, Array]:
-        """Lorentz lines near `lines`, and the covariance (line, 3, 3) of each.
+    def fit(self, lines: Array) -> list[FittedLine]:
+        """Lorentz lines near `lines`.
 
         A band says how large the error is, but not how quickly it varies. Each line gets the
         covariance of the variation that would mislead it most. What the lines miss counts as error,
@@ -62,17 +72,28 @@ class Absorption:
                 break
         influence = np.linalg.pinv(design, 1e-10)
         shares = np.split(influence, np.cumsum([2 * len(x.energy) for x in windows])[:-1], 1)
-        trials = [
-            sum(
-                x.covariance(share, miss, length)
-                for x, share, miss in zip(windows, shares, misses, strict=True)
-            )
-            for length in CORRELATION_LENGTHS
-        ]
-        own = np.einsum("tiaib->tiab", np.array(trials).reshape(-1, len(lines), 3, len(lines), 3))
-        worst = own[:, :, ENERGY, ENERGY].argmax(0)
+
+        def covariances(deviations: list[Array]) -> Array:
+            trials = [
+                sum(
+                    x.covariance(share, deviation, length)
+                    for x, share, deviation in zip(windows, shares, deviations, strict=True)
+                )
+                for length in CORRELATION_LENGTHS
+            ]
+            own = np.einsum("tiaib->tiab", np.array(trials).reshape(-1, len(lines), 3, len(lines), 3))
+            return own[own[:, :, ENERGY, ENERGY].argmax(0), np.arange(len(lines))]
+
+        whole = covariances(
+            [
+                np.hypot(self.deviation[x.pixels], np.sqrt(miss @ miss))
+                for x, miss in zip(windows, misses, strict=True)
+            ]
+        )
+        of_change = covariances([self.change_deviation[x.pixels] for x in windows])[:, ENERGY, ENERGY]
         moved = _fit_in([_Window(self, line, BACKGROUND_DEGREE + 2) for line in lines], lines)[0] - lines
-        return lines, own[worst, np.arange(len(lines))] + moved[:, None] * moved[..., None]
+        whole += moved[:, None] * moved[..., None]
+        return list(map(FittedLine, lines, whole, of_change, moved[:, ENERGY]))
 
     def visibility(self, line: Array) -> float:
         """How strongly the measured spectrum itself shows a line's shape, in units of its noise."""
@@ -92,7 +113,7 @@ class _Window:
         near = np.flatnonzero(apart <= reach)
         self.pixels = near = near[:: len(near) // FIT_POINTS + 1]
         self.energy, self.eps, self.width = absorption.energy[near], absorption.eps[near], line[WIDTH]
-        self.deviation, across = absorption.deviation[near], (self.energy - line[ENERGY]) / reach
+        across = (self.energy - line[ENERGY]) / reach
         self.weight = np.sqrt((1.001 - across**2) / len(near))
         self._background = np.linalg.qr(self.weight[:, None] * np.vander(across, degree + 1))[0]
 
@@ -105,8 +126,8 @@ class _Window:
         rest = self.beyond_background(values)
         return np.vstack([rest.real, rest.imag])
 
-    def covariance(self, influence: Array, miss: Array, length: float) -> Array:
-        deviation = self.weight * np.hypot(self.deviation, np.sqrt(miss @ miss))
+    def covariance(self, influence: Array, deviation: Array, length: float) -> Array:
+        deviation = self.weight * deviation
         alike = np.exp(-0.5 * ((self.energy - self.energy[:, None]) / (length * self.width)) ** 2)
         real, imaginary = (part * deviation for part in np.split(influence, 2, 1))
         return real @ alike @ real.T + imaginary @ alike @ imaginary.T

@@ -26,7 +26,7 @@ class Resonance:
     def lowest(cls, wavelength: Array, index: Array) -> "Resonance | None":
         energy, eps = HC / wavelength, index**2
         nothing = np.zeros(len(energy))
-        lines = Absorption(energy[::-1], eps[::-1], nothing, nothing, 1.0).peaks()
+        lines = Absorption(energy[::-1], eps[::-1], nothing, nothing, nothing, 1.0).peaks()
         lines = lines[lines[:, HEIGHT] > FAINTEST * lines[:, HEIGHT].max(initial=0)]
         if not len(lines):
             return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reflectornn.arrays import Array
+from reflectornn.measurement.quantities import Conversion
 
 NUDGE, TOP_SHARE = 0.02, 0.1
 MOST_POINTS = 512  # along each wavelength axis; finer pixels are taken in groups
@@ -75,10 +76,10 @@ def map_sensitivity(
     def grouped(values: Array) -> Array:
         return np.add.reduceat(values, starts) / sizes
 
-    n, response = retrieve_n(spectrum), []
+    n, response, conversion = retrieve_n(spectrum), [], Conversion(quantity, relative=True)
     for group in groups:
         nudged = spectrum.copy()
-        nudged[group] += NUDGE * (spectrum[group] + (quantity == "contrast"))  # a share of R in each case
+        nudged[group] = conversion.from_ratio((1 + NUDGE) * conversion.as_ratio(spectrum[group]))
         response.append(grouped(retrieve_n(nudged) - n))
     return Sensitivity(
         grouped(wavelength), np.array(response), grouped(spectrum), grouped(n), state, quantity

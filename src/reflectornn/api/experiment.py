@@ -53,6 +53,7 @@ class Experiment(BaseModel):
     baseline: str | Path | float | complex | Material | None = None
     baseline_unit: str | None = None
     baseline_quantity: str | None = None
+    baseline_std: Number | None = None
     baseline_state: int = 0
     stack: Any = None
     dispersion: str | None = None

@@ -1,5 +1,6 @@
 """Checks what a user gives to `retrieve` or `Tracker`, and puts it in the retrieval's terms."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import distributions
@@ -69,6 +70,7 @@ class Run:
                 f"The dispersion is 'clear', but the baseline's k reaches {self.baseline.imag.max():.2g}. "
                 "Crop the range, or leave the dispersion at 'auto'."
             )
+        deviation = None if options.baseline_std is None else self._baseline_std(options.baseline_std)
         network = Network.for_method(options.method, options.model)
         self.conversion = Conversion(
             options.quantity, relative=stack is not None and options.quantity != "reflectance"
@@ -85,6 +87,8 @@ class Run:
             bool(options.vary_thickness),
             options.dispersion,
             bool(options.free_scale),
+            deviation,
+            is_borrowed=deviation is None and table is not None and _is_borrowed(table, axis),
         )
         self._stated_bare = stack.reflectance(None, 0) if stack and self.conversion.relative else 1.0
         self._bare_scale, self._binned_baseline = 1.0, self.baseline
@@ -113,12 +117,15 @@ class Run:
         cleaned = (self.one_without_spikes(row, None, []) for row in spectra)
         bins = choose_bins(self.wavelength, cleaned, smoothing, self.baseline)
         if not bins.are_pixels:
-            if self.baseline is not None:
-                self._binned_baseline = np.interp(bins.wavelength, self.wavelength, self.baseline)
+            self._binned_baseline, deviation = (
+                None if x is None else np.interp(bins.wavelength, self.wavelength, x)
+                for x in (self.baseline, self.setup.baseline_std)
+            )
             self.setup = replace(
                 self.setup,
                 detector=Detector(bins, smoothing),
                 baseline=self._binned_baseline,
+                baseline_std=deviation,
                 stack=None if self.stack is None else sample_stack(self.stack.tabulated, bins.wavelength),
             )
 
@@ -142,6 +149,25 @@ class Run:
             "pixels_a_bin": int(detector.bins.sizes.max()),
             "versions": dict(_versions()),
         }
+
+    def _baseline_std(self, given: ArrayLike) -> Array:
+        """n_std + i k_std."""
+        values = as_numbers(given, "baseline_std", complex)
+        if values.shape not in ((), self.wavelength.shape):
+            raise InputError(
+                f"baseline_std must be one number, or one for each of the {len(self.wavelength)} "
+                f"wavelengths, but it has shape {values.shape}."
+            )
+        if not (np.isfinite(values).all() and values.real.min() >= 0 <= values.imag.min()):
+            raise InputError("baseline_std must be a standard deviation, finite and not below 0.")
+        values = np.broadcast_to(values, self.wavelength.shape)[self._order]
+        return values if values.imag.any() else values * (1 + 1j)
+
+    def read_as(self, quantity: str) -> "Run":
+        """The same run, if its spectra were another contrast."""
+        twin = copy(self)
+        twin.conversion = replace(self.conversion, quantity=quantity)
+        return twin
 
     def noise_rows(self, noise: ArrayLike | None) -> Array | None:
         if noise is None:
@@ -214,6 +240,14 @@ class Run:
             self.conversion.quantity,
         )
 
+    def level_doubts(self, values: Array, bare: Array | None) -> list[str]:
+        """Of one spectrum in a series that has passed `check_level`."""
+        try:
+            self.check_level(values, bare)
+        except InputError:
+            return ["This spectrum cannot be a reflectance. Did the lamp or the exposure change?"]
+        return []
+
     def frame(self, values: Array, bare: Array | None, fit_bare: bool, noise: Array | None = None) -> Frame:
         """`bare` always serves to convert the spectrum; it is also fitted if `fit_bare`."""
         detector, conversion = self.setup.detector, self.conversion
@@ -269,6 +303,11 @@ def _versions() -> dict[str, str]:
     return {
         name: found.version for name in RECORDED_VERSIONS for found in islice(distributions(name=name), 1)
     }
+
+
+def _is_borrowed(baseline: Material, wavelength: Array) -> bool:
+    """A number, a formula or a page of the library is another sample's."""
+    return type(baseline) is not Material or not np.ptp(abs(baseline.nk(wavelength)))
 
 
 def _baseline(baseline: Baseline, wavelength: Array) -> Material:

@@ -26,9 +26,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Options:
     """
     baseline: The film's n + ik in one state: a library name, a path, a number, a formula or a Material.
+    baseline_std: Its deviation: one number, or one for each wavelength; n_std + i k_std if they differ.
+        By default a table of your own is taken as this film's, and any other baseline as 4% uncertain.
     stack: The layers. Without it, `bare` and `baseline` are both needed; with it, neither.
     na: The objective's numerical aperture. With a stack and no `na`, it is fitted.
-    quantity: "reflectance" (a fraction), "ratio" R/R0, "contrast" (R-R0)/R0 or "counts".
+    quantity: "reflectance" (a fraction), "ratio" R/R0, "contrast" (R-R0)/R0 or "counts"; or another
+        contrast: "(R0-R)/R0", "(R-R0)/R" or "(R-R0)/(R+R0)".
     dispersion: "clear" (k = 0), "gapped" (k = 0 below a gap) or "conductor".
         "auto" takes the simplest that fits.
     noise: The deviation of a pixel, in the spectra's units: one, one for each wavelength, or one for each
@@ -41,6 +44,7 @@ class Options:
     """
 
     baseline: Baseline | None = None
+    baseline_std: ArrayLike | None = None
     stack: Stack | str | None = None
     na: float | None = None
     quantity: str = "reflectance"
@@ -83,6 +87,8 @@ def checked(options: Options, has_bare: bool) -> Options:
         )
     if options.dispersion != "auto" and not fitted:
         raise InputError("A dispersion can be named only for the method 'hybrid' or 'physics'.")
+    if options.baseline_std is not None and options.baseline is None:
+        raise InputError("baseline_std is the deviation of a baseline, but none was given.")
     if options.free_scale and not stated:
         raise InputError(f"free_scale needs a stated stack, such as {EXAMPLE}, since that sets the scale.")
     check_enough(stated, has_bare, options.baseline is not None, options.quantity)

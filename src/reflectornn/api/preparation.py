@@ -12,6 +12,7 @@ from reflectornn.api.optics import is_path
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.measurement import bad_pixels
+from reflectornn.measurement.columns import UnclearColumns
 from reflectornn.measurement.counts import LeftOut
 from reflectornn.measurement.file_sets import find_files
 from reflectornn.measurement.quantities import QUANTITIES
@@ -56,11 +57,14 @@ def series_quantity(experiment: Experiment) -> str | None:
 
 
 def read_role(experiment: Experiment, files: list[Path], quantity: str | None) -> Spectra:
-    return read_spectra(files, unit=experiment.unit, quantity=quantity, layout=experiment.layout)
+    """The option `columns` is the series', and serves another file only if that needs it."""
+    try:
+        return read_spectra(files, unit=experiment.unit, quantity=quantity, layout=experiment.layout)
+    except UnclearColumns:
+        return read_series(experiment, files, quantity)
 
 
 def read_series(experiment: Experiment, files: list[Path], quantity: str | None) -> Spectra:
-    """The option `columns` is for the series alone."""
     return read_spectra(
         files, unit=experiment.unit, quantity=quantity, layout=experiment.layout, columns=experiment.columns
     )

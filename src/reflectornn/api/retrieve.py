@@ -1,6 +1,7 @@
 """`retrieve` for a finished series, and `Tracker` for one that is still being measured."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from reflectornn.api.inputs import Run, state_number
 from reflectornn.api.options import Options, with_options
+from reflectornn.api.starting import started
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
 from reflectornn.measurement.bad_pixels import MISSING, SPIKE
@@ -71,25 +73,29 @@ def retrieve(
         if run.baseline is None:
             first = clearest_state(frame_at(place)[SPECTRUM] for place in range(count))
         onward = max(range(first + 1, count), range(first - 1, -1, -1), key=len)
-        start = Start(
-            run.setup, run.first_frame(rows[first], bare_at(first), place=first), map(frame_at, onward)
-        )
+        start = started(run, rows[first], bare_at(first), first, map(frame_at, onward))
         found = dict(
             run_series(start, frame_at, first, np.full(count, np.nan) if stimulus is None else labels)
         )
-    estimates = [found[place] for place in range(count)]
-    states = [_state(run, start, x, bare_at(place), labels[place]) for place, x in enumerate(estimates)]
+        estimates = [
+            replace(x, doubts=x.doubts or run.level_doubts(rows[place], bare_at(place)))
+            for place, x in sorted(found.items())
+        ]
+    origin = run.on_pixels(estimates[first])[0]
+    states = [
+        _state(run, start, x, origin, bare_at(place), labels[place]) for place, x in enumerate(estimates)
+    ]
     nm, nm_std = (np.array([getattr(x, name) for x in states]) for name in ("thickness", "thickness_std"))
     parameters = start.parameters(estimates, first)
     if THICKNESS in parameters:
-        parameters[THICKNESS] = Parameter(nm[first], nm_std[first], "nm", nm, nm_std)
+        parameters[THICKNESS] = Parameter.of(nm, nm_std, "nm", first)
     causes = dict.fromkeys(name for x in estimates for name in x.budget)
     return Result(
         wavelength=run.wavelength,
         stimulus=labels,
         **{
             name: np.array([getattr(x, name) for x in states])
-            for name in ("n", "k", "n_std", "k_std", "fit", "trusted")
+            for name in ("n", "k", "n_std", "k_std", "dn_std", "dk_std", "fit", "trusted")
         },
         reasons=[state.reasons for state in states],
         thickness=states[first].thickness,
@@ -106,8 +112,7 @@ def retrieve(
         settings={
             **run.settings(),
             "baseline_state": first,
-            "film": start.model.film.kind if start.method in ("hybrid", "physics") else None,
-            "rival": start.calibration.passed_over or None,
+            **start.findings(estimates),
             "network_unused_because": start.refusal or None,
         },
         stimulus_unit=str(stimulus_unit),
@@ -154,8 +159,9 @@ class Tracker:
             self._bare = None if rows is None else _only(run.without_spikes(rows))
             run.check_level(values, self._bare)
             self._earlier, values = [values], run.one_without_spikes(values, self._bare, [])
-            self._start = Start(run.setup, run.first_frame(values, self._bare))
+            self._start = started(run, values, self._bare)
             self._follower = follow(self._start, Course.of(self._stimulus(None), self._labels))
+            self._origin = run.on_pixels(self._follower.latest)[0]
             self.latest = self._report(self._follower.latest, self._bare, self._stimulus(None))
 
     def update(
@@ -203,7 +209,7 @@ class Tracker:
     def _report(self, estimate: Estimate, bare: Array | None, stimulus: float) -> State:
         label = self._count if np.isnan(stimulus) else stimulus
         self._count += 1
-        return _state(self._run, self._start, estimate, bare, label)
+        return _state(self._run, self._start, estimate, self._origin, bare, label)
 
 
 def _left_out(
@@ -222,15 +228,23 @@ def _only(rows: Array) -> Array:
     return rows[0]
 
 
-def _state(run: Run, start: Start, estimate: Estimate, bare: Array | None, label: float) -> State:
+def _state(
+    run: Run, start: Start, estimate: Estimate, origin: Array, bare: Array | None, label: float
+) -> State:
+    """`origin` is the starting state's n + ik."""
     doubts, bins = list(dict.fromkeys(start.doubts + estimate.doubts)), run.setup.detector.bins
     index, deviation = run.on_pixels(estimate)
+    of_change = bins.bands_on_pixels(estimate.change_deviation)
     return State(
         wavelength=run.wavelength.copy(),
         n=index.real.copy(),
         k=index.imag.copy(),
         n_std=deviation.real.copy(),
         k_std=deviation.imag.copy(),
+        dn=index.real - origin.real,
+        dk=index.imag - origin.imag,
+        dn_std=of_change.real.copy(),
+        dk_std=of_change.imag.copy(),
         fit=run.conversion.to_measured(bins.on_pixels(estimate.modelled), bare),
         trusted=not doubts,
         reasons=" ".join(doubts),

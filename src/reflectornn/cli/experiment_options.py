@@ -28,6 +28,7 @@ def _options(
     baseline: Annotated[
         str | None, _option(SAMPLE, "The film's n, k in one state: a file or a library name.")
     ] = None,
+    baseline_std: Annotated[float | None, _option(SAMPLE, "The deviation of the baseline's n and k.")] = None,
     baseline_state: Annotated[
         int | None, _option(SAMPLE, "The state, from 0, to which the baseline belongs.")
     ] = None,
@@ -49,7 +50,11 @@ def _options(
         float | None, _option(SAMPLE, "The share collected from a clear substrate's back side.")
     ] = None,
     quantity: Annotated[
-        str | None, _option(SPECTRA, "If unsaid: reflectance, percent, ratio, contrast or counts.")
+        str | None,
+        _option(
+            SPECTRA,
+            "If unsaid: reflectance, percent, ratio, contrast, (R0-R)/R0, (R-R0)/R, (R-R0)/(R+R0) or counts.",
+        ),
     ] = None,
     range: Annotated[str | None, _option(SPECTRA, "The wavelengths to keep, in nm: 420-780.")] = None,
     stimulus: Annotated[

@@ -14,6 +14,7 @@ from reflectornn.estimation.parameters import Layout
 HELD_SPREAD = 0.05
 FAMILY_SPREAD = 3.0  # how far the log weights of one family may move together
 MOST_LOG_WEIGHT = 14.0
+RARE = 3.5  # the spread of the log weight of a component that is mostly absent, but sometimes large
 
 
 class Component(NamedTuple):
@@ -101,6 +102,16 @@ class Prior:
             sums[0, members] = stacked @ (pull[place, None] * pull[place]).ravel()
             sums[1, members] = stacked @ precision[place, place].ravel()
         return sums.clip(0)
+
+    def responses(self, pull: Array, precision: Array) -> tuple[Array, Array]:
+        """C_j g and tr(H C_j H C_j) for each component."""
+        moves, squares = np.zeros((len(self.components), len(pull))), np.zeros(len(self.components))
+        for place, members, stacked in self._by_place:
+            covariances = stacked.reshape(len(members), -1, place.stop - place.start)
+            products = covariances @ precision[place, place]
+            moves[members, place] = covariances @ pull[place]
+            squares[members] = np.einsum("jab,jba->j", products, products)
+        return moves, squares
 
     @cached_property
     def stiffness(self) -> Array:

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from reflectornn.arrays import Array
+from reflectornn.estimation.averaging import widening
 from reflectornn.estimation.factors import NotPositiveDefinite, cholesky
-from reflectornn.estimation.parameters import Point
+from reflectornn.estimation.parameters import Layout, Point
 from reflectornn.estimation.prior import Prior
 from reflectornn.estimation.weights import WeightSearch
 
@@ -81,6 +82,34 @@ class Fit:
         """The slope and curvature of the log marginal likelihood by the prior's mean."""
         white = blas.dtrsv(self.roots[0], self.unknowns - self.prior.mean, lower=1)
         return _likelihood_slopes(*self.roots, white)
+
+    @cached_property
+    def widening(self) -> Array:
+        """What averaging over the weights adds to the prior, before the data have their say."""
+        return widening(self.prior, self.log_weights, *self.likelihood_slopes)
+
+    @property
+    def covariance_of_weights(self) -> Array:
+        """What it adds to `covariance`."""
+        left = np.eye(len(self.unknowns)) - self.roots[0] @ (self.roots[0].T @ self.likelihood_slopes[1])
+        return left @ self.widening @ left.T
+
+    def within(self, layout: Layout) -> "Fit":
+        """In a layout that has more blocks, which are known to lie at their means."""
+        prior, at = self.prior, np.r_[tuple(layout.places[name] for name in self.prior.layout.places)]
+
+        def padded(matrix: Array, diagonal: float) -> Array:
+            whole = np.asfortranarray(diagonal * np.eye(layout.size))
+            whole[np.ix_(at, at)] = matrix
+            return whole
+
+        mean, unknowns = (layout.vector(prior.layout.at(x).named()) for x in (prior.mean, self.unknowns))
+        return replace(
+            self,
+            prior=replace(prior, layout=layout, mean=mean, covariance=padded(prior.covariance, 0.0)),
+            unknowns=unknowns,
+            factors=(padded(self.roots[0], 1e-10), padded(self.roots[1], 1.0)),
+        )
 
     def handicapped(self, deviance: float) -> "Fit":
         """With the deviance of an assumption that the prior does not hold."""

@@ -65,7 +65,7 @@ def retrieve_map(
     _check_place(folder, [source] if isinstance(source, Path) else [], experiment)
     with holding(folder / STORE):
         check_free(folder, overwrite or (folder / STORE).exists(), [PICTURE])
-        data = open_cube(source, variable, experiment.unit, series_quantity(experiment))
+        data = open_cube(source, variable, experiment.unit, series_quantity(experiment), experiment.columns)
         first = state_number(experiment.baseline_state, data.data.shape[2])
         inputs = {**fingerprint(experiment, _contents(data)), "reflectornn's version": version("reflectornn")}
         store, tiles = Store(folder / STORE, inputs, overwrite), list(data.tiles())

@@ -1,14 +1,24 @@
 """What an instrument may have recorded, and how each quantity relates to R and R / R0."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError, suggest
 
-QUANTITIES = ("reflectance", "ratio", "contrast", "counts")
+Map = Callable[[Array], Array]
+# Each contrast: how it becomes R / R0, and back
+CONTRASTS: dict[str, tuple[Map, Map]] = {
+    "contrast": (lambda x: 1 + x, lambda ratio: ratio - 1),
+    "(R0-R)/R0": (lambda x: 1 - x, lambda ratio: 1 - ratio),
+    "(R-R0)/R": (lambda x: _over(1, 1 - x), lambda ratio: 1 - _over(1, ratio)),
+    "(R-R0)/(R+R0)": (lambda x: _over(1 + x, 1 - x), lambda ratio: _over(ratio - 1, ratio + 1)),
+}
+QUANTITIES = ("reflectance", "ratio", *CONTRASTS, "counts")
+SYNONYMS = {"(r-r0)/r0": "contrast", "r/r0": "ratio"}
 LOWEST, HIGHEST = -0.05, 1.3  # gain and noise cannot take much of a reflectance past these
 
 
@@ -21,14 +31,17 @@ class Conversion:
     scale: float = 1.0  # of spectra whose own scale is arbitrary
 
     def to_model(self, values: Array, bare: Array | None) -> Array:
-        return (values + self._offset) * (self.scale * self._factor(bare))
+        return self.as_ratio(values) * (self.scale * self._factor(bare))
 
     def to_measured(self, modelled: Array, bare: Array | None) -> Array:
-        return modelled / (self.scale * self._factor(bare)) - self._offset
+        return self.from_ratio(modelled / (self.scale * self._factor(bare)))
 
-    @property
-    def _offset(self) -> float:
-        return float(self.quantity == "contrast")
+    def as_ratio(self, values: Array) -> Array:
+        """Values that are in proportion to R."""
+        return CONTRASTS[self.quantity][0](values) if self.quantity in CONTRASTS else values
+
+    def from_ratio(self, values: Array) -> Array:
+        return CONTRASTS[self.quantity][1](values) if self.quantity in CONTRASTS else values
 
     def _factor(self, bare: Array | None) -> Array | float:
         if self.quantity == "reflectance" or (self.relative and self.quantity != "counts"):
@@ -36,6 +49,10 @@ class Conversion:
         assert bare is not None
         lit = np.where(bare > 0, bare, np.nan)
         return 1 / lit if self.quantity == "counts" else lit
+
+
+def _over(top: Array | float, bottom: Array) -> Array:
+    return top / np.where(bottom > 0, bottom, np.nan)
 
 
 def check_reflectance(values: Array, what: str, quantity: str = "reflectance") -> None:
@@ -52,7 +69,8 @@ def check_reflectance(values: Array, what: str, quantity: str = "reflectance") -
     if quantity != "reflectance" and (low < LOWEST or high > HIGHEST):
         raise InputError(
             f"As {quantity}, {what} would mean a reflectance of {low if low < LOWEST else high:.3g}. "
-            "Check the quantity, and that it is a fraction and not percent."
+            "Check the quantity, and that it is a fraction and not percent. 'contrast' is (R-R0)/R0, "
+            f"and the others are {', '.join(list(CONTRASTS)[1:])}."
         )
     if high > HIGHEST:
         raise InputError(
@@ -77,9 +95,12 @@ def _levels(values: Array) -> Array:
 
 
 def choose(word: object, choices: Sequence[str], what: str) -> str:
-    """One of `choices`, in any letter case."""
-    if (plain := str(word).strip().lower()) not in choices:
+    """One of `choices`, in any letter case, and with any spaces."""
+    spellings = {"".join(name.lower().split()): name for name in choices}
+    spellings |= {other: name for other, name in SYNONYMS.items() if name in choices}
+    plain = "".join(normalize("NFKC", str(word)).replace("\N{MINUS SIGN}", "-").lower().split())
+    if plain not in spellings:
         raise InputError(
             f"{what} must be one of {', '.join(choices)}, not {word!r}.{suggest(plain, choices)}"
         )
-    return plain
+    return spellings[plain]

@@ -1,6 +1,7 @@
 """A film, seen through channels that share their blocks by name."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from reflectornn.arrays import Array, Memo
@@ -9,6 +10,7 @@ from reflectornn.estimation.prior import Component
 from reflectornn.model.channel import SPECTRUM, Channel, FilmAt
 from reflectornn.model.dispersion.film import Film
 from reflectornn.model.instrument.signal import Signal
+from reflectornn.model.sample.sample import Sample
 
 
 class Model:
@@ -28,6 +30,10 @@ class Model:
 
     def with_film(self, film: Film) -> "Model":
         return Model(film, self.channels, self.fixed)
+
+    def with_sample(self, sample: Sample) -> "Model":
+        channels = {name: replace(x, sample=sample) for name, x in self.channels.items()}
+        return Model(self.film, channels, self.fixed)
 
     def signal(self, channel: str, point: Point, eps: Array) -> Signal:
         film = FilmAt(eps, self.film_place, lambda: self.film.derivatives(point))

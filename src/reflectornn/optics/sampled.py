@@ -48,7 +48,7 @@ class SampledStack:
     def of(cls, stack: Stack, wavelength: Array, find: Callable[[MaterialLike], Material]) -> "SampledStack":
         def table(source: MaterialLike) -> Material:
             material = find(source)
-            return Material(wavelength, material.nk(wavelength), material.name)
+            return Material(wavelength, material.nk(wavelength), material.name_over(wavelength))
 
         def eps(material: Any) -> Array | None:
             return material.nk(wavelength) ** 2 if material else None
@@ -104,9 +104,8 @@ class SampledStack:
         for name, layer in zip(self.names, stack.layers, strict=True):
             axial = getattr(layer, "axial", None)
             words.append(f"{name} {thickness_text(layer.nm)}" + (f" uniaxial {axial.name}" if axial else ""))
-        clauses = [
-            f"; {name} {value:g}" for name in ("backside", "resolution") if (value := getattr(stack, name))
-        ]
+        stated = {"backside": stack.backside, "resolution": stack.resolution or None}
+        clauses = [f"; {name} {value:g}" for name, value in stated.items() if value is not None]
         return " / ".join([*words, stack.substrate.name]) + "".join(clauses)
 
     def at(self, pixels: Array | slice) -> "SampledStack":

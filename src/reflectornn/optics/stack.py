@@ -86,14 +86,15 @@ class Roughness(_Thick):
 class Stack:
     """Layers, top first, between the medium that the light comes through and a thick substrate.
 
-    `backside` is the share that is collected of the light from a clear substrate's back side.
+    `backside` is the share that is collected of the light from a clear substrate's back side. If it is
+    None, a retrieval fits it, and `reflectance` takes it as 0.
     `resolution` is the spectrometer's, as the full width in nm at half of a Gaussian's height.
     """
 
     layers: Sequence[Layer | Film | Roughness]
     substrate: MaterialLike
     immersion: MaterialLike = 1.0
-    backside: float = 0.0
+    backside: float | None = None
     resolution: float = 0.0
 
     def __post_init__(self) -> None:
@@ -112,7 +113,10 @@ class Stack:
             ("backside", 1, "a share"),
             ("resolution", COARSEST_RESOLUTION, "in nm,"),
         ):
-            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) <= most:
+            value = getattr(self, name)
+            if (name, value) != ("backside", None) and not (
+                isinstance(value, Real) and 0 <= float(value) <= most
+            ):
                 raise InputError(f"{name} must be {meaning} from 0 to {most:g}, not {value!r}.")
         object.__setattr__(self, "layers", tuple(layers))
 

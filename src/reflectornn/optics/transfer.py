@@ -52,7 +52,7 @@ class Cone:
     wavelength: Array
     ambient: Array  # permittivity of the medium that the light comes through
     sideways: Array  # (n sin(angle))^2, of shape (..., 1, angle, 1)
-    weights: Array  # of shape (..., 1, angle, 1), summing to 1
+    weights: Array  # of shape (..., 1, angle, 1), summing to 1; or for s and for p, summing to 2
     polarised: bool  # whether s and p differ
 
     @classmethod
@@ -67,6 +67,14 @@ class Cone:
         cosine = rim + (1 - rim) * nodes
         weights = weights * cosine / (weights * cosine).sum(-2, keepdims=True)
         return cls(wavelength, medium, least * (1 - cosine**2), weights, polarised=True)
+
+    @classmethod
+    def tilted(
+        cls, wavelength: Array, aperture: Value, ambient: Value = 1.0, share_of_s: float = 0.5
+    ) -> "Cone":
+        """One ray. `aperture` is n sin(angle)."""
+        weights = 2 * np.array([share_of_s, 1 - share_of_s])[:, None, None]
+        return cls(wavelength, _per_ray(ambient), _per_ray(aperture) ** 2, weights, polarised=True)
 
     def admittance(self, eps: Medium) -> tuple[Array, Array]:
         """The normal wave number, in units of the vacuum's, and the admittance of a medium."""

@@ -39,14 +39,17 @@ def draw_excitons(found: Excitons, figure: Figure) -> None:
     if below is None:
         return
     grid = below.subplots(3, len(names), sharex=True, squeeze=False)
-    rows = (("energy", "Energy (eV)", 1), ("width", "Width (meV)", 1e3), ("strength", "Strength", 1))
+    rows = (("shift", "Shift (meV)", 1e3), ("width", "Width (meV)", 1e3), ("strength", "Strength", 1))
     for column, name in zip(grid.T, names, strict=True):
         for axes, (field, label, factor) in zip(column, rows, strict=True):
             value, std = (factor * getattr(found[name], field + end) for end in ("", "_std"))
             axes.errorbar(states.labels, value, std, fmt="o", markersize=3, elinewidth=0.8)
             axes.set_ylabel(label if name == names[0] else "")
             axes.ticklabel_format(useOffset=False)
-        column[0].set_title(name)
+        line, first = found[name], found.first_state(name)
+        column[0].set_title(
+            f"{name}, from {line.energy[first]:.4f} ± {line.energy_std[first]:.4f} eV", fontsize=10
+        )
         column[-1].set_xlabel(states.name, parse_math=False)
 
 

@@ -28,7 +28,7 @@ def export(
     """Write the n and k of one state, chosen by its number or its stimulus.
 
     `format` is by default that of the suffix: "yaml" (.yml) for refractiveindex.info, "completeease"
-    (.mat), "columns" (.txt), or "table" (.csv), which adds bands, eps and the sheet conductivity.
+    (.mat), "columns" (.txt), or "table" (.csv), which adds bands, eps, the sheet conductivity and the change.
     """
     path = Path(path)
     if not isinstance(result, Result):
@@ -105,6 +105,7 @@ def _table(result: Result, state: int) -> str:
         for end in ("", "_std"):
             values = getattr(result, source + end)[state]
             columns |= {name.format(1, end): values.real, name.format(2, end): values.imag}
+    columns |= {name: getattr(result, name)[state] for name in ("dn", "dk", "dn_std", "dk_std")}
     about = _about(result, state).translate(str.maketrans(',;"', "   "))  # so that it stays in one cell
     return f"# {about}\n{','.join(columns)}\n" + _rows(list(columns.values()), ",")
 

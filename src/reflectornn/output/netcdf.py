@@ -18,9 +18,9 @@ from reflectornn.retrieval.result import Parameter, Result
 if TYPE_CHECKING:
     import xarray
 
-# Version 3 lacks the parameters, the budget and the noise; 2 also each state's thickness; and 1 also the
-# stack and the pixels left out.
-FORMAT_VERSION = 4
+# Version 4 lacks the bands of the change; 3 also the parameters, the budget and the noise; 2 also each
+# state's thickness; and 1 also the stack and the pixels left out.
+FORMAT_VERSION = 5
 _THICKNESSES = ("thicknesses", "thicknesses_std")
 _LAYER_KINDS = {kind.__name__: kind for kind in (Layer, Film, Roughness)}
 _BY_STATE_AND_WAVELENGTH = {
@@ -28,6 +28,8 @@ _BY_STATE_AND_WAVELENGTH = {
     "k": "extinction coefficient",
     "n_std": "standard deviation of n",
     "k_std": "standard deviation of k",
+    "dn_std": "standard deviation of the change of n from the starting state",
+    "dk_std": "standard deviation of the change of k from the starting state",
     "fit": "modelled spectra",
     "spectra": "measured spectra",
 }
@@ -101,6 +103,8 @@ def read_netcdf(path: Path) -> Result:
         if data.attrs["format_version"] > FORMAT_VERSION:
             raise ValueError("it comes from a newer reflectornn; upgrade to open it")
         settings = json.loads(data.attrs["settings"])
+        if data.attrs["format_version"] < 5:
+            _add_bands_of_change(data, settings["baseline_state"])
         return Result(
             **{
                 name: data[name].values
@@ -127,6 +131,14 @@ def read_netcdf(path: Path) -> Result:
         raise InputError(f"{path} is not a result that reflectornn can open: {error}.") from None
 
 
+def _add_bands_of_change(data: "xarray.Dataset", first: int) -> None:
+    """As if the errors of a state and of the starting one were independent."""
+    for name in ("n_std", "k_std"):
+        deviation = np.hypot(data[name].values, data[name].values[first])
+        deviation[first] = 0
+        data[f"d{name}"] = data[name].dims, deviation
+
+
 def _by_name(data: "xarray.Dataset", names: str, rows: str) -> dict[str, Array]:
     return dict(zip(map(str, data[names].values), data[rows].values, strict=True)) if rows in data else {}
 
@@ -134,7 +146,7 @@ def _by_name(data: "xarray.Dataset", names: str, rows: str) -> dict[str, Array]:
 def _read_parameters(data: "xarray.Dataset", first: int) -> dict[str, Parameter]:
     columns = (data[f"parameter_{name}"].values for name in ("name", "unit", "value", "std"))
     return {
-        str(name): Parameter(float(values[first]), float(stds[first]), str(unit), values, stds)
+        str(name): Parameter.of(values, stds, str(unit), first)
         for name, unit, values, stds in zip(*columns, strict=True)
     }
 

@@ -12,7 +12,7 @@ from reflectornn.measurement.bad_pixels import in_words
 from reflectornn.output import html
 from reflectornn.output.pictures import draw
 from reflectornn.retrieval.result import Result
-from reflectornn.retrieval.summary import doubts, facts, parameter_rows
+from reflectornn.retrieval.summary import budget_rows, doubts, facts, parameter_rows
 
 MOST_EXCITON_STATES, MOST_LISTED_STATES = 100, 500
 HOW_TO_READ = (
@@ -23,12 +23,21 @@ HOW_TO_READ = (
     "shrink them. Do not use a state that is not trusted.",
 )
 OF_PARAMETERS = (
-    "Check these against what you know of the sample and the instrument. Bars are one deviation. "
-    "Stray light is "
-    "in units of reflectance. A tilt and a bow are the amounts of the first two Legendre "
-    "polynomials over the "
-    "window. The film's own terms are a means of fitting: a free-form part may add to them."
+    "Check these against what you know of the sample and the instrument. Bars are one deviation. Stray "
+    "light is in units of reflectance. A tilt and a bow are the amounts of the first two Legendre "
+    "polynomials over the window. The film's own terms are a means of fitting: a free-form part may add "
+    "to them."
 )
+OF_BUDGET = "Each is one deviation, as a share of n + ik. They add in quadrature to the bands."
+CAUSES = {
+    "noise": "Noise, and what each spectrum leaves open of the change. Longer exposures help.",
+    "calibration": "What the starting spectra leave open of the baseline, the stack and the instrument.",
+    "rival solutions": "Other films, stacks or explanations that fit nearly as well.",
+    "kind of change": "The spectra do not fix which ways the film changes in, nor how much in each.",
+    "model error": "What the model of the film cannot describe.",
+    "drift of the stack": "A substrate that may change too. A bare spectrum of each state helps.",
+    "network": "The network's own estimate of its error.",
+}
 
 
 def write_report(result: Result, path: Path, axis: str = "nm") -> None:
@@ -46,6 +55,12 @@ def _pieces(result: Result, axis: str) -> Iterator[str]:
         if found
         else html.text("p", "No check raised a doubt.")
     )
+    if causes := budget_rows(result):
+        yield html.text("h2", "The largest causes of error") + html.text("p", OF_BUDGET)
+        yield html.table(
+            ("Cause", "In the starting state", "At most", "What it holds"),
+            [(*row, CAUSES.get(row[0], "")) for row in causes],
+        )
     if rows := parameter_rows(result):
         yield html.text("h2", "What was fitted") + html.text("p", OF_PARAMETERS)
         yield html.table(("Quantity", "In the starting state", "Over the run"), rows)

@@ -58,19 +58,25 @@ class Panels:
 
     def change(self, axes: Axes, name: str) -> None:
         result, labels, label = self.result, self.states.labels, self.states.name
-        steps, values = np.diff(labels), getattr(result, name)
+        steps, values, std = np.diff(labels), getattr(result, f"d{name}"), getattr(result, f"d{name}_std")
         if not (np.all(steps > 0) or np.all(steps < 0)):  # a stimulus that turns back cannot be an axis
             labels, label = np.arange(len(labels)), "State"
         every = np.s_[:: len(labels) // MOST_ROWS + 1]
-        change = np.where(
-            result.trusted[every, None], values[every] - values[result.settings["baseline_state"]], np.nan
-        )
+        change = np.where(result.trusted[every, None], values[every], np.nan)
         limit = max(np.abs(np.nan_to_num(change)).max(), 1e-6)
         mesh = axes.pcolormesh(
             self.x, labels[every], change, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
         )
-        grey = " (grey: not trusted)" * (not result.trusted.all())
-        axes.set(title=f"Change of {name} from the starting state{grey}", facecolor="0.75")
+        if (within := abs(change) < 1.96 * std[every]).any():
+            veil = np.where(within, 0.0, np.nan)
+            axes.pcolormesh(
+                self.x, labels[every], veil, cmap="gray_r", vmin=0, vmax=1, alpha=0.6, rasterized=True
+            )
+        grey = "; grey: not trusted" * (not result.trusted.all())
+        axes.set(
+            title=f"Change of {name} from the starting state\n(pale: within its 95% band{grey})",
+            facecolor="0.75",
+        )
         axes.set_ylabel(label, parse_math=False)
         axes.figure.colorbar(mesh, ax=axes, label=f"Δ{name}")
 
@@ -108,10 +114,13 @@ def draw_fit(panels: Panels, figure: Figure) -> None:
 
 
 def draw_change(panels: Panels, figure: Figure) -> None:
-    n, k = figure.subplots(1, 2, sharex=True)
-    panels.change(n, "n")
-    panels.change(k, "k")
-    panels.finish([n, k], [])
+    result, (curves, maps) = panels.result, figure.subplots(2, 2, sharex=True)
+    for name, above, below in zip("nk", curves, maps, strict=True):
+        panels.curves(
+            above, f"Δ{name}, with 95% bands", getattr(result, f"d{name}"), getattr(result, f"d{name}_std")
+        )
+        panels.change(below, name)
+    panels.finish(list(maps), list(curves[1:]))
 
 
 def _pair(
@@ -142,7 +151,7 @@ KINDS: dict[str, tuple[Callable[[Panels, Figure], None], tuple[float, float]]] =
         ),
         WIDE,
     ),
-    "change": (draw_change, WIDE),
+    "change": (draw_change, (11, 7.5)),
 }
 
 

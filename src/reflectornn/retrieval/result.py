@@ -23,6 +23,10 @@ class Parameter:
     values: Array  # in each state
     stds: Array
 
+    @classmethod
+    def of(cls, values: Array, stds: Array, unit: str, first: int) -> "Parameter":
+        return cls(float(values[first]), float(stds[first]), unit, values, stds)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Parameter) and all(map(np.array_equal, astuple(self), astuple(other)))
 
@@ -39,6 +43,10 @@ class State:
     k: Array
     n_std: Array
     k_std: Array
+    dn: Array  # the change from the starting state, which is known far better than the values
+    dk: Array
+    dn_std: Array
+    dk_std: Array
     fit: Array  # the modelled spectrum, as the quantity that was measured
     trusted: bool
     reasons: str  # why it is not trusted; empty if it is
@@ -68,6 +76,8 @@ class Result:
     k: Array
     n_std: Array
     k_std: Array
+    dn_std: Array  # of the change from the starting state, which is known far better than the values
+    dk_std: Array
     fit: Array
     trusted: Array
     reasons: list[str]
@@ -91,6 +101,15 @@ class Result:
     def used_spectra(self) -> Array:
         """`spectra`, with NaN at every pixel that was left out."""
         return np.where(any_of(self.left_out, self.spectra.shape), np.nan, self.spectra)
+
+    @property
+    def dn(self) -> Array:
+        """The change of n from the starting state."""
+        return self.n - self.n[self.settings["baseline_state"]]
+
+    @property
+    def dk(self) -> Array:
+        return self.k - self.k[self.settings["baseline_state"]]
 
     @property
     def eps(self) -> Array:

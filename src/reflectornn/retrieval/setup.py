@@ -39,6 +39,8 @@ class Setup:
     vary_thickness: bool = False
     dispersion: str = "auto"
     free_scale: bool = False
+    baseline_std: Array | None = None  # n_std + i k_std, if the user states it
+    is_borrowed: bool = False  # whether the baseline is another sample's, of no stated deviation
 
     @property
     def wavelength(self) -> Array:

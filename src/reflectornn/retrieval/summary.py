@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from reflectornn.retrieval.result import Result
 
 MOST_RUNS, MOST_DOUBTS = 12, 8
+NARROWED, NEGLIGIBLE = 0.8, 0.05  # shares: of the baseline's first deviation; of the largest cause of error
+UNCHECKED = (
+    "none: with no baseline and no bare reflectance, the film can take up a wrong layer. "
+    "n and k hold only if the stack is right"
+)
 KINDS = {"clear": "clear", "gapped": "clear below a gap", "conductor": "conducting", "free": "free-form"}
 
 
@@ -51,6 +56,12 @@ def facts(result: "Result") -> list[tuple[str, str]]:
     unused = settings["network_unused_because"] if settings["method"] != result.method else None
     rows = [("Method", result.method + (f" (the network cannot serve: {unused})" if unused else ""))]
     rows += [(name.capitalize(), settings[name]) for name in ("stack", "baseline") if settings[name]]
+    if settings.get("stack_checked") is False:
+        rows.append(("Check of the stack", UNCHECKED))
+    if settings.get("baseline_prior") is not None:
+        rows.append(("Added to the baseline", _added_to_baseline(result)))
+    if settings.get("unstated"):
+        rows.append(("Found and allowed for", settings["unstated"]))
     if kind := KINDS.get(settings.get("film", "")):
         rows.append(
             (
@@ -81,6 +92,33 @@ def facts(result: "Result") -> list[tuple[str, str]]:
         *rows,
         ("Film thickness", thickness),
         ("Trusted", f"{result.trusted.sum()} of {len(result.trusted)} states"),
+    ]
+
+
+def _added_to_baseline(result: "Result") -> str:
+    assert result.baseline is not None
+    first, size = result.settings["baseline_state"], np.linalg.norm(result.baseline)
+    moved = np.linalg.norm(result.n[first] + 1j * result.k[first] - result.baseline) / size
+    before = result.settings["baseline_prior"]
+    after = np.linalg.norm([result.n_std[first], result.k_std[first]]) / size
+    words = f"the spectra moved it by {moved:.1%}"
+    if after < NARROWED * before:
+        return f"{words}, and narrowed its deviation from {before:.1%} to {after:.1%}"
+    return (
+        f"{words}, and did not narrow its deviation ({after:.1%}): the starting n and k rest on the baseline"
+    )
+
+
+def budget_rows(result: "Result") -> list[tuple[str, str, str]]:
+    """The largest causes of error, each as a share of n + ik in the starting state and in the worst one."""
+    states = np.flatnonzero(result.trusted) if result.trusted.any() else np.arange(len(result.n))
+    size, first = np.sqrt((result.n**2 + result.k**2).mean(1)), result.settings["baseline_state"]
+    shares = {name: np.nan_to_num(x / size) for name, x in result.budget.items()}
+    largest = sorted(shares, key=lambda name: -shares[name][states].max())
+    return [
+        (name, f"{shares[name][first]:.2%}", f"{shares[name][states].max():.2%}")
+        for name in largest
+        if shares[name][states].max() > NEGLIGIBLE * shares[largest[0]][states].max()
     ]
 
 

@@ -10,7 +10,9 @@ from reflectornn.api.retrieve import retrieve
 from reflectornn.errors import InputError
 from reflectornn.metrics import agreement, ras
 from reflectornn.retrieval.result import Result
-from reflectornn.study.suites import SUITES, Case
+from reflectornn.study.cases import Case
+from reflectornn.study.splits import REPORTING, Split
+from reflectornn.study.suites import SUITES
 from reflectornn.workers import in_parallel
 
 # Each column's score, the percentile of runs that it shows (None for the mean), and its decimals
@@ -36,12 +38,18 @@ Score = dict[str, float]
 
 
 def evaluate(
-    suites: Sequence[str], method: str, model: Path | None = None, most: int | None = None
+    suites: Sequence[str],
+    method: str,
+    model: Path | None = None,
+    most: int | None = None,
+    split: Split = REPORTING,
 ) -> Iterator[dict[str, str]]:
     """A row for each suite. Runs that the method refuses are counted, and left out of the scores."""
     counts = [min(SUITES[name][1], most or SUITES[name][1]) for name in suites]
     jobs = [
-        (name, at, method, model) for name, count in zip(suites, counts, strict=True) for at in range(count)
+        (split, name, at, method, model)
+        for name, count in zip(suites, counts, strict=True)
+        for at in range(count)
     ]
     scores = in_parallel(_score_run, jobs)
     for name, count in zip(suites, counts, strict=True):
@@ -60,14 +68,15 @@ def score(case: Case, result: Result) -> Score:
     )
     assert result.thicknesses is not None and result.thicknesses_std is not None
     nm_wrong, nm_std = abs(result.thicknesses - case.nm)[scored], result.thicknesses_std[scored]
-    nm_tolerated = np.maximum(max(MISLEADING_ERROR * case.nm, MISLEADING_NM), MISLEADING_DEVIATIONS * nm_std)
+    nm = np.mean(case.nm)
+    nm_tolerated = np.maximum(max(MISLEADING_ERROR * nm, MISLEADING_NM), MISLEADING_DEVIATIONS * nm_std)
     return {
         **{name: float(value) for name, value in agreement(found, truth).items()},
         **({"ras_k": np.nan} if truth.imag.mean() < CLEAR_K else {}),
         "control": np.nan if result.baseline is None else ras(result.baseline, truth),
         "width": float(np.linalg.norm(claimed) / np.linalg.norm(wrong)),
         "cover": float(np.mean(abs(error) <= 1.96 * stated + 1e-4)),
-        "nm_error": float(np.sqrt(np.mean(nm_wrong**2)) / case.nm),
+        "nm_error": float(np.sqrt(np.mean(nm_wrong**2)) / nm),
         "nm_cover": float(np.mean(nm_wrong <= 1.96 * nm_std)) if nm_std.any() else np.nan,
         "trusted": trusted.mean(),
         "misled": np.mean(trusted & ((wrong > tolerated) | (nm_wrong > nm_tolerated))),
@@ -84,8 +93,8 @@ def summarise(scores: list[Score]) -> dict[str, str]:
     return row
 
 
-def _score_run(suite: str, number: int, method: str, model: Path | None) -> Score | None:
-    case = SUITES[suite][0](number)
+def _score_run(split: Split, suite: str, number: int, method: str, model: Path | None) -> Score | None:
+    case = SUITES[suite][0](split, number)
     try:
         return score(
             case, retrieve(case.wavelength, case.spectra, method=method, model=model, **case.options)

@@ -15,6 +15,8 @@ PLASMA, DAMPING = "plasma energy", "carrier damping"
 TYPICAL = {PLASMA: 2.5, DAMPING: 0.15}  # eV: between a doped oxide and a metal
 SPREAD = 1.2  # of their logs
 CHANGES = {PLASMA: 0.025, DAMPING: 0.05}  # in a typical step
+DENSITY_STEP = 0.06
+METALLIC_PLASMA = 4.0  # eV
 
 
 @dataclass(frozen=True)
@@ -41,3 +43,13 @@ class Carriers:
 
     def readouts(self) -> list[Readout]:
         return [Readout(name, name, "eV") for name in TYPICAL]
+
+
+def density_change(block: str, shape: Array, state: FilmState) -> Component:
+    """Carriers that are too few to screen a field come and go with most stimuli, though it may hardly show.
+
+    So a first step allows for that, however little else changes. `shape` is the covariance for
+    a relative change of 1.
+    """
+    component = change("carrier density", (block,), DENSITY_STEP**2 * shape)
+    return component._replace(least=0.0) if state.last_step is None else component

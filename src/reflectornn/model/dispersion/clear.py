@@ -23,6 +23,7 @@ TYPICAL_INDEX, INDEX_SPREAD = 1.75, 0.35  # in the middle of the window; of its 
 TYPICAL_POLE_EV, POLE_SPREAD = 9.0, 0.9  # from 5 eV for titania to 13 eV for silica
 NEAR_EDGES = np.array([1.06, 1.25])  # over the window's highest energy
 RIPPLES = 10
+DENSITY = "density"
 BEND_SPREADS = {"near an edge": 0.004, "infrared": 0.002, "ripples": 1e-4}  # of eps - 1
 DENSITY_CHANGE, POLE_CHANGE = 0.004, 0.02  # in a typical step
 
@@ -98,7 +99,7 @@ class Clear:
 
     def changes(self, state: FilmState) -> list[Component]:
         return [
-            change("density", (INDEX,), DENSITY_CHANGE**2 * np.eye(1)),
+            change(DENSITY, (INDEX,), DENSITY_CHANGE**2 * np.eye(1)),
             change("pole", (POLE,), POLE_CHANGE**2 * np.eye(1)),
             change("bend", (BENDS,), (DENSITY_CHANGE / 4) ** 2 * np.eye(self._bends.shape[1])),
         ]

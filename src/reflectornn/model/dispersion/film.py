@@ -117,6 +117,11 @@ def applied(parts: Array, values: Array) -> Array:
     return real + 1j * imaginary
 
 
+def of_index(parts: Array, index: Array) -> Array:
+    """From derivatives of eps to those of n, and below them those of k."""
+    return np.vstack([real_product(way / (2 * index), parts) for way in (1, -1j)])
+
+
 def real_product(factor: Array, parts: Array) -> Array:
     """The real part of such a matrix, once each row is multiplied by its complex `factor`."""
     return (np.stack([factor.real, -factor.imag], 1)[:, None] @ parts.swapaxes(0, 1))[:, 0]

@@ -24,7 +24,7 @@ SHARPEST = 0.4  # the least reach at which such changes, which are first-order i
 FREE = 0.3  # scales all free-form changes against the lines'
 SMOOTH = ("broad", "above", "background", "carriers")
 UNSEEN = 0.3  # of eps2 at the blue end
-NEW_LINE = "new line"
+GROWS, NEW_LINE = "all grow", "new line"
 NEW_LINE_THRESHOLD = 4.5  # in deviations of the noise
 
 
@@ -103,7 +103,7 @@ class FreeForm:
         moves = {
             "all shift": SHIFT * slope,
             "all damp": DAMPING * 1j * slope,
-            "all grow": GROWTH * (eps - 1),
+            GROWS: GROWTH * (eps - 1),
             "all blur": BLURRING * film.slope(gaussian_filter1d(slope, 2)) * middle,
         }
         shapes = np.array([[move, across * move] for move in moves.values()])

@@ -14,6 +14,7 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
 from reflectornn.estimation.prior import Component
 from reflectornn.estimation.transforms import POSITIVE, SHARE
+from reflectornn.model.dispersion.carriers import METALLIC_PLASMA, density_change
 from reflectornn.model.dispersion.film import SHIFT, FilmState, as_parts, change
 from reflectornn.optics.oscillators import tauc_lorentz
 
@@ -23,6 +24,7 @@ NUDGE = 1e-6
 _NUDGES = NUDGE * np.diag([0.0, 1, 1, 1])[:, None]  # the first row leaves the lines as they are
 STRENGTH_CHANGE, WIDTH_CHANGE = 0.05, 0.07  # relative, in a typical step
 SHARP_WIDTH = 0.012  # of its energy: a broader line is part of the background
+CARRIERS_BELOW = 0.35  # of the window's lowest energy
 GENTLE = 0.2  # the power of a film's reach that scales such lines
 # All lines fading at once looks much like a change of gain, and the sum rule makes it rare.
 TOGETHER = {"shift": 1.0, "broaden": 1.0, "bleach": 0.55}
@@ -68,6 +70,9 @@ class Lines:
             changes.append(change(name, (LINES,), together * (owner[:, None] == owner)))
             if name in TOGETHER:
                 changes.append(change(f"{name} together", (LINES,), together * TOGETHER[name] ** 2))
+        if (dilute := _dilute_carriers(rows, self.energy)).any():
+            column = np.append(0, np.outer(dilute, np.eye(4)[STRENGTH]))
+            changes.append(density_change(LINES, column[:, None] * column, state))
         return changes
 
     def readouts(self) -> list[Readout]:
@@ -122,6 +127,15 @@ def derivatives(parameters: Array, energy: Array) -> Array:
     return np.concatenate([by_background, shapes.swapaxes(0, 1).reshape(-1, len(energy))]).T
 
 
+def has_carriers(rows: Array, energy: Array) -> Array:
+    """Which lines lie so far below the window that they are Drude terms."""
+    return rows[:, CENTRE] < np.log(CARRIERS_BELOW * energy.min())
+
+
+def _dilute_carriers(rows: Array, energy: Array) -> Array:
+    return has_carriers(rows, energy) & (rows[:, STRENGTH] < 2 * np.log(METALLIC_PLASMA))
+
+
 def drude_lines(plasma: Array, damping: Array, energy: Array) -> Array:
     """Lines so far below the window that they are Drude terms."""
     centre = np.full(len(plasma), 0.02 * energy.min())
@@ -134,6 +148,17 @@ def blurred(parameters: Array, share: float) -> Array:
     rows = split(wider)
     rows[:, WIDTH] = np.logaddexp(2 * rows[:, WIDTH], 2 * (rows[:, CENTRE] + np.log(share))) / 2
     return wider
+
+
+def sharp_shapes(parameters: Array, energy: Array) -> Array:
+    """The permittivity of each line that stands out of the background."""
+    rows = split(parameters)
+    return line_shapes(rows[rows[:, WIDTH] - rows[:, CENTRE] < np.log(SHARP_WIDTH)], energy)
+
+
+def scaled(parameters: Array, factor: float) -> Array:
+    """The same lines and background, with `factor` times the eps."""
+    return parameters + np.log(factor) * np.r_[1, np.tile(np.eye(4)[STRENGTH], len(split(parameters)))]
 
 
 def resolved(parameters: Array, energy: Array) -> Array:

@@ -9,7 +9,7 @@ from numpy.polynomial.legendre import legvander
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
-from reflectornn.estimation.prior import Component, independent
+from reflectornn.estimation.prior import RARE, Component, independent
 from reflectornn.estimation.transforms import Floored, Within
 from reflectornn.model.instrument.signal import BEST, FLAW, Signal
 from reflectornn.model.instrument.spectrometer import Spectrometer
@@ -27,7 +27,6 @@ DEEPEST = 0.2  # what a wrong dark can take away
 BEND_SPREAD, LARGEST_BEND = 0.006, 0.06
 MODEL_ERROR_SPREAD, MODEL_ERROR_TERMS = 1e-3, 12
 STRAY_DRIFT = 5e-5  # in a step
-RARE = 3.5  # the spread of the log weight of a component that is mostly absent, but sometimes large
 
 
 def polynomials(wavelength: Array, count: int) -> Array:

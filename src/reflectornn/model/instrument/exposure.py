@@ -8,9 +8,9 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
-from reflectornn.estimation.prior import Component, independent
+from reflectornn.estimation.prior import RARE, Component, independent
 from reflectornn.estimation.transforms import POSITIVE
-from reflectornn.model.instrument.chain import RARE, polynomials, shape_readouts
+from reflectornn.model.instrument.chain import polynomials, shape_readouts
 from reflectornn.model.instrument.signal import BEST, FLAW, Signal
 
 LEVEL, COLOUR, GAIN, WOBBLE, COLOUR_DRIFT = "level", "colour", "gain", "wobble", "colour drift"

@@ -8,9 +8,10 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
 from reflectornn.estimation.prior import Component
 from reflectornn.estimation.transforms import POSITIVE
+from reflectornn.model.sample.overlayers import apart, overlayers
 from reflectornn.model.sample.sample import THICKNESS, Reflected, Responder
 from reflectornn.optics.oscillators import Value
-from reflectornn.optics.transfer import Cone, Response
+from reflectornn.optics.transfer import Cone, Response, Slab
 
 ECHOES, FOCUS = "echoes", "oblique rays"
 # Optical depths in nm, for a window centred like 400-800 nm. They scale with the window.
@@ -33,6 +34,8 @@ class HiddenStack:
 
     That triples the work, so it is tried only when one ray will not do.
     """
+
+    is_in_air = True
 
     def __init__(self, wavelength: Array, focused: bool = False) -> None:
         self.wavelength, self._cone, self._focused = wavelength, Cone.of(wavelength), focused
@@ -66,26 +69,22 @@ class HiddenStack:
         reflections, weights = self._reflections(point)
 
         def respond(film: Array, nm: Value) -> tuple[Array, Array, Array]:
-            reflectance, (by_eps,), (by_nm,), _ = self._over(reflections, film, nm)
+            reflectance, (by_eps,), (by_nm,), _ = self._over(reflections, [(film, nm)])
             return weights @ reflectance, weights @ by_eps, weights @ by_nm
 
         return respond
 
     def reflect(self, point: Point, film: Array | None) -> Reflected:
         reflections, weights = self._reflections(point)
-        if film is None:
-            reflectance, by_reflection = abs(reflections) ** 2, 2 * reflections.conj()
-            by_eps = by_nm = np.zeros(reflections.shape)
-        else:
-            reflectance, (by_eps,), (by_nm,), by_below = self._over(
-                reflections, film, point.number(THICKNESS)
-            )
-            by_reflection = -2 * by_below[:, 0, 0] / (1 + reflections) ** 2
+        slabs = overlayers(point) + ([] if film is None else [(film, point.number(THICKNESS))])
+        (reflectance, *of_film, by_below), of_overlayers = apart(point, self._over(reflections, slabs))
+        by_eps, by_nm = (x[0] if x else np.zeros(reflections.shape) for x in of_film)
+        by_reflection = -2 * by_below[:, 0, 0] / (1 + reflections) ** 2
 
         def by_block() -> dict[str, Array]:
             slopes = (weights[:, None] * by_reflection).T
             found = {
-                THICKNESS: weights @ by_nm,
+                **{name: weights @ x for name, x in {THICKNESS: by_nm, **of_overlayers}.items()},
                 ECHOES: np.hstack([slopes.real, -slopes.imag])[:, None] @ self._parts,
             }
             return found | ({FOCUS: [-1, 0.5, 0.5] @ reflectance} if self._focused else {})
@@ -104,8 +103,8 @@ class HiddenStack:
         weights = [1 - oblique, oblique / 2, oblique / 2] if self._focused else [1.0]
         return TYPICAL_SURFACE + self._rays @ point[ECHOES], np.array(weights)
 
-    def _over(self, reflections: Array, film: Array, nm: Value) -> Response:
-        return self._cone.response([(film, nm)], ((1 - reflections) / (1 + reflections))[:, None, None])
+    def _over(self, reflections: Array, slabs: list[Slab]) -> Response:
+        return self._cone.response(slabs, ((1 - reflections) / (1 + reflections))[:, None, None])
 
 
 @lru_cache(maxsize=4)

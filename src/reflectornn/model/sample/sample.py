@@ -24,6 +24,7 @@ Responder = Callable[[Array, Value], tuple[Array, Array, Array]]
 class Sample(Protocol):
     wavelength: Array
     blocks: list[Block]
+    is_in_air: bool  # whether overlayers could lie on it, and `reflect` would see them
 
     def components(self) -> list[Component]:
         """How its unknowns may differ from their means, beyond the blocks' own spreads."""
@@ -41,3 +42,29 @@ class Sample(Protocol):
 
     def doubts(self, point: Point) -> list[str]:
         """Reasons not to believe its fitted unknowns."""
+
+
+class Extension:
+    """A sample with more blocks, which is otherwise the same."""
+
+    def __init__(self, sample: Sample, *blocks: Block) -> None:
+        self.sample, self.wavelength, self.is_in_air = sample, sample.wavelength, sample.is_in_air
+        self.blocks = [*sample.blocks, *blocks]
+
+    def components(self) -> list[Component]:
+        return self.sample.components()
+
+    def drift(self) -> list[Component]:
+        return self.sample.drift()
+
+    def reflect(self, point: Point, film: Array | None) -> Reflected:
+        return self.sample.reflect(point, film)
+
+    def responder(self, point: Point) -> Responder:
+        return self.sample.responder(point)
+
+    def readouts(self) -> list[Readout]:
+        return self.sample.readouts()
+
+    def doubts(self, point: Point) -> list[str]:
+        return self.sample.doubts(point)

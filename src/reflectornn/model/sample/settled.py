@@ -10,6 +10,8 @@ LOG_NM_SPREAD = 0.3
 
 
 class SettledStack:
+    is_in_air = False
+
     def __init__(self, sample: Sample, point: Point) -> None:
         self.wavelength, self._respond = sample.wavelength, sample.responder(point)
         self._bare = sample.reflect(point, None).reflectance

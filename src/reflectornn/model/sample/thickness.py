@@ -11,6 +11,7 @@ from reflectornn.optics.stack import Thickness, is_range, thickness_text
 
 USUAL_ERROR, USUAL_ERROR_NM = 0.025, 0.3
 FILM_TAIL, LAYER_TAIL = 0.5, 1.5  # the spreads of the log weights on those
+ROUGH = 2.6  # the log weight of a value that is good to a tenth
 SEARCHED = 1.2  # a nominal value is sought within this factor
 LOOSE_SPREAD = 0.2  # of its log, where the spectra can decide
 LOOSE_NM = 1.0  # by which an atomic force microscope misreads a step

@@ -3,16 +3,11 @@
 import numpy as np
 
 from reflectornn.arrays import Array
+from reflectornn.estimation.solver import Fit
+from reflectornn.model.model import Model
 
-# No real film is drawn from the prior, so the posterior alone is too narrow: the more so, the less of
-# a change its lines explain. These widen it until it covers the errors of the project's own test suites.
-WIDENING, ODDNESS_POWER = 1.58, 0.28
-USUAL_ODDNESS, ODDNESS_RANGE = 0.04, (0.003, 0.15)
-BASELINE_WIDENING, LINES_WIDENING = 1.65, 0.29  # of what the first spectrum left open; for each line
-NOTABLE_CORRECTION = (0.001, 0.01)
 OF_CHANGE, LARGEST_UNSEEN_DRIFT, HIDING_NOISE = 0.1, 0.003, 0.002
 PLACED = 0.68  # share of the variance: the posterior knows the size of the error better than its place
-OF_ODD_CHANGE, LARGEST_ODD_CHANGE = 0.21, 0.03
 
 
 def in_quadrature(*deviations: Array | complex) -> Array:
@@ -36,6 +31,12 @@ def eps_moments(by_unknown: Array, covariance: Array) -> Array:
     return np.array([real + imaginary, real - imaginary + 2j * both])
 
 
+def moments_of_weights(model: Model, fit: Fit) -> Array:
+    """Those that averaging over a fit's weights adds."""
+    place = model.film_place
+    return eps_moments(model.film.derivatives(fit.point), fit.covariance_of_weights[place, place])
+
+
 def bands(moments: Array, index: Array) -> Array:
     """The deviations of n and k, given the moments of the error of eps."""
     total, skew = moments[0].real.clip(0) / abs(2 * index) ** 2, (moments[1] / (2 * index) ** 2).real
@@ -43,10 +44,13 @@ def bands(moments: Array, index: Array) -> Array:
     return n + 1j * k
 
 
-def widening(oddness: float) -> float:
-    """`oddness` is the share of the film's change that no simple kind of change explains."""
-    least, most = ODDNESS_RANGE
-    return WIDENING * (min(oddness + least, most) / USUAL_ODDNESS) ** ODDNESS_POWER
+def beyond(deviation: Array, shared: Array, least: float) -> Array:
+    """What is left of deviations without a part of them, and at least the share `least` of their variance."""
+    n, k = (
+        np.maximum(part(deviation) ** 2 - part(shared) ** 2, least * part(deviation) ** 2)
+        for part in (np.real, np.imag)
+    )
+    return np.sqrt(n) + 1j * np.sqrt(k)
 
 
 def unseen_drift(change: float, noise: float) -> float:
@@ -55,15 +59,3 @@ def unseen_drift(change: float, noise: float) -> float:
     It grows with the stimulus, as the film's change does, and it takes noise to hide it.
     """
     return min(OF_CHANGE * change, LARGEST_UNSEEN_DRIFT) * min(noise / HIDING_NOISE, 1) ** 2
-
-
-def first_widening(correction: float | None, lines: int) -> float:
-    """`correction` is the share by which the baseline was corrected, if there is one.
-
-    With none, the more lines a film needs, the more it may hold that they miss.
-    """
-    if correction is None and not lines:
-        return 1.0
-    if correction is None:
-        return LINES_WIDENING * min(max(lines, 2.5), 6)
-    return float(np.interp(correction, NOTABLE_CORRECTION, (1, BASELINE_WIDENING)))

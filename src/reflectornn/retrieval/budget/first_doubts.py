@@ -9,8 +9,15 @@ from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.instrument.chain import MODEL_ERROR
 from reflectornn.model.instrument.spectrometer import SHIFT
 from reflectornn.model.sample.sample import THICKNESS
-from reflectornn.retrieval.budget.trust import UNCONVERGED, fit_doubts, gain_doubts, rms, unlike
-from reflectornn.retrieval.calibration.calibration import Calibration
+from reflectornn.retrieval.budget.trust import (
+    UNCONVERGED,
+    fit_doubts,
+    gain_doubts,
+    over_highest_index,
+    rms,
+    unlike,
+)
+from reflectornn.retrieval.calibration.calibration import Calibration, needs_large_flaws
 from reflectornn.retrieval.setup import Setup
 
 NAMES = {SPECTRUM: "the starting spectrum", BARE: "the bare spectrum"}
@@ -21,7 +28,6 @@ STRAY_LIGHT = (-0.12, 0.15)
 LARGEST_SHIFT = 0.01  # of the window
 SMALL_CORRECTION, LARGEST_BASELINE_ERROR = 0.03, 0.17
 THICK_PHASE, LARGEST_THICK_BAND = 0.5, 0.1  # for a film with no baseline
-RIVAL_THICKNESS = 0.1  # of the fitted one, and at least a nm
 
 
 def first_doubts(setup: Setup, calibration: Calibration, deviation: Array) -> list[str]:
@@ -29,7 +35,13 @@ def first_doubts(setup: Setup, calibration: Calibration, deviation: Array) -> li
     model, frame, nm = measurement.model, measurement.frame, point.number(THICKNESS)
     doubts = model.sample.doubts(point) + [UNCONVERGED] * (not calibration.fit.converged)
     for channel, measured in frame.items():
-        doubts += fit_doubts(measured, measurement.signal(point, channel=channel).values, NAMES[channel])
+        without_film = model.without_film(point) if channel == SPECTRUM else 0.0
+        doubts += fit_doubts(
+            measured,
+            measurement.signal(point, channel=channel).values,
+            NAMES[channel],
+            without_film=without_film,
+        )
         if not setup.free_scale:
             doubts += gain_doubts(model.channels[channel].exposure.scale(point), NAMES[channel])
     if np.median(measurement.spectrum.noise) > NOISIEST * measurement.spectrum.values.mean():
@@ -38,20 +50,25 @@ def first_doubts(setup: Setup, calibration: Calibration, deviation: Array) -> li
         doubts.append(
             "The starting spectrum is the same as the bare one. Is it the right file, and on the film?"
         )
-    if (
-        calibration.rival_nm > max(RIVAL_THICKNESS * nm, 1)
-        and setup.baseline is not None
-        and calibration.rival_slope > RIVAL_THICKNESS
-    ):
+    if calibration.other_fringe_nm:
         doubts.append(
-            f"A film {calibration.rival_nm:.3g} nm thicker or thinner fits as well. State the "
-            "stack, with the "
-            "thickness as closely as you know it."
+            f"A film {calibration.other_fringe_nm:.3g} nm thicker or thinner fits as well. State the stack, "
+            "with the thickness as closely as you know it."
         )
     doubts += instrument_doubts(
         calibration, LARGEST_COLOUR_ERROR if setup.stack else LARGEST_UNCHECKED_COLOUR
     )
     if setup.baseline is None:
+        if BARE not in frame and model.film.kind != "clear" and needs_large_flaws(calibration.fit):
+            doubts.append(
+                "An absorbing film fits only with a much flawed instrument, and nothing checks the stack. "
+                "Check the stack and the quantity, or give the bare spectrum as a reflectance."
+            )
+        if over_highest_index(setup.wavelength, index) > 1:
+            doubts.append(
+                f"The spectra ask for an n of about {np.median(index.real):.2g}, which no known material has "
+                "across such a range. Check the stack, the film's thickness and the quantity."
+            )
         return doubts + ambiguity_doubts(index, deviation, 2 * np.pi * index * nm / setup.wavelength)
     return doubts + baseline_doubts(setup.baseline, index, deviation, model.film.table)
 

@@ -28,7 +28,5 @@ class Readouts:
         for readout, raw, spread in zip(self._readouts, readings.T, deviations.T, strict=True):
             value = (readout.transform or self._layout.blocks[readout.block].transform).value
             values, stds = value(raw), abs(value(raw + spread) - value(raw - spread)) / 2
-            found[readout.name] = Parameter(
-                float(values[first]), float(stds[first]), readout.unit, values, stds
-            )
+            found[readout.name] = Parameter.of(values, stds, readout.unit, first)
         return found

@@ -8,12 +8,14 @@ from scipy.ndimage import uniform_filter1d
 from reflectornn.arrays import Array
 from reflectornn.model.spectrum import Spectrum
 
-LARGEST_MISFIT = 0.015  # of the signal, beyond the noise
+LARGEST_MISFIT, OF_FILM = 0.015, 0.05  # beyond the noise: of the signal, and of what the film adds to it
 GAINS = (0.8, 1.25)
 DIMMEST = 0.15  # of the last good spectrum
 LARGEST_LEAP = 0.035  # of n + ik, in one step and beyond what simple kinds of change explain
 LARGEST_BAND = 0.4  # of the largest value, so that a clear line on a vague background still counts
 LARGEST_BARE_SHARE = 0.15  # below this, a thin film may really have faded as a whole
+SHEET_GROWTH, MOST_OFF_FILM = (0.7, 1.3), 0.7
+HIGHEST_INDEX = 7.0
 FAINTEST_FILM = 10.0  # what it adds to the shape of the spectrum, in deviations of the noise over all pixels
 FEWEST_KNOWN = 0.5  # share of the pixels
 UNCONVERGED = "The fit did not converge. Check this spectrum and the stack, or measure in smaller steps."
@@ -47,10 +49,15 @@ def frame_doubts(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> 
 
 
 def fit_doubts(
-    spectrum: Spectrum, modelled: Array, what: str = "this spectrum", allowance: float = 0.0
+    spectrum: Spectrum,
+    modelled: Array,
+    what: str = "this spectrum",
+    allowance: float = 0.0,
+    without_film: Array | float = 0.0,
 ) -> list[str]:
     misfit, signal = spectrum.misfit(spectrum.values - modelled), rms(spectrum.values)
-    if misfit <= max(LARGEST_MISFIT * signal, np.median(spectrum.noise), allowance):
+    largest = min(LARGEST_MISFIT * signal, OF_FILM * rms(spectrum.values - without_film))
+    if misfit <= max(largest, np.median(spectrum.noise), allowance):
         return []
     return [
         f"The model misses {what} by {misfit / signal:.1%} beyond its noise. Check the stack, "
@@ -82,6 +89,11 @@ def index_doubts(index: Array, deviation: Array) -> list[str]:
     return doubts
 
 
+def over_highest_index(wavelength: Array, index: Array) -> float:
+    """n away from its peaks, as a share of the most that materials reach, which is more in the infrared."""
+    return float(np.median(index.real / (HIGHEST_INDEX * np.sqrt(np.maximum(wavelength / 1000, 1)))))
+
+
 def visibility_doubts(spectrum: Spectrum, modelled: Array, without_film: Array) -> list[str]:
     seen, unseen = modelled / spectrum.noise, without_film / spectrum.noise
     if np.linalg.norm(seen - unseen * (seen @ unseen) / (unseen @ unseen + 1e-30)) > FAINTEST_FILM:
@@ -98,6 +110,21 @@ def leap_doubts(leap: Array, index: Array, deviation: Array) -> list[str]:
     return [
         "The film has changed too much since the last good state to be followed. Measure in smaller steps."
     ]
+
+
+def amount_doubts(growth: float, off_film: float) -> list[str]:
+    """`growth` is the factor on a sheet's whole response, which by the sum rule a stimulus hardly changes."""
+    if (amount := growth * (1 - off_film)) > SHEET_GROWTH[1]:
+        return [
+            f"This spectrum shows {amount:.1f} times as much film as the starting one. Has the beam moved "
+            "onto a thicker terrace? Bring it back, or retrieve these spectra on their own."
+        ]
+    if growth < SHEET_GROWTH[0] or off_film > MOST_OFF_FILM:
+        return [
+            f"This spectrum shows only {amount:.0%} as much film as the starting one. Has the beam crept "
+            "off the film? Bring it back."
+        ]
+    return []
 
 
 def _bare_share(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> float:

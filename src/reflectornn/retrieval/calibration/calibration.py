@@ -1,17 +1,27 @@
 """A fit of the first state, and what rival fits say against it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.estimation.prior import Component, Prior
+from reflectornn.estimation.parameters import Point
+from reflectornn.estimation.prior import MOST_LOG_WEIGHT, Component, Prior
 from reflectornn.estimation.solver import Fit, infer
 from reflectornn.model.instrument.chain import ENDS, MODEL_ERROR, STRAY
 from reflectornn.model.instrument.exposure import COLOUR
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.model import Model
+from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.model.sample.spot import Spot
+from reflectornn.model.sample.stated import StatedStack
+from reflectornn.optics.oscillators import refractive_index
+from reflectornn.retrieval.calibration.omissions import NOTHING, Omission
 
 RIVAL_MARGIN = 12.0  # in deviance: a solution this near the best cannot be ruled out
+NEGLIGIBLE = 1e-6  # odds
 # Log weights:
 LARGE_FLAWS, LEADING_ENDS = {MODEL_ERROR: 1.0, COLOUR: 3.0, **dict.fromkeys(ENDS, 7.0)}, 10.0
 
@@ -24,6 +34,10 @@ class Calibration:
     rival_slope: float = 0.0  # by what share rival stacks would read a change differently
     rival_nm: float = 0.0  # how far their thicknesses lie
     passed_over: str = ""  # a film that fits as well, but is less plausible
+    other_fringe_nm: float = (
+        0.0  # how far off another thickness lies that would read a change quite differently
+    )
+    omission: Omission = NOTHING  # what the model has that the stack does not state
 
     @property
     def model(self) -> Model:
@@ -32,6 +46,51 @@ class Calibration:
     @property
     def index(self) -> Array:
         return self.model.film.index(self.fit.point)
+
+    @property
+    def deviance(self) -> float:
+        return self.fit.deviance + self.omission.deviance
+
+    def sensitivity(self, point: Point | None = None, eps: Array | None = None) -> Array:
+        """The spectrum's complex slope by n + ik, by default as fitted."""
+        eps = self.index**2 if eps is None else eps
+        return 2 * refractive_index(eps) * self.measurement.signal(point or self.fit.point, eps).by_eps
+
+    def among(self, rivals: Sequence["Calibration"], odds: Array) -> "Calibration":
+        """With how far other solutions lie from it. Its own odds are 1."""
+        solutions, odds = [self, *compress(rivals, odds > NEGLIGIBLE)], np.append(1, odds[odds > NEGLIGIBLE])
+        indices = np.array([x.index for x in solutions])
+        nm = np.array([x.fit.point.number(THICKNESS) for x in solutions])
+        slopes = np.array([x.sensitivity() for x in solutions])
+        misread = np.linalg.norm(slopes - slopes[0], axis=1) / (np.linalg.norm(slopes[0]) + 1e-30)
+        return replace(
+            self,
+            rival_index=scatter(indices - indices[0], odds),
+            rival_slope=min(float(scatter(misread, odds)), 1.0),
+            rival_nm=float(scatter(nm - nm[0], odds)),
+        )
+
+    def no_surer_than(self, least: Mapping[str, float]) -> "Calibration":
+        """The same answer, with the covariance that it has if these log weights are at least so large."""
+        fit = self.fit
+        weights = np.maximum(fit.log_weights, [least.get(x.name, -np.inf) for x in fit.prior.components])
+        wider = infer(self.measurement, fit.prior.fixed(weights), fit.unknowns, 1)
+        if wider.factors is None:
+            return self
+        expected = {**fit.prior.expected, **{x: y for x, y in fit.prior.named(weights).items() if x in least}}
+        prior = replace(fit.prior, expected=expected)
+        return replace(self, fit=replace(fit, prior=prior, log_weights=weights, factors=wider.factors))
+
+    def under_a_spot(self) -> "Calibration":
+        """The same, in a model that can follow what happens to the spot."""
+        model = self.model.with_sample(Spot(self.model.sample, self.fit.point))
+        measurement = replace(self.measurement, model=model)
+        return replace(self, measurement=measurement, fit=self.fit.within(model.layout))
+
+
+def scatter(apart: Array, odds: Array) -> Array:
+    """The rms of how far solutions lie from the chosen one, each by its odds."""
+    return np.sqrt(np.average(abs(apart) ** 2, 0, odds))
 
 
 def first_prior(
@@ -50,7 +109,9 @@ def errors_of_film(
     """A film departs from its first description as it might change. `log_weight` is by how many typical
     steps.
     """
-    components = [x._replace(spread=1.0) for x in model.film.changes(model.layout.point(start))]
+    components = [
+        x._replace(spread=1.0, least=-MOST_LOG_WEIGHT) for x in model.film.changes(model.layout.point(start))
+    ]
     return components, {x.name: log_weight for x in components}
 
 
@@ -65,6 +126,24 @@ def fit_from(
     return infer(
         measurement, prior, prior.layout.vector(start), iterations, prior.weights_from(weights or {})
     )
+
+
+def with_omission(
+    plain: Calibration, omission: Omission, start: Mapping[str, Array] | None = None
+) -> Calibration:
+    """A fit on a stated stack, made again as if the stack had left something out.
+
+    It starts from that fit, or else from `start` and the prior's mean.
+    """
+    fit, sample = plain.fit, plain.model.sample
+    assert isinstance(sample, StatedStack)
+    measurement = replace(plain.measurement, model=plain.model.with_sample(omission.applied(sample)))
+    prior = Prior.of(measurement.model.layout, fit.prior.components, fit.prior.expected)
+    # Flaws that grew to stand in for it would hold the fit where it is.
+    weights = {name: x for name, x in fit.weights.items() if name not in (*LARGE_FLAWS, STRAY) or x < 0}
+    weights = {name: x for name, x in weights.items() if name not in {y.name for y in sample.components()}}
+    found = fit_from(measurement, prior, fit.point.named() if start is None else start, 20, weights)
+    return Calibration(measurement, found, omission=omission)
 
 
 def needs_large_flaws(fit: Fit) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.estimation.solver import Fit
 from reflectornn.estimation.transforms import POSITIVE
-from reflectornn.model.channel import BARE
+from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.dispersion import lines
 from reflectornn.model.dispersion.clear import INDEX, Clear
 from reflectornn.model.dispersion.film import Film
@@ -16,6 +16,7 @@ from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import StatedStack
 from reflectornn.model.sample.thickness import USUAL_ERROR
+from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration import families
 from reflectornn.retrieval.calibration.calibration import (
     Calibration,
@@ -24,6 +25,14 @@ from reflectornn.retrieval.calibration.calibration import (
     fit_from,
     needs_large_flaws,
     or_with_faded_ends,
+    with_omission,
+)
+from reflectornn.retrieval.calibration.omissions import (
+    BACK_SIDE,
+    FRINGED,
+    UNEVEN,
+    Omission,
+    possible_omissions,
 )
 from reflectornn.retrieval.calibration.stacks import fit_bare
 from reflectornn.retrieval.setup import Setup
@@ -32,7 +41,6 @@ from reflectornn.retrieval.starts.thickness_scan import ThicknessScan
 
 SHEET_NM = 2.0  # of a thinner film, only thickness x (eps - 1) is measured
 CLEAR_STARTS, OTHER_INDICES, SAME_INDEX = 5, (0.88, 1.13), 0.004
-FRINGED = 0.5  # optical thickness over wavelength, from which a clear film that fits needs no other rival
 FITS, HOPELESS = 0.4, 3.0  # misfits beyond the noise, as a share of it
 FAR_OFF = 3.0  # the log weight of a nominal thickness that is no guide
 LINES_FIT = 2.0  # chi-squared for each point
@@ -83,7 +91,26 @@ class Candidates:
         for fit in sorted(fits):
             if all(abs(fit.point.raw(INDEX) - x.point.raw(INDEX)) > SAME_INDEX for x in found):
                 found.append(fit)
-        return [Calibration(measurement, fit) for fit in found]
+        best, *others = (Calibration(measurement, fit) for fit in found)
+        return sorted([best, *others, *self._with_omissions(best)], key=lambda x: x.deviance)
+
+    def _with_omissions(self, solution: Calibration) -> list[Calibration]:
+        """A spread of thickness damps fringes as absorption does, so it is offered only to a clear film."""
+        possible = possible_omissions(self.setup, solution.index, solution.fit.point.number(THICKNESS))
+        offered = (BACK_SIDE, UNEVEN) if solution.model.film.kind == "clear" else (BACK_SIDE,)
+        return [with_omission(solution, x, self._start_for(solution, x)) for x in offered if x in possible]
+
+    def _start_for(self, solution: Calibration, omission: Omission) -> dict[str, Array]:
+        """A back side dilutes a sheet's contrast, so its lines must start that much stronger."""
+        point, model = solution.fit.point, solution.model
+        if lines.LINES not in model.layout or point.number(THICKNESS) >= SHEET_NM:
+            return point.named()
+        other = model.with_sample(omission.applied(self.sample))
+        plain, diluted = (
+            rms(x.signal(SPECTRUM, at, solution.index**2).values - x.without_film(at))
+            for x, at in ((model, point), (other, other.layout.point(point.named())))
+        )
+        return point.named() | {lines.LINES: lines.scaled(point[lines.LINES], plain / (diluted + 1e-12))}
 
     def is_beyond(self, solution: Calibration) -> bool:
         low, high = self.stated.ends
@@ -97,7 +124,9 @@ class Candidates:
         components = [x._replace(most=0.0) for x in components]
         prior = first_prior(model, [*self.term.components(), *components], expected)
         measurement = Measurement(model, self.frame)
-        return Calibration(measurement, fit_from(measurement, prior, start, 15, clear.fit.weights))
+        return replace(
+            clear, measurement=measurement, fit=fit_from(measurement, prior, start, 15, clear.fit.weights)
+        )
 
     def able_to_change(self, solution: Calibration) -> Calibration:
         """Unless the user named its kind, a film that starts clear may come to absorb."""
@@ -109,7 +138,11 @@ class Candidates:
         prior, fit = first_prior(model, self.term.components()), solution.fit
         measurement = Measurement(model, self.frame)
         wider = fit_from(measurement, prior, fit.point.named(), 1, fit.weights)
-        return Calibration(measurement, replace(wider, deviance=fit.deviance, converged=fit.converged))
+        return replace(
+            solution,
+            measurement=measurement,
+            fit=replace(wider, deviance=fit.deviance, converged=fit.converged),
+        )
 
     def _absorbing_films(self, clear: Sequence[Calibration]) -> list[Calibration]:
         setup, named = self.setup, self.setup.dispersion
@@ -127,7 +160,7 @@ class Candidates:
             solutions += [self._from_lines(parameters, nm, kind) for kind in kinds]
         best, *others = sorted(solutions, key=lambda x: x.fit)
         best = replace(best, fit=or_with_faded_ends(best.measurement, best.fit))
-        return [best, *others, *self._if_far_off(best)]
+        return [best, *others, *self._if_far_off(best), *self._with_omissions(best)]
 
     def _if_far_off(self, solution: Calibration) -> list[Calibration]:
         """The same film, if its nominal thickness is no guide."""

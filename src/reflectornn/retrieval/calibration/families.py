@@ -7,6 +7,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Layout
 from reflectornn.model.dispersion import lines
+from reflectornn.model.dispersion.baseline_error import BaselineError
 from reflectornn.model.dispersion.carriers import DAMPING, PLASMA, Carriers
 from reflectornn.model.dispersion.clear import Clear
 from reflectornn.model.dispersion.film import Film, Term
@@ -16,8 +17,7 @@ from reflectornn.retrieval.starts.line_fitting import fit_table
 
 CLEAR_K = 0.002  # a baseline absorbs where its k is larger
 GAP_MARGIN = 0.92  # a gap may close to this share of its first value
-CARRIERS_BELOW = 0.35  # of the window's lowest energy: a line below this is a Drude term
-FAINT_PLASMA = 0.3  # likewise: the start for a conductor in which no carriers were found
+FAINT_PLASMA = 0.3  # of the window's lowest energy: the start for a conductor in which no carriers were found
 
 
 def around_baseline(
@@ -25,9 +25,10 @@ def around_baseline(
 ) -> Film:
     """A film that starts exactly at `eps`. `found` are lines that are known to fit it."""
     energy, kind, gap = setup.energy, setup.dispersion, 0.0
+    error = [] if setup.baseline_std is None else [BaselineError(energy, np.sqrt(eps), setup.baseline_std)]
     if kind == "clear":
         return _starting_at(
-            eps.real + 0j, Film(energy, [Clear.like(energy, eps.real)], kind=kind, gap=np.inf)
+            eps.real + 0j, Film(energy, [Clear.like(energy, eps.real), *error], kind=kind, gap=np.inf)
         )
     parameters = fit_table(energy, eps) if found is None else found
     terms: list[Term] = [lines.Lines(energy, parameters, known=True)]
@@ -40,7 +41,7 @@ def around_baseline(
         eps,
         Film(
             energy,
-            [*terms, setup.free_form(pixels_per_knot)],
+            [*terms, setup.free_form(pixels_per_knot), *error],
             kind="free" if kind == "auto" else kind,
             gap=gap,
         ),
@@ -69,7 +70,7 @@ def simple_kinds(parameters: Array, energy: Array) -> list[str]:
 
 
 def has_carriers(parameters: Array, energy: Array) -> bool:
-    return bool((lines.split(parameters)[:, lines.CENTRE] < np.log(CARRIERS_BELOW * energy.min())).any())
+    return bool(lines.has_carriers(lines.split(parameters), energy).any())
 
 
 def without_carriers(parameters: Array, energy: Array) -> tuple[Array, dict[str, float]]:

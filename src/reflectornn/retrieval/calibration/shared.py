@@ -39,7 +39,14 @@ class SharedCalibration:
 
     def __init__(self, reference: Start) -> None:
         model, point, first = reference.model, reference.calibration.fit.point, reference.first
-        self.setup = replace(reference.setup, baseline=reference.index, method="physics", network=None)
+        self.setup = replace(
+            reference.setup,
+            baseline=reference.index,
+            baseline_std=None,
+            is_borrowed=False,
+            method="physics",
+            network=None,
+        )
         eps, lines = (
             reference.index**2,
             point[LINES] if LINES in model.layout and model.film.kind != "conductor" else None,

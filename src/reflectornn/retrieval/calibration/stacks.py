@@ -16,13 +16,18 @@ from reflectornn.model.instrument.chain import STRAY
 from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.model.sample.hidden import ECHOES, HiddenStack
 from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.model.sample.stated import StatedStack
 from reflectornn.networks.inference import Proposer
+from reflectornn.optics.stack import is_range
 from reflectornn.retrieval.calibration.calibration import (
+    Calibration,
     first_prior,
     fit_from,
     needs_large_flaws,
     or_with_faded_ends,
+    with_omission,
 )
+from reflectornn.retrieval.calibration.omissions import possible_omissions
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.reflections import THIN_NM, all_thicknesses, search_reflections
 from reflectornn.retrieval.starts.thickness_scan import Start, ThicknessScan
@@ -49,14 +54,29 @@ def fit_bare(measurement: Measurement) -> tuple[Point, dict[str, float]]:
     return fit.point, fit.weights
 
 
-def fit_stated(measurement: Measurement, eps: Array) -> list[Fit]:
-    """The likeliest fringes, the best first."""
+def fit_stated(setup: Setup, frame: Frame) -> list[Calibration]:
+    """The likeliest fringes, and the best of them with each thing that the stack may have left out."""
+    assert setup.stack is not None and setup.baseline is not None
+    eps = setup.baseline**2
+    sample = StatedStack(setup.stack, setup.na, eps, loose=True)
+    measurement = setup.measurement(frame, sample, Film(setup.energy, table=eps))
     point, weights = fit_bare(measurement)
     starts = ThicknessScan(measurement, point).starts(eps, FRINGES)
     best, *others = sorted(
         fit_from(measurement, first_prior(measurement.model), x, 12, weights) for x in starts
     )
-    return [or_with_faded_ends(measurement, best), *others]
+    found = [Calibration(measurement, fit) for fit in (or_with_faded_ends(measurement, best), *others)]
+    has_ranges = any(is_range(x.nm) for x in sample.thicknesses if x.name != THICKNESS)
+    for omission in possible_omissions(setup, setup.baseline, best.point.number(THICKNESS)):
+        other = with_omission(
+            found[0], omission, None if has_ranges else {THICKNESS: best.point.raw(THICKNESS)}
+        )
+        # Any further unknown takes up some of a baseline's error. It counts only if it leaves nothing odd.
+        if other.measurement.misfit(other.fit.point) < MISFIT_TO_SEARCH_ON and not needs_large_flaws(
+            other.fit
+        ):
+            found.append(other)
+    return sorted(found, key=lambda x: x.deviance)
 
 
 def fit_hidden(setup: Setup, frame: Frame, proposer: Proposer | None) -> tuple[Measurement, list[Fit]]:

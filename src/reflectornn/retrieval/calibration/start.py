@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from reflectornn.errors import InputError
 from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.instrument.exposure import GAIN
 from reflectornn.model.measurement import Frame
+from reflectornn.model.sample.overlayers import ICE
+from reflectornn.model.sample.spot import OFF_FILM
 from reflectornn.model.spectrum import Spectrum
 from reflectornn.networks.inference import Proposer
 from reflectornn.retrieval.budget import trust
@@ -38,12 +41,12 @@ class Start(Estimator):
         if setup.method == "network" and self.refusal:
             raise InputError(f"The network cannot serve this run: {self.refusal}. Use the method 'hybrid'.")
         try:
-            super().__init__(setup, calibration or self._calibrate(frame, neighbours))
+            super().__init__(setup, (calibration or self._calibrate(frame, neighbours)).under_a_spot())
         except ArithmeticError as error:
             raise InputError(
                 f"The starting spectrum cannot be fitted: {error}. Check it and the stack."
             ) from None
-        self.doubts = first_doubts(setup, self.calibration, self.first.deviation)
+        self.doubts = first_doubts(setup, self.calibration, self.first.deviation) + self.first.doubts
 
     @property
     def method(self) -> str:
@@ -53,10 +56,24 @@ class Start(Estimator):
         """The other methods fit only the first state as this does, and describe the film in their own way."""
         readings, deviations = np.array([[x.readings, x.readings_std] for x in estimates]).swapaxes(0, 1)
         found = self.readouts.parameters(readings, deviations, first)
+        for name in {OFF_FILM, ICE} - {mishap.block for x in estimates for mishap in x.mishaps}:
+            found.pop(name, None)
         if self.method in ("hybrid", "physics"):
             return found
         of_film = {x.name for term in self.model.film.terms for x in term.readouts()}
         return {name: x for name, x in found.items() if name not in of_film | {GAIN}}
+
+    def findings(self, estimates: Sequence[Estimate]) -> dict[str, Any]:
+        """What the fit chose, and what it could and could not check."""
+        calibration, has_baseline = self.calibration, self.setup.baseline is not None
+        mishaps = [mishap.name for x in estimates if not x.doubts for mishap in x.mishaps]
+        return {
+            "film": self.model.film.kind if self.method in ("hybrid", "physics") else None,
+            "rival": calibration.passed_over or None,
+            "unstated": "; ".join(filter(None, dict.fromkeys([calibration.omission.name, *mishaps]))) or None,
+            "stack_checked": has_baseline or BARE in calibration.measurement.frame,
+            "baseline_prior": self.prior_deviation() if has_baseline else None,
+        }
 
     def propose(self, spectrum: Spectrum, memory: Array | None) -> tuple[Array, Array, Array]:
         """The network's n + ik and bands for a spectrum, and its new memory."""

@@ -7,10 +7,14 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.solver import finished
+from reflectornn.model.channel import BARE
 from reflectornn.model.dispersion import lines
+from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.instrument.chain import STRAY
 from reflectornn.model.measurement import Frame
 from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.model.sample.thickness import ROUGH
+from reflectornn.retrieval.budget.trust import over_highest_index, rms
 from reflectornn.retrieval.calibration.calibration import Calibration, needs_large_flaws
 from reflectornn.retrieval.calibration.candidates import Candidates
 from reflectornn.retrieval.setup import Setup
@@ -27,23 +31,26 @@ FINALISTS = 5
 MUCH_STRAY_LIGHT = 2.0  # its log weight
 WITNESS_WEIGHT = 0.5  # the deviance of a quick track is rougher than that of the first fit
 LIGHTEST_SOLID, POROSITY_SPREAD = 1.38, 0.22  # magnesium fluoride; of the log of n - 1
+RARELY_HIGHER, HIGH_SPREAD = 0.75, 0.06  # a share of the highest index; of the log of n beyond it
+ANY_FILM = 2.0  # the log weight of the free-form part of a film that lines only mimic
+FEW_LINES, NEARLY_PERFECT = 4, 0.003
 OTHER_FILM = 0.03  # of n
 
 
 def calibrate_without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[Frame]) -> Calibration:
     """`witnesses` are the states that follow, if they are known yet. They tell rival films apart."""
     search = Candidates(setup, frame)
-    solutions = sorted(search.all(), key=lambda x: x.fit.deviance + _handicap(x))
+    solutions = sorted(
+        search.all(), key=lambda x: x.deviance + _handicap(x) + _implausibility(setup, x.index)
+    )
     clear = next((x for x in solutions if x.model.film.kind == "clear"), None)
-    solutions = [
-        x for x in solutions[:FINALISTS] if x.fit.deviance <= solutions[0].fit.deviance + WORTH_FOLLOWING
-    ]
+    solutions = [x for x in solutions[:FINALISTS] if x.deviance <= solutions[0].deviance + WORTH_FOLLOWING]
     solutions = [search.able_to_change(replace(x, fit=finished(x.measurement, x.fit))) for x in solutions]
-    deviances = np.array([x.fit.deviance for x in solutions])
+    deviances = np.array([x.deviance for x in solutions])
     if len(solutions) > 1:
         deviances += [WITNESS_WEIGHT * deviance_of_later(x.model, x.fit, witnesses) for x in solutions]
     unpriced = deviances.copy()
-    deviances += [BEYOND_SEARCH * search.is_beyond(x) + _porosity(x.index) for x in solutions]
+    deviances += [BEYOND_SEARCH * search.is_beyond(x) + _implausibility(setup, x.index) for x in solutions]
     priced = deviances + [_handicap(x) for x in solutions]
     chosen = solutions[priced.argmin()]
     if chosen.model.film.kind == "clear":  # its few unknowns leave no slack
@@ -64,16 +71,31 @@ def calibrate_without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[F
             np.append(odds, odds.sum() / 3),
             np.append(unpriced, np.inf),
         )
-    indices, nm = (
-        np.array([x.index for x in solutions]),
-        np.array([x.fit.point.number(THICKNESS) for x in solutions]),
-    )
+    rivals = [at for at, x in enumerate(solutions) if x is not chosen]
+    found = chosen.among([solutions[at] for at in rivals], odds[rivals] / max(odds[priced.argmin()], 1e-9))
+    if chosen.model.film.kind != "clear" and not _is_plainly_lines(chosen):
+        kinds = [x.name for x in chosen.fit.prior.components if x.family == CHANGE]
+        found = found.no_surer_than({THICKNESS: ROUGH, **dict.fromkeys(kinds, ANY_FILM)})
     return replace(
-        chosen,
+        found,
         passed_over=_passed_over(chosen, solutions, unpriced - unpriced[priced.argmin()]),
-        rival_index=np.sqrt(np.average(abs(indices - chosen.index) ** 2, 0, odds)),
-        rival_nm=float(np.sqrt(np.average((nm - chosen.fit.point.number(THICKNESS)) ** 2, 0, odds))),
     )
+
+
+def _is_plainly_lines(solution: Calibration) -> bool:
+    """Whether a few lines fit through an instrument that the bare spectrum shows to be nearly perfect.
+
+    Otherwise they may only mimic the film, and their stiffness would seem to fix what one spectrum cannot.
+    """
+    model, point = solution.model, solution.fit.point
+    exposure, count = (
+        model.main.exposure,
+        len(lines.split(point[lines.LINES])) if lines.LINES in model.layout else 0,
+    )
+    flaws = rms(np.log(exposure.factor(point) / exposure.scale(point))) + rms(
+        model.instrument.stray_light(point)[0]
+    )
+    return BARE in solution.measurement.frame and count <= FEW_LINES and flaws < NEARLY_PERFECT
 
 
 def _passed_over(chosen: Calibration, solutions: Sequence[Calibration], behind: Array) -> str:
@@ -91,6 +113,14 @@ def _passed_over(chosen: Calibration, solutions: Sequence[Calibration], behind: 
                 f"give a range of thickness that holds only it."
             )
     return ""
+
+
+def _implausibility(setup: Setup, index: Array) -> float:
+    """The deviance of a film whose n is higher or lower than that of real ones."""
+    return (
+        _porosity(index)
+        + (max(np.log(over_highest_index(setup.wavelength, index) / RARELY_HIGHER), 0) / HIGH_SPREAD) ** 2
+    )
 
 
 def _porosity(index: Array) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.solver import Trial
-from reflectornn.model.dispersion.film import real_product
+from reflectornn.model.dispersion.film import of_index
 from reflectornn.model.model import Model
 
 EVERY = slice(None, None, 3)
@@ -26,13 +26,8 @@ class Proposal:
         miss = (self.index**2 - model.film.permittivity(point))[EVERY] * to_index
 
         def jacobian() -> tuple[slice, Array]:
-            by_film, matrix = (
-                model.film.derivatives(point)[:, EVERY],
-                np.zeros((2 * len(miss), model.layout.size)),
-            )
-            matrix[:, model.film_place] = np.vstack(
-                [real_product(way * to_index, by_film) for way in (1, -1j)]
-            )
+            matrix = np.zeros((2 * len(miss), model.layout.size))
+            matrix[:, model.film_place] = of_index(model.film.derivatives(point)[:, EVERY], self.index[EVERY])
             return slice(None), matrix
 
         return Trial(np.r_[miss.real, miss.imag], jacobian)

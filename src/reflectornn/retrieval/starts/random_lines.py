@@ -54,7 +54,7 @@ def search_films(
     assert isinstance(sample, StatedStack)
     smooth = gaussian_filter1d(measurement.spectrum.values, max(2.0, len(energy) / 300))
     candidates = candidate_lines(energy, energy[crests(abs(np.gradient(np.gradient(smooth))), 10)])
-    screen = Screen(measurement, point, telling_points(smooth, POINTS), ROUGHNESS)
+    screen = Screen(measurement, point, telling_points(smooth, POINTS), ROUGHNESS, any_film=True)
     energy, respond = energy[screen.pixels], sample.responder(point, screen.pixels, MOST_ANGLES)
     logs = np.log(np.maximum(ends, min(ends[1], THINNEST)))
     middle, reach = logs.mean(), np.ptp(logs) / 2

@@ -10,6 +10,7 @@ from reflectornn.model.measurement import Measurement
 from reflectornn.optics.oscillators import Value
 
 CALIBRATED = 0.2  # the share of the stray light that a fitted bare spectrum leaves in doubt
+OF_BARE = 0.02
 
 
 class Screen:
@@ -17,10 +18,19 @@ class Screen:
 
     The instrument is held at `point`, but for its gain, colour and stray light, which are taken to first
     order. `roughness` is the share of the signal by which a right candidate may still miss.
+
+    In a ratio, stray light scales the contrast. To first order it could stand in for the whole of it, and
+    so for `any_film` that is flexible, it is held to a small share of R0.
     """
 
     def __init__(
-        self, measurement: Measurement, point: Point, starts: Array, roughness: float, channel: str = SPECTRUM
+        self,
+        measurement: Measurement,
+        point: Point,
+        starts: Array,
+        roughness: float,
+        channel: str = SPECTRUM,
+        any_film: bool = False,
     ) -> None:
         model, spectrum, seen = (
             measurement.model,
@@ -44,6 +54,8 @@ class Screen:
         stray = model.instrument.stray_spread
         if channel == SPECTRUM and BARE in measurement.frame:
             stray = CALIBRATED * abs(self._stray).mean()
+        if self.is_ratio and any_film:
+            stray = min(stray, OF_BARE * float(np.mean(self._bare)))
         ways = [self._values * (1.0 if self._free_scale else GAIN_SPREAD), stray * by_stray]
         if BARE not in measurement.frame:
             ways += list(COLOUR_SPREAD * self._values * seen.exposure.shapes[pixels, :2].T)

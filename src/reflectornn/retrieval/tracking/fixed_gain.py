@@ -18,11 +18,12 @@ from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.spectrum import Spectrum
 from reflectornn.optics.oscillators import refractive_index
-from reflectornn.retrieval.budget.estimates import Estimate, Step
+from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.readouts import Readouts
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.tracking import steps
+from reflectornn.retrieval.tracking.steps import Step
 
 # Changes of n + ik, as a share of its rms:
 SLOW = 0.004  # in a frame

@@ -10,8 +10,9 @@ from reflectornn.model.channel import SPECTRUM
 from reflectornn.model.measurement import Frame
 from reflectornn.model.spectrum import Spectrum
 from reflectornn.retrieval.budget import trust
-from reflectornn.retrieval.budget.estimates import Estimate, Step
+from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.calibration.start import Start
+from reflectornn.retrieval.tracking.steps import Step
 
 DIVERGED = "The fit diverged. Check this spectrum."
 
@@ -45,7 +46,8 @@ class Follower(ABC):
 
     def _unknown(self, doubts: list[str]) -> Estimate:
         """The last good state stands in, with bands as wide as its values."""
-        return replace(self.latest, deviation=abs(self.latest.index) * (1 + 1j), budget={}, doubts=doubts)
+        wide = abs(self.latest.index) * (1 + 1j)
+        return replace(self.latest, deviation=wide, change_deviation=wide, budget={}, doubts=doubts)
 
     @abstractmethod
     def _solve(self, frame: Frame, stimulus: float) -> tuple[Estimate, Step, Array | None]:

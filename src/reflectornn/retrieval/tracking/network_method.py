@@ -10,10 +10,11 @@ from reflectornn.model.channel import SPECTRUM
 from reflectornn.model.measurement import Frame
 from reflectornn.retrieval.budget import trust
 from reflectornn.retrieval.budget.bands import in_quadrature
-from reflectornn.retrieval.budget.estimates import Estimate, Step
+from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.tracking.follower import Follower
+from reflectornn.retrieval.tracking.steps import Step
 
 
 class NetworkFollower(Follower):
@@ -34,6 +35,7 @@ class NetworkFollower(Follower):
         spectrum = frame[SPECTRUM]
         index, deviation, memory = self.start.propose(spectrum, self._memory)
         budget = {"network": rms(deviation), "calibration": rms(self._baseline_deviation)}
+        of_change = in_quadrature(deviation, self.start.causes.misreading(index))
         deviation = in_quadrature(deviation, self._baseline_deviation)
         modelled, by_eps, _ = self.step.measurement.signal(self.step.track.belief.point, index**2)
         gain = spectrum.gain_over(modelled)
@@ -46,6 +48,7 @@ class NetworkFollower(Follower):
                 self.latest,
                 index=index,
                 deviation=deviation,
+                change_deviation=of_change,
                 budget=budget,
                 modelled=gain * modelled,
                 doubts=doubts,

@@ -6,7 +6,7 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation import filter
-from reflectornn.estimation.filter import AT_REST, Belief, Transition
+from reflectornn.estimation.filter import Transition
 from reflectornn.estimation.prior import Prior
 from reflectornn.estimation.solver import Fit, finished, infer
 from reflectornn.model.channel import BARE
@@ -14,17 +14,18 @@ from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.instrument.exposure import FLICKER, GAIN
 from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.model.spectrum import Spectrum
-from reflectornn.retrieval.budget.estimates import Estimate, Step
+from reflectornn.retrieval.budget.bands import moments_of_weights
+from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.starts.network import Proposal
 from reflectornn.retrieval.tracking import steps
+from reflectornn.retrieval.tracking.direct_fits import ITERATIONS, Cleared, DirectFits, with_new_line
 from reflectornn.retrieval.tracking.fixed_gain import FixedGain, is_slow
 from reflectornn.retrieval.tracking.follower import Follower
-from reflectornn.retrieval.tracking.steps import Stride, Track
+from reflectornn.retrieval.tracking.steps import Step, Stride
 from reflectornn.retrieval.tracking.stimulus import Course
 
-ITERATIONS = 20
 FITS_BEFORE_REUSE, STRIDE_GROWTH, LONGEST_STRIDE = 3, 3, 96
 NETWORK_AGREES = 1.5  # in its own deviations
 LARGE_STEP, ODD_SHARE = 0.05, 0.04
@@ -50,6 +51,7 @@ class PhysicsFollower(Follower):
         self._longest_stride, self._course, self._fitted = longest_stride, course, 0
         self._frames = self._last_frames = 1  # from one full fit to the next
         self._fixed_gain: FixedGain | None = None
+        self._direct, self._cleared = DirectFits(start), Cleared()
 
     def fixed_gain_update(self, spectrum: Spectrum) -> Estimate | None:
         if self._fixed_gain is None or self._frames >= min(
@@ -75,13 +77,14 @@ class PhysicsFollower(Follower):
     def _solve(self, frame: Frame, stimulus: float) -> tuple[Estimate, Step, Array | None]:
         measurement = Measurement(self.model, frame)
         step, memory = self._next_step(measurement, self._stride(measurement, stimulus))
+        step, self._cleared = self._direct.allowing_for_mishaps(step, self._cleared)
         estimate = self.start.estimate(step)
         every = ANCHOR_EVERY if self._frames == 1 else SLOW_ANCHOR_EVERY
         if (self._fitted + 1) % every or estimate.doubts:
             return estimate, step, memory
         # Over many steps, small biases add up in what the spectra hardly show. A fit straight from
         # the first state has no such drift, and takes over when the two have parted.
-        direct = self._from_the_start(measurement, step.track)
+        direct = self._direct.anchor(step)
         anchored = self.start.estimate(direct)
         ours, its = rms(estimate.deviation), rms(anchored.deviation)
         parted = rms(anchored.index - estimate.index) > PARTED * its
@@ -114,27 +117,16 @@ class PhysicsFollower(Follower):
 
         return by_time if miss(by_stimulus) > MISLEADING * miss(by_time) else by_stimulus
 
-    def _from_the_start(self, measurement: Measurement, latest: Track) -> Step:
-        prior = self.start.step_prior(self.start.step.track, Stride(), AT_REST, BARE in measurement.frame)
-        wide = prior.centre + 2 * prior.members(CHANGE)
-        fit = self._with_new_line(
-            measurement, infer(measurement, prior, latest.belief.point.vector, ITERATIONS, wide)
-        )
-        fit = finished(measurement, fit)
-        belief = Belief.at_rest(fit.point, fit.covariance)
-        return Step(measurement, Track(belief, latest.log_weights, latest.stride), converged=fit.converged)
-
     def _next_step(self, measurement: Measurement, stride: Stride) -> tuple[Step, Array | None]:
         film, track = self.model.film, self.step.track
         pace = track.pace(stride)
         prior = self.start.step_prior(track, stride, pace, BARE in measurement.frame)
         fits = [infer(measurement, prior, prior.mean, ITERATIONS)]
-        memory, proposed, agreeing = None, None, 0.0
-        if self.start.proposer is not None:
+        memory = None
+        if self.start.proposer is not None and not track.mishaps:
             proposed, deviation, memory = self.start.propose(measurement.spectrum, self._memory)
             proposed = proposed + self.start.index - self.start.setup.baseline
-            agreeing = NETWORK_AGREES * rms(deviation)
-            if rms(film.index(fits[0].point) - proposed) > agreeing:
+            if rms(film.index(fits[0].point) - proposed) > NETWORK_AGREES * rms(deviation):
                 fits.append(self._from_network(measurement, fits[0], proposed, rms(deviation)))
         fits += self._after_lamp_jump(measurement, prior) + self._other_explanations(measurement, min(fits))
         fit, *others = sorted(fits)
@@ -143,7 +135,7 @@ class PhysicsFollower(Follower):
         for other in others:
             apart = abs(film.index(other.point) - film.index(fit.point))
             rival = np.maximum(rival, apart * np.exp((fit.deviance - other.deviance) / RIVAL_SLACK))
-        fit = finished(measurement, self._with_new_line(measurement, fit))
+        fit = finished(measurement, with_new_line(self.start, measurement, fit))
         converged = fit.converged
 
         found, scale = (
@@ -163,10 +155,9 @@ class PhysicsFollower(Follower):
                 fit.log_weights,
             )
         transition = Transition(track.belief, pace, fit)
-        dissent = None if proposed is None or rms(film.index(fit.point) - proposed) < agreeing else proposed
-        return Step(
-            measurement, steps.after(track, stride, transition), transition, rival, dissent, converged
-        ), memory
+        of_weights = self.step.of_weights + moments_of_weights(self.model, fit)
+        after = steps.after(track, stride, transition)
+        return Step(measurement, after, transition, rival, of_weights, converged), memory
 
     def _from_network(self, measurement: Measurement, fit: Fit, proposed: Array, deviation: float) -> Fit:
         """A second fit, from the network's answer."""
@@ -206,13 +197,3 @@ class PhysicsFollower(Follower):
                 LAMP_JUMP_DEVIANCE
             )
         ]
-
-    def _with_new_line(self, measurement: Measurement, fit: Fit) -> Fit:
-        if (free_form := self.start.free_form) is None:
-            return fit
-        signal, spectrum = measurement.signal(fit.point), measurement.spectrum
-        residual = spectrum.values - signal.values
-        if (component := free_form.new_line(residual, spectrum.spread(residual), signal.by_eps)) is None:
-            return fit
-        prior = replace(fit.prior, components=[*fit.prior.components, component])
-        return min(fit, infer(measurement, prior, fit.unknowns, ITERATIONS, np.r_[fit.log_weights, 0]))

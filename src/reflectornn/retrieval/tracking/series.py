@@ -18,12 +18,13 @@ from reflectornn.model.channel import SPECTRUM
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.dispersion.free_form import NEW_LINE
 from reflectornn.model.measurement import Frame
-from reflectornn.retrieval.budget.estimates import Estimate, Step
+from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.tracking.follower import Follower
+from reflectornn.retrieval.tracking.mishaps import MISHAPS
 from reflectornn.retrieval.tracking.network_method import NetworkFollower
 from reflectornn.retrieval.tracking.physics_method import LONGEST_STRIDE, PhysicsFollower
-from reflectornn.retrieval.tracking.steps import CREEPING, LEAD, suspects
+from reflectornn.retrieval.tracking.steps import CREEPING, LEAD, Step, Track, suspects
 from reflectornn.retrieval.tracking.stimulus import Course
 from reflectornn.retrieval.tracking.tauc_lorentz_method import TaucLorentzFollower
 
@@ -52,9 +53,9 @@ def run_series(
     """Each state's place and estimate. A place comes again when the smoother has improved it."""
     at_start = follow(start, Course.of(stimulus[first], stimulus), len(stimulus))
 
-    def outward(follower: Follower, places: range) -> Generator[Found, None, Weights]:
-        """It stops early, and returns weights, if the series should be followed again with them."""
-        pending = [(first, follower.step, follower.latest)]
+    def outward(follower: Follower, places: range) -> Generator[Found, None, Track | None]:
+        """It stops early, and returns another first track, if the series should be followed again from it."""
+        pending, began = [(first, follower.step, follower.latest)], follower.step.track
         for place in places:
             frame = frame_at(place)
             yield (
@@ -63,34 +64,43 @@ def run_series(
             )
             if not smooth:
                 continue
+            if len(found := follower.step.track.mishaps) > len(began.mishaps):
+                return replace(start.step.track, mishaps=found)
             moved = follower.step is not pending[-1][1]
             afresh = moved and follower.step.transition is None  # and so it says nothing of those before
             newest = [(place, follower.step, follower.latest)]
             pending += newest * (moved and not afresh)
             if afresh or len(pending) > SMOOTHED_TOGETHER or place == places[-1]:
-                if weights := (yield from _smoothed(start, pending)):
-                    return weights
+                may_reweigh = pending[0][1].track is began and not began.weights_known
+                if weights := (yield from _smoothed(start, pending, may_reweigh)):
+                    return replace(began, log_weights=weights, weights_known=True)
                 pending = newest if afresh else pending[-1:]
         return None
 
     yield first, at_start.latest
     for places in (range(first - 1, -1, -1), range(first + 1, len(stimulus))):
-        if weights := (yield from outward(copy(at_start), places)):
-            again = copy(at_start)
-            again.step = replace(
-                start.step, track=replace(start.step.track, log_weights=weights, weights_known=True)
-            )
-            yield from outward(again, places)
+        track: Track | None = start.step.track
+        while track is not None:
+            follower = copy(at_start)
+            follower.step = replace(start.step, track=track)
+            track = yield from outward(follower, places)
 
 
-def _smoothed(start: Start, steps: list[tuple[int, Step, Estimate]]) -> Generator[Found, None, Weights]:
+def _smoothed(
+    start: Start, steps: list[tuple[int, Step, Estimate]], may_reweigh: bool
+) -> Generator[Found, None, Weights]:
     following = steps[-1][1]
     later, revised = Later.nothing(following.track.belief), []
     for place, step, before in reversed(steps[:-1]):
         transition = following.transition
         assert transition is not None
         later = later.including(transition)
-        if step is start.step and len(steps) > 2 and (weights := _better_weights(transition.fit, later)):
+        if (
+            may_reweigh
+            and step is steps[0][1]
+            and len(steps) > 2
+            and (weights := _better_weights(transition.fit, later))
+        ):
             return weights
         later, following = later.before(transition), step
         revised.append((place, step, before, later.revised(step.track.belief)))
@@ -113,7 +123,8 @@ def _better_weights(first: Fit, later: Later) -> Weights:
     if NEW_LINE in first.weights:
         return None
     family = prior.members(CHANGE)
-    free = family | [x.name in CREEPING for x in prior.components]
+    creeps = {*CREEPING, *(x.name for x in MISHAPS)}
+    free = family | [x.name in creeps for x in prior.components]
     deviance, found = reweighing.settle(weights, free)
     is_better = (weights - found)[family].mean() > SIMPLER
     creeping = suspects(first.point, reweighing.pull, reweighing.precision, SLOW_CREEP)

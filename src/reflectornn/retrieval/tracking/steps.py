@@ -11,22 +11,28 @@ from reflectornn.arrays import Array
 from reflectornn.estimation import filter
 from reflectornn.estimation.filter import Belief, Pace, Transition
 from reflectornn.estimation.parameters import Point
-from reflectornn.estimation.prior import Component, Prior, independent
+from reflectornn.estimation.prior import RARE, Component, Prior, independent
 from reflectornn.estimation.solver import Fit, infer
 from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.dispersion.free_form import NEW_LINE
-from reflectornn.model.instrument.chain import RARE, STRAY, STRAY_DRIFTS
+from reflectornn.model.instrument.chain import STRAY, STRAY_DRIFTS
 from reflectornn.model.instrument.exposure import COLOUR, COLOUR_DRIFT, GAIN, WOBBLE
 from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.model.model import Model
 from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.retrieval.tracking.mishaps import THINNEST_TO_SWELL, Mishap, per_share
 
 SWELL, OFF_PACE = "swell", "pace"
 SWELLING, ASKED_SWELLING = 5e-4, 0.04  # in a step
-THINNEST_TO_SWELL = 5.0  # nm. In a thinner film, a change of thickness cannot be told from one of eps.
 CREEPING = {SWELL: THICKNESS, COLOUR_DRIFT: COLOUR}  # components that can pass for a change of n and k
-CAUSES = {WOBBLE: (COLOUR, 2.0), "bare " + WOBBLE: (COLOUR, 2.0), STRAY_DRIFTS: (STRAY, 4.0)}
+FASTEST_UNASKED = 4.5  # the log weight of a swelling of 0.5% in a step. More is a mishap.
+CAUSES = {
+    COLOUR_DRIFT: (COLOUR, 0.0),
+    WOBBLE: (COLOUR, 2.0),
+    "bare " + WOBBLE: (COLOUR, 2.0),
+    STRAY_DRIFTS: (STRAY, 4.0),
+}
 SUSPECT_SCORE = 0.5  # in deviations
 LEAD = 5.0  # the log weight from which a component is tried first
 PACE, PACE_SPREAD = 0.95, 0.3
@@ -52,6 +58,7 @@ class Track:
     steadiness: float = PACE  # how much of the last step the next is expected to repeat, stride for stride
     steps: int = 0  # since it was at rest
     weights_known: bool = False  # from the smoother, for the next step
+    mishaps: tuple[Mishap, ...] = ()  # that are allowed for
 
     @classmethod
     def at_rest(cls, fit: Fit, covariance: Array) -> "Track":
@@ -66,6 +73,19 @@ class Track:
     def last_step(self, model: Model) -> Array:
         """The film's, as if at the typical rate."""
         return self.belief.last_step[model.film_place] / self.stride.rate
+
+
+@dataclass(frozen=True)
+class Step:
+    """A state that the filter took in, with what the smoother needs to revise it."""
+
+    measurement: Measurement
+    track: Track
+    transition: Transition | None = None  # None for the start, and for a fit straight from it
+    rival: Array | float = 0.0  # how far other solutions lie from this one, each by its odds
+    of_weights: Array | float = 0.0  # the moments of eps that averaging over all steps' weights adds
+    converged: bool = True
+    rival_nm: float = 0.0
 
 
 def step_prior(
@@ -87,6 +107,7 @@ def step_prior(
         *model.main.exposure.changes(),
         model.main.exposure.drift(with_bare),
         *model.instrument.drift(),
+        *(x.component(point) for x in track.mishaps),
     ]
     if with_bare:
         components += [*model.channels[BARE].exposure.changes(), *model.sample.drift()]
@@ -99,14 +120,12 @@ def _swelling(point: Point, asked: bool) -> list[Component]:
     nm = point.number(THICKNESS)
     if THICKNESS not in point.layout or not (asked or nm > THINNEST_TO_SWELL):
         return []
-    spread = (ASKED_SWELLING if asked else SWELLING) * _per_share(point, THICKNESS)
-    return [independent(SWELL, THICKNESS, spread, RARE, least=-7 if asked else -14)]
-
-
-def _per_share(point: Point, block: str) -> float:
-    """How far the thickness's unknown moves for a relative change of 1."""
-    slope = point.layout.blocks[block].transform.slope(point.raw(block)).item()
-    return min(point.number(block) / (slope + 1e-300), 100.0)
+    spread = (ASKED_SWELLING if asked else SWELLING) * per_share(point, THICKNESS)
+    return [
+        independent(
+            SWELL, THICKNESS, spread, RARE, least=-7 if asked else -14, most=14 if asked else FASTEST_UNASKED
+        )
+    ]
 
 
 def suspects(point: Point, pull: Array, precision: Array, least: float) -> list[str]:
@@ -118,7 +137,7 @@ def suspects(point: Point, pull: Array, precision: Array, least: float) -> list[
         if block in point.layout:
             at, step = (
                 point.layout.places[block].start,
-                least * (_per_share(point, block) if name == SWELL else 1),
+                least * (per_share(point, block) if name == SWELL else 1),
             )
             if abs(pull[at]) > max(step * precision[at, at], SUSPECT_SCORE * np.sqrt(abs(precision[at, at]))):
                 found.append(name)
@@ -138,13 +157,15 @@ def after(track: Track, stride: Stride, transition: Transition) -> Track:
     common, first = np.mean([weights[name] for name in family]), 0 if track.steps else SECOND_STEP
     for name in family:
         weights[name] = common + MEMORY * (weights[name] - common) + first
-    for name in weights.keys() & CREEPING:
+    for name in weights.keys() & {*CREEPING, *(x.name for x in track.mishaps)}:
         weights[name] += first
     weights.pop(NEW_LINE, None)
     weights[GAIN] = min(weights[GAIN], LIVELIEST_LAMP)
     repeated = track.steadiness * transition.pace.driven / track.pace(stride).driven
     steadiness = max((track.steadiness + float(np.clip(repeated, 0, PACE))) / 2, 1e-3)
-    return Track(filter.update(transition), weights, stride, steadiness, track.steps + 1)
+    return Track(
+        filter.update(transition), weights, stride, steadiness, track.steps + 1, mishaps=track.mishaps
+    )
 
 
 def deviance_of_later(model: Model, fit: Fit, frames: Sequence[Frame]) -> float:

@@ -14,11 +14,12 @@ from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.model.model import Model
 from reflectornn.model.spectrum import Spectrum
 from reflectornn.retrieval.budget import trust
-from reflectornn.retrieval.budget.bands import USUAL_ODDNESS, bands, eps_moments, in_quadrature, widening
-from reflectornn.retrieval.budget.estimates import Estimate, Step
+from reflectornn.retrieval.budget.bands import bands, eps_moments, in_quadrature
+from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.starts.line_fitting import fit_table
 from reflectornn.retrieval.tracking.follower import Follower
+from reflectornn.retrieval.tracking.steps import Step
 
 OSCILLATORS = 5
 EVALUATIONS = 60
@@ -40,7 +41,8 @@ class TaucLorentzFollower(Follower):
         fixed = {name: x for name, x in start.calibration.fit.point.named().items() if name not in LEASH}
         self._own = Model(film, model.channels, fixed)
         self._first = self._own.layout.mean
-        fitted, self.latest = self._fit(self._spectrum)
+        fitted, first = self._fit(self._spectrum)
+        self.latest = replace(first, change_deviation=0 * first.deviation)
         self._first = self._own.layout.vector({LINES: self._own.layout.at(fitted)[LINES]})
 
     def _solve(self, frame: Frame, stimulus: float) -> tuple[Estimate, Step, Array | None]:
@@ -76,7 +78,7 @@ class TaucLorentzFollower(Follower):
         modelled, index = measurement.signal(point).values, model.film.index(point)
         design = jacobian(unknowns, spectrum.spread(spectrum.values - modelled))
         covariance = np.linalg.inv(design.T @ design)[model.film_place, model.film_place]
-        own = widening(USUAL_ODDNESS) * bands(eps_moments(model.film.derivatives(point), covariance), index)
+        own = bands(eps_moments(model.film.derivatives(point), covariance), index)
         # How far five oscillators stray in the first state, which is known better, they may stray in any.
         terms = {
             "noise": own,
@@ -86,7 +88,14 @@ class TaucLorentzFollower(Follower):
         deviation, gain = in_quadrature(*terms.values()), float(np.exp(point.number(GAIN)))
         doubts = trust.fit_doubts(spectrum, modelled) + trust.index_doubts(index, deviation)
         doubts += trust.gain_doubts(gain, "this spectrum")
+        of_change = in_quadrature(own, terms["model error"], self.start.causes.misreading(index))
         budget = {name: trust.rms(x) for name, x in terms.items()}
         return unknowns, replace(
-            first, index=index, deviation=deviation, budget=budget, modelled=modelled, doubts=doubts
+            first,
+            index=index,
+            deviation=deviation,
+            change_deviation=of_change,
+            budget=budget,
+            modelled=modelled,
+            doubts=doubts,
         )

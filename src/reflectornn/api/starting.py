@@ -1,0 +1,51 @@
+"""Starts a run. If it starts badly, this asks whether its contrast is defined another way."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from reflectornn.api.inputs import Run
+from reflectornn.arrays import Array
+from reflectornn.errors import InputError
+from reflectornn.measurement.quantities import CONTRASTS
+from reflectornn.model.measurement import Frame
+from reflectornn.retrieval.budget.trust import rms
+from reflectornn.retrieval.calibration.start import Start
+
+CORRECTED, FAR_LESS = 0.04, 0.3  # a share of the baseline; a share of that
+NEGATED = "(R0-R)/R0"
+
+
+def started(
+    run: Run, values: Array, bare: Array | None, place: int = 0, onward: Iterable[Frame] = ()
+) -> Start:
+    start, stated = (
+        Start(run.setup, run.first_frame(values, bare, place=place), onward),
+        run.conversion.quantity,
+    )
+    if stated not in CONTRASTS or not (start.doubts or _correction(start) > CORRECTED):
+        return start
+    others = [name for name in CONTRASTS if name != stated]
+    if run.baseline is None:  # an unknown film can take up any scale, so only the sign can be told
+        others = ["contrast" if stated == NEGATED else NEGATED]
+    better = {}
+    for quantity in others:
+        with suppress(InputError):
+            (other := run.read_as(quantity)).check_level(values, bare)
+            rival = Start(run.setup, other.first_frame(values, bare, place=place))
+            if not rival.doubts and (start.doubts or _correction(rival) < FAR_LESS * _correction(start)):
+                better[quantity] = _correction(rival)
+    if better:
+        name = min(better, key=better.__getitem__)
+        formula = "(R-R0)/R0" if name == "contrast" else name
+        start.doubts.insert(
+            0,
+            f"The spectra fit far better as {formula}. If that is how you defined them, give the "
+            f"quantity '{name}'.",
+        )
+    return start
+
+
+def _correction(start: Start) -> float:
+    """By what share the baseline had to be corrected."""
+    baseline = start.setup.baseline
+    return 0.0 if baseline is None else rms(start.index - baseline) / rms(baseline)

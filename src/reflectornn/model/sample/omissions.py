@@ -1,0 +1,86 @@
+"""What a stated stack may have left out. Each is the same sample with one more unknown."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.estimation.parameters import Block, Point, Readout
+from reflectornn.estimation.transforms import POSITIVE, SHARE
+from reflectornn.model.sample.overlayers import CAP, CAP_EPS
+from reflectornn.model.sample.sample import THICKNESS, Extension, Reflected
+from reflectornn.model.sample.stated import StatedStack
+
+BACK_SIDE, SPREAD = "back side", "spread of thickness"
+CAP_NM, CAP_INDEX, TYPICAL_SPREAD = 4.0, 1.8, 0.04
+# Three thicknesses, in deviations, whose weighted mean stands for an even spread
+NODES, NODE_WEIGHTS = np.sqrt(1.8) * np.array([-1.0, 0.0, 1.0]), np.array([5, 8, 5]) / 18
+
+
+class Capped(Extension):
+    """Under a thin clear layer, such as hBN or a polymer's residue."""
+
+    def __init__(self, sample: StatedStack) -> None:
+        super().__init__(
+            sample,
+            Block(CAP, np.log([CAP_NM]), 0.8, transform=POSITIVE),
+            Block(CAP_EPS, np.log([CAP_INDEX**2]), 0.35, transform=POSITIVE),
+        )
+
+    def readouts(self) -> list[Readout]:
+        return [*self.sample.readouts(), Readout(CAP, CAP, "nm"), Readout(CAP_EPS, CAP_EPS)]
+
+
+class SeenFromBehind(Extension):
+    """With an unknown share of the light from a clear substrate's back side. Mostly it is nearly all."""
+
+    def __init__(self, sample: StatedStack) -> None:
+        stack = sample.stack
+        self._whole = sample.on(replace(stack, tabulated=replace(stack.tabulated, backside=1.0)))
+        super().__init__(sample, Block(BACK_SIDE, np.array([1.2]), 1.5, transform=SHARE))
+
+    def reflect(self, point: Point, film: Array | None) -> Reflected:
+        share, parts = point.number(BACK_SIDE), [x.reflect(point, film) for x in (self.sample, self._whole)]
+        mean = _mean(parts, [1 - share, share])
+        added = parts[1].reflectance - parts[0].reflectance
+        return mean._replace(by_block=lambda: mean.by_block() | {BACK_SIDE: added})
+
+    def readouts(self) -> list[Readout]:
+        return [*self.sample.readouts(), Readout(BACK_SIDE, BACK_SIDE)]
+
+
+class Uneven(Extension):
+    """With a film whose thickness varies within the spot. The unknown is the deviation over the mean."""
+
+    def __init__(self, sample: StatedStack) -> None:
+        self._stated = sample
+        super().__init__(sample, Block(SPREAD, np.log([TYPICAL_SPREAD]), 0.7, transform=POSITIVE))
+
+    def reflect(self, point: Point, film: Array | None) -> Reflected:
+        if film is None:
+            return self.sample.reflect(point, None)
+        factors, nm = np.maximum(1 + NODES * point.number(SPREAD), 0), point.number(THICKNESS)
+        parts = [self._stated.reflect(point, film, factor * nm) for factor in factors]
+        mean = _mean(parts, NODE_WEIGHTS)
+
+        def by_block() -> dict[str, Array]:
+            by_nm = np.array([part.by_block().get(THICKNESS, 0 * film.real) for part in parts])
+            own = {THICKNESS: NODE_WEIGHTS * factors @ by_nm, SPREAD: nm * NODE_WEIGHTS * NODES @ by_nm}
+            return mean.by_block() | own
+
+        return mean._replace(by_block=by_block)
+
+    def readouts(self) -> list[Readout]:
+        return [*self.sample.readouts(), Readout(SPREAD, SPREAD)]
+
+
+def _mean(parts: Sequence[Reflected], weights: Sequence[float] | Array) -> Reflected:
+    def total(values: Sequence[Array]) -> Array:
+        return np.tensordot(weights, values, 1)
+
+    def by_block() -> dict[str, Array]:
+        slopes = [part.by_block() for part in parts]
+        return {name: total([x.get(name, 0 * one) for x in slopes]) for name, one in slopes[-1].items()}
+
+    return Reflected(total([x.reflectance for x in parts]), total([x.by_eps for x in parts]), by_block)

@@ -1,0 +1,45 @@
+"""What the user may have left out of a stated stack, and how likely each omission is beforehand."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.model.sample.omissions import Capped, SeenFromBehind, Uneven
+from reflectornn.model.sample.sample import Sample
+from reflectornn.model.sample.stated import StatedStack
+from reflectornn.optics.sampled import CLEAR_K
+from reflectornn.retrieval.setup import Setup
+
+BACK_SIDE_LOST = 0.5  # from this NA on, the back side of a slide is too far out of focus to be collected
+PROBE_NA = 0.25  # a fibre probe may be tilted, but an objective is not
+FRINGED = 0.5  # optical thickness over wavelength
+
+
+class Omission(NamedTuple):
+    name: str
+    applied: Callable[[StatedStack], Sample]
+    deviance: float  # -2 log of its odds
+    needs_known_film: bool  # otherwise the film would take it up
+
+
+NOTHING = Omission("", lambda sample: sample, 0.0, False)
+BACK_SIDE = Omission("light from the substrate's back side", SeenFromBehind, 0.0, False)
+UNEVEN = Omission("a spread of thickness within the spot", Uneven, 4.0, False)
+OBLIQUE = Omission("oblique light", lambda sample: sample.on(sample.stack, tilted=True), 5.0, True)
+CAP = Omission("a thin clear layer on top", Capped, 7.0, True)
+
+
+def possible_omissions(setup: Setup, index: Array, nm: float) -> list[Omission]:
+    """For a film of about this n + ik and thickness."""
+    stack, na = setup.stack, setup.na or 0.0
+    assert stack is not None
+    is_clear = np.sqrt(stack.substrate).imag.max() <= CLEAR_K
+    possible = {
+        BACK_SIDE: is_clear and stack.tabulated.backside is None and na < BACK_SIDE_LOST,
+        UNEVEN: (index.real * nm / setup.wavelength).max() > FRINGED,
+        OBLIQUE: na <= PROBE_NA and stack.immersion.max() == 1,
+        CAP: not stack.is_covered,
+    }
+    return [omission for omission, holds in possible.items() if holds]

@@ -1,0 +1,112 @@
+"""Fits of a state in one step from the first. They see the whole change, where the filter sees its parts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from reflectornn.estimation.filter import AT_REST, Belief
+from reflectornn.estimation.parameters import Point
+from reflectornn.estimation.solver import Fit, finished, infer
+from reflectornn.model.channel import BARE
+from reflectornn.model.dispersion.film import CHANGE
+from reflectornn.model.measurement import Measurement
+from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.retrieval.budget.bands import moments_of_weights
+from reflectornn.retrieval.budget.trust import rms
+from reflectornn.retrieval.calibration.calibration import scatter
+from reflectornn.retrieval.calibration.start import Start
+from reflectornn.retrieval.tracking import mishaps
+from reflectornn.retrieval.tracking.mishaps import Mishap, Suspicion
+from reflectornn.retrieval.tracking.steps import Step, Stride, Track
+
+ITERATIONS = 20
+MANY_STEPS = 2.0  # the log weight from which a whole run's change is sought
+SLACK = 3.0  # in deviance, by which rough fits of one explanation differ
+SIMPLER = 0.7  # what a mishap must leave, at most, of the film's odd change
+RULED_OUT, RETRIED = 0.02, 1.8  # odds; how much a mishap's mark must then grow
+
+Cleared = dict[Mishap, float]  # how much of each seemed to show when it was ruled out
+
+
+class DirectFits:
+    def __init__(self, start: Start) -> None:
+        self._start, self._first = start, start.step.track.belief.point
+        self._suspicion = Suspicion(start.step.measurement, self._first)
+
+    def anchor(self, step: Step) -> Step:
+        """The same state, with none of the small biases that add up over many steps."""
+        fit = self._fit(step.measurement, step.track.mishaps, step.track.belief.point, MANY_STEPS)
+        return _afresh(step, fit, step.track.mishaps)
+
+    def allowing_for_mishaps(self, step: Step, cleared: Cleared) -> tuple[Step, Cleared]:
+        """The step with the likeliest mishap, if there is one, and with those that may be as its rivals."""
+        measurement, point, known = step.measurement, step.track.belief.point, step.track.mishaps
+        suspects = self._suspicion.suspects(measurement, point)
+        if all(abs(amount) < RETRIED * cleared.get(x, 0) for x, amount in suspects.items()):
+            return step, cleared
+        film, fits, allowed = (
+            measurement.model.film,
+            [self._fit(measurement, known, point, MANY_STEPS)],
+            [known],
+        )
+        direct, followed = (measurement.signal(x).values for x in (fits[0].point, point))
+        if fits[0].factors is None or not measurement.spectrum.fits_as_well(direct, followed):
+            return step, cleared | {x: abs(amount) for x, amount in suspects.items()}  # too far for one step
+        unchanged = point.moved({name: self._first.raw(name) for name in measurement.model.film_blocks})
+        oddness = min(self._oddness(fits[0].point), self._oddness(point))
+        for mishap, amount in suspects.items():
+            is_new = mishap not in known
+            allowed.append(known + (mishap,) * is_new)
+            moved = {mishap.block: point.raw(mishap.block) + amount * mishap.move(self._first)}
+            fit = self._fit(measurement, allowed[-1], unchanged.moved(moved), 0.0)
+            # One that leaves the film's change as odd as it was is only one more unknown to fit with.
+            explains = self._oddness(fit.point) < SIMPLER * oddness
+            fits.append(fit.handicapped(mishaps.DEVIANCE * is_new if explains else np.inf))
+        best = int(np.argmin([fit.deviance for fit in fits]))
+        odds = np.exp([(fits[best].deviance - fit.deviance) / SLACK for fit in fits])
+        ruled_out = {
+            x: abs(suspects[x]) for x, own in zip(suspects, odds[1:], strict=True) if own < RULED_OUT
+        }
+        points = [fit.point for fit in fits]
+        if allowed[best] != known or odds[0] < RULED_OUT:
+            step = _afresh(step, fits[best], allowed[best])
+        else:
+            points[0] = points[best] = point
+        indices, nm = (
+            np.array([read(x) for x in points]) for read in (film.index, lambda x: x.number(THICKNESS))
+        )
+        return replace(
+            step,
+            rival=np.maximum(step.rival, scatter(indices - indices[best], odds)),
+            rival_nm=float(scatter(nm - nm[best], odds)),
+        ), cleared | ruled_out
+
+    def _fit(self, measurement: Measurement, allowed: tuple[Mishap, ...], start: Point, lead: float) -> Fit:
+        """`lead` raises the log weights of the film's change at first."""
+        prior = self._start.step_prior(self._start.step.track, Stride(), AT_REST, BARE in measurement.frame)
+        prior, weights = mishaps.over_a_run(prior, allowed, start)
+        weights = np.minimum(weights + lead * prior.members(CHANGE), [x.most for x in prior.components])
+        fit = infer(measurement, prior, start.vector, ITERATIONS, weights)
+        return finished(measurement, with_new_line(self._start, measurement, fit))
+
+    def _oddness(self, point: Point) -> float:
+        return rms(self._start.odd_change(point, self._first, self._start.model.film.index(point)))
+
+
+def with_new_line(start: Start, measurement: Measurement, fit: Fit) -> Fit:
+    """The likelier of a fit and one with a new line where its residual has a feature."""
+    if start.free_form is None:
+        return fit
+    signal, spectrum = measurement.signal(fit.point), measurement.spectrum
+    residual = spectrum.values - signal.values
+    if (component := start.free_form.new_line(residual, spectrum.spread(residual), signal.by_eps)) is None:
+        return fit
+    prior = replace(fit.prior, components=[*fit.prior.components, component])
+    return min(fit, infer(measurement, prior, fit.unknowns, ITERATIONS, np.r_[fit.log_weights, 0]))
+
+
+def _afresh(step: Step, fit: Fit, allowed: tuple[Mishap, ...]) -> Step:
+    belief = Belief.at_rest(fit.point, fit.covariance)
+    track = Track(belief, step.track.log_weights, step.track.stride, mishaps=allowed)
+    of_weights = moments_of_weights(step.measurement.model, fit)
+    return Step(step.measurement, track, of_weights=of_weights, converged=fit.converged)

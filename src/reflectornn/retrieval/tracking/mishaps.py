@@ -1,0 +1,110 @@
+"""What can happen during a run and pass for a change of the film.
+
+Most runs have none, and a fit that always allowed for them would lose accuracy. So each is left out until
+the whole change since the first state looks like it. Then that change is fitted with it and without.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.estimation.parameters import Point
+from reflectornn.estimation.prior import RARE, Component, Prior
+from reflectornn.model.dispersion import lines
+from reflectornn.model.dispersion.free_form import GROWS
+from reflectornn.model.instrument.chain import polynomials
+from reflectornn.model.measurement import Measurement
+from reflectornn.model.sample.overlayers import ICE
+from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.model.sample.spot import OFF_FILM
+from reflectornn.model.sample.stated import WARMING
+
+THINNEST_TO_SWELL = 5.0  # nm. In a thinner film, a change of thickness cannot be told from one of eps.
+STEPS = 5  # over which one typically comes about
+DEVIANCE = 4.0  # -2 log of the odds that a run has any one of them
+MOSTLY, SIGNIFICANT = 0.35, 3.0  # the share of a change that it must explain; in deviations of the noise
+ASIDE = 0.2  # of its typical move, in any other direction
+WHOLE_SPREAD = 2.0  # of its log weight, over a whole run
+NOTABLE = 0.007  # of n + ik
+
+
+class Mishap(NamedTuple):
+    name: str
+    block: str
+    typical: tuple[float, ...]  # of the block's unknowns, over a run that has it; relative for a thickness
+
+    def move(self, point: Point) -> Array:
+        return np.array(self.typical) * (per_share(point, THICKNESS) if self.block == THICKNESS else 1)
+
+    def component(self, point: Point, steps: int = STEPS) -> Component:
+        move = self.move(point) / steps
+        covariance = np.outer(move, move) + ASIDE**2 * (move @ move) * np.eye(len(move))
+        return Component(self.name, (self.block,), covariance, RARE if steps > 1 else WHOLE_SPREAD)
+
+
+MISHAPS = (
+    Mishap("the spot moves off the film", OFF_FILM, (0.2,)),
+    Mishap("ice grows or leaves", ICE, (5.0,)),
+    Mishap("the film swells or shrinks", THICKNESS, (0.04,)),
+    Mishap("the substrate warms", WARMING, (0.03, 0.01)),  # a semiconductor's spectrum mostly shifts
+)
+
+
+def over_a_run(prior: Prior, allowed: Sequence[Mishap], start: Point) -> tuple[Prior, Array]:
+    """A first step's prior, for all of a run in which these happen; and weights that allow for `start`."""
+    first, components = prior.layout.at(prior.mean), list(prior.components)
+    if first.number(THICKNESS) < THINNEST_TO_SWELL:  # a sheet that grows as a whole is more of that sheet
+        components = [x._replace(most=0.0) if x.name == GROWS else x for x in components]
+    amounts = [
+        np.linalg.norm(start.raw(x.block) - first.raw(x.block)) / np.linalg.norm(x.move(first))
+        for x in allowed
+    ]
+    weights = np.r_[prior.centre, 2 * np.log(np.maximum(amounts, 1))]
+    return replace(prior, components=components + [x.component(first, 1) for x in allowed]), weights
+
+
+def per_share(point: Point, block: str) -> float:
+    """How far the thickness's unknown moves for a relative change of 1."""
+    slope = point.layout.blocks[block].transform.slope(point.raw(block)).item()
+    return min(point.number(block) / (slope + 1e-300), 100.0)
+
+
+class Suspicion:
+    """Looks for each mishap's mark in what a fit has put down to the film."""
+
+    def __init__(self, first: Measurement, point: Point) -> None:
+        film, layout, signal = first.model.film, point.layout, first.signal(point)
+        self._eps = eps = film.permittivity(point)
+        is_sheet = point.number(THICKNESS) < THINNEST_TO_SWELL
+        self._mishaps = [x for x in MISHAPS if x.block in layout and not (is_sheet and x.block == THICKNESS)]
+        jacobian, self._weight = signal.jacobian(), 1 / first.spectrum.noise
+        slope = film.slope(eps)
+        # A stimulus shifts, damps and blurs lines, and bleaches sharp ones. A smooth factor is the lamp's.
+        sharp = lines.sharp_shapes(point[lines.LINES], film.energy) if lines.LINES in layout else np.zeros(0)
+        usual = [(signal.by_eps * x).real for x in (slope, 1j * slope, film.slope(slope), *sharp)]
+        usual += [signal.values, *(signal.values * polynomials(first.model.sample.wavelength, 2).T)]
+        self._usual = np.linalg.qr((self._weight * usual).T)[0]
+        marks = [jacobian[:, layout.places[x.block]] @ x.move(point) for x in self._mishaps]
+        self._marks = [(self._unusual(mark), np.linalg.norm(self._weight * mark)) for mark in marks]
+        self._of_film = np.linalg.norm(self._weight * 2 * eps * signal.by_eps) / np.sqrt(2)
+
+    def suspects(self, measurement: Measurement, point: Point) -> dict[Mishap, float]:
+        """Each with how many times its typical move would explain it."""
+        change = self._unusual(measurement.spectrum.values - measurement.signal(point, self._eps).values)
+        unexplained, found = change @ change - np.count_nonzero(self._weight), {}
+        for mishap, (mark, whole) in zip(self._mishaps, self._marks, strict=True):
+            amount = float(mark @ change / (mark @ mark + 1e-300))
+            explained = amount * (mark @ change)
+            if (
+                explained > max(MOSTLY * unexplained, SIGNIFICANT**2)
+                and abs(amount) * whole > NOTABLE * self._of_film
+            ):
+                found[mishap] = amount
+        return found
+
+    def _unusual(self, change: Array) -> Array:
+        change = self._weight * change
+        return change - self._usual @ (change @ self._usual)
