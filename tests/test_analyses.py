@@ -45,6 +45,8 @@ def holding(index, std=0.003, **fields):
         "k": index.imag,
         "n_std": std * flat,
         "k_std": std * flat,
+        "dn_std": std * flat,
+        "dk_std": std * flat,
         "spectra": flat,
         "fit": flat,
     }

@@ -90,7 +90,7 @@ def test_the_report_says_what_the_spectra_added_and_what_limits_them(borrowed, t
     result = rr.load(rr.save(borrowed[1], tmp_path / "saved"))
     assert np.array_equal(result.dn_std, borrowed[1].dn_std)
     assert "narrowed its deviation" in dict(facts(result))["Added to the baseline"]
-    page = rr.report(result, tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (rr.save(result, tmp_path / "again", report=True) / "report.html").read_text(encoding="utf-8")
     assert (
         page.index("largest causes of error") < page.index("<td>calibration") < page.index("What was fitted")
     )

@@ -347,3 +347,19 @@ def test_any_sweep_is_put_in_order(hundredths, minus, point, start):
     names = [start + f"{x / 100:g}V".replace("-", minus).replace(".", point) for x in hundredths]
     assert from_names(names)[0] == pytest.approx(np.array(hundredths) / 100)
     assert natural_order(names) == list(np.argsort(hundredths))
+
+
+@pytest.mark.parametrize(
+    ("head", "quantity"),
+    [
+        ("(R-R0)/R0", "contrast"),
+        ("contrast (R0 - R) / R0", "(R0-R)/R0"),
+        ("(R-R_0)/R", "(R-R0)/R"),
+        ("(R - R0)/(R + R0)", "(R-R0)/(R+R0)"),
+    ],
+)
+def test_a_head_that_spells_out_its_contrast(tmp_path, head, quantity):
+    path = tmp_path / "contrast.csv"
+    path.write_text(f"wavelength_nm,{head}\n500,0.1\n600,-0.2\n")
+    spectra = rr.read_spectra(path)
+    assert (spectra.quantity, spectra.values.tolist(), spectra.stimulus) == (quantity, [[0.1, -0.2]], None)

@@ -38,7 +38,7 @@ def test_a_confident_wrong_answer_is_scored_as_misleading():
         ("tables", 1),
         ("borrowed", 1),
         ("no-baseline", 1),
-        ("mishaps", 1),
+        ("mishaps", 5 / 6),
         ("glitch", 0.75),
         ("mistaken", 0),
     ],

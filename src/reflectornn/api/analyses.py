@@ -182,7 +182,10 @@ def _cropped(result: Result, window: ArrayLike) -> Result:
             f"This result spans {energy[-1]:.3g}-{energy[0]:.3g} eV."
         )
     left_out = {name: mask[:, kept] for name, mask in result.left_out.items()}
-    fields = {name: getattr(result, name)[:, kept] for name in ("n", "k", "n_std", "k_std", "fit", "spectra")}
+    fields = {
+        name: getattr(result, name)[:, kept]
+        for name in ("n", "k", "n_std", "k_std", "dn_std", "dk_std", "fit", "spectra")
+    }
     return replace(
         result, wavelength=result.wavelength[kept], bare=None, baseline=None, left_out=left_out, **fields
     )

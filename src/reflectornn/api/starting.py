@@ -12,6 +12,7 @@ from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.start import Start
 
 CORRECTED, FAR_LESS = 0.04, 0.3  # a share of the baseline; a share of that
+MANY_LINES, FAR_LIKELIER = 7, 30.0  # the second in deviance
 NEGATED = "(R0-R)/R0"
 
 
@@ -22,7 +23,7 @@ def started(
         Start(run.setup, run.first_frame(values, bare, place=place), onward),
         run.conversion.quantity,
     )
-    if stated not in CONTRASTS or not (start.doubts or _correction(start) > CORRECTED):
+    if stated not in CONTRASTS or not _is_odd(start):
         return start
     others = [name for name in CONTRASTS if name != stated]
     if run.baseline is None:  # an unknown film can take up any scale, so only the sign can be told
@@ -32,7 +33,7 @@ def started(
         with suppress(InputError):
             (other := run.read_as(quantity)).check_level(values, bare)
             rival = Start(run.setup, other.first_frame(values, bare, place=place))
-            if not rival.doubts and (start.doubts or _correction(rival) < FAR_LESS * _correction(start)):
+            if not rival.doubts and _is_far_better(rival, start):
                 better[quantity] = _correction(rival)
     if better:
         name = min(better, key=better.__getitem__)
@@ -43,6 +44,18 @@ def started(
             f"quantity '{name}'.",
         )
     return start
+
+
+def _is_odd(start: Start) -> bool:
+    if start.setup.baseline is None:
+        return bool(start.doubts) or start.calibration.line_count >= MANY_LINES
+    return bool(start.doubts) or _correction(start) > CORRECTED
+
+
+def _is_far_better(rival: Start, start: Start) -> bool:
+    if start.setup.baseline is None:  # a change of sign leaves the noise as it is, so deviances compare
+        return rival.calibration.deviance < start.calibration.deviance - FAR_LIKELIER
+    return bool(start.doubts) or _correction(rival) < FAR_LESS * _correction(start)
 
 
 def _correction(start: Start) -> float:

@@ -33,7 +33,7 @@ class Scene:
     """One tracker's states. Another thread may read `snapshots`, which is replaced and never changed."""
 
     wavelength: Array
-    baseline: Array  # n + ik: as given, or else as retrieved in the starting state
+    baseline: Array  # n + ik: in the starting state
     quantity: str
     stimulus_unit: str
     snapshots: list[Snapshot] = field(default_factory=list)
@@ -70,7 +70,7 @@ class Board:
     @classmethod
     def of(cls, result: Result, title: str) -> "Board":
         index, count = result.n + 1j * result.k, len(result.n)
-        baseline = index[result.settings["baseline_state"]] if result.baseline is None else result.baseline
+        baseline = index[result.settings["baseline_state"]]
         scene = Scene(result.wavelength, baseline, result.settings["quantity"], result.stimulus_unit)
         nm = np.broadcast_to(result.thickness if result.thicknesses is None else result.thicknesses, count)
         nm_std = np.broadcast_to(

@@ -76,7 +76,12 @@ class Plots:
         self.spectrum.line("x", "fit", source=self._curves, color=GREEN, width=1.8, legend_label="fitted")
         for plot, name, colour in ((n, "n", BLUE), (k, "k", ORANGE)):
             plot.line(
-                "x", f"{name}_first", source=self._curves, color=FAINT, dash="dashed", legend_label="baseline"
+                "x",
+                f"{name}_first",
+                source=self._curves,
+                color=FAINT,
+                dash="dashed",
+                legend_label="at the start",
             )
             band = {"color": colour, "source": self._curves, "legend_label": "with its 95% band"}
             plot.varea("x", f"{name}_low", f"{name}_high", alpha=0.3, **band)
@@ -169,7 +174,7 @@ class Plots:
             "dw": [np.ptp(even)],
             "dh": [count],
         }
-        self.change.title.text, self.change.yaxis.axis_label = f"Change of {part} from the baseline", "Frame"
+        self.change.title.text, self.change.yaxis.axis_label = f"Change of {part} from the start", "Frame"
 
     def _trend(self, plot: Any, column: str, colour: str) -> list[Any]:
         line = plot.line("x", column, source=self._trends, color=colour, width=1.5)

@@ -104,8 +104,7 @@ class Processor:
             self._convert.wavelength, values, stimulus=first, **self._convert.options, **self._options
         )
         state, unit = tracker.latest, self._experiment.stimulus_unit or reading.stimulus_unit
-        baseline = state.n + 1j * state.k if tracker.baseline is None else tracker.baseline
-        self._scene = Scene(state.wavelength, baseline, self._convert.options["quantity"], unit)
+        self._scene = Scene(state.wavelength, state.n + 1j * state.k, self._convert.options["quantity"], unit)
         self._show(reading, values, state)
         self._tracker, self._start, self._board.scene = tracker, self._number, self._scene
         self._doubted = None if state.trusted else values

@@ -13,6 +13,14 @@ PERCENT = re.compile(
     r"|per ?cent|(?<![a-z\d])pct",
     re.IGNORECASE,
 )
+_R, _R0, _MINUS = "r ?", "r_?0 ?", "- ?"
+_FORMULAS = {
+    "(R-R0)/(R+R0)": rf"\({_R}{_MINUS}{_R0}\) ?/ ?\(({_R}\+ ?{_R0}|{_R0}\+ ?{_R})\)",
+    "(R0-R)/R0": rf"\({_R0}{_MINUS}{_R}\) ?/ ?r_?0",
+    "(R-R0)/R": rf"\({_R}{_MINUS}{_R0}\) ?/ ?r(?!_?0)",
+    "contrast": rf"\({_R}{_MINUS}{_R0}\) ?/ ?r_?0",
+}
+_ANY_FORMULA = re.compile("|".join(_FORMULAS.values()), re.IGNORECASE)
 _QUANTITIES = {
     "contrast": _words(r"contrast|differential|(d|delta ?|\u0394)r ?/ ?r_?0?"),
     "ratio": _words(r"ratio|r ?/ ?r_?0"),
@@ -64,6 +72,8 @@ _ROLES = {
 
 @lru_cache(4096)
 def quantity_in(words: str) -> str | None:
+    if formula := next((name for name, x in _FORMULAS.items() if re.search(x, words, re.IGNORECASE)), None):
+        return formula
     words = _PERCENT_FIRST.sub(r" \1%", words)
     return next((name for name, pattern in _QUANTITIES.items() if pattern.search(words)), None)
 
@@ -73,7 +83,9 @@ def role_of(head: str) -> str | None:
     """What a column holds, if that is not a finished spectrum."""
     if COUNTER.fullmatch(head) or (SETTING.fullmatch(head) and not quantity_in(head)):
         return "setting"
-    words = _QUANTITIES["ratio"].sub("", _QUANTITIES["contrast"].sub("", DARK_SUBTRACTED.sub("", head)))
+    words = _QUANTITIES["ratio"].sub(
+        "", _QUANTITIES["contrast"].sub("", DARK_SUBTRACTED.sub("", _ANY_FORMULA.sub("", head)))
+    )
     words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", words)
     role = next((name for name, pattern in _ROLES.items() if pattern.search(words)), None)
     finished = role == "sample" and "raw" not in head.lower() and quantity_in(head) not in (None, "counts")

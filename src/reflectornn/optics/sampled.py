@@ -98,6 +98,10 @@ class SampledStack:
         return any(eps is not None for eps in self.eps[: self.film_at]) or bool(self.immersion.max() > 1)
 
     @property
+    def has_clear_substrate(self) -> bool:
+        return bool(np.sqrt(self.substrate).imag.max() <= CLEAR_K)
+
+    @property
     def description(self) -> str:
         stack: Any = self.tabulated
         words = [f"immersion {stack.immersion.name}"] * bool(np.any(self.immersion != 1))

@@ -14,6 +14,8 @@ from reflectornn.optics.oscillators import Value
 from reflectornn.optics.transfer import Cone, Response, Slab
 
 ECHOES, FOCUS = "echoes", "oblique rays"
+BRIGHTENING = "substrate brightening"  # the share by which the echo from under an oxide grows, as with heat
+OXIDE_SURFACE = -0.19
 # Optical depths in nm, for a window centred like 400-800 nm. They scale with the window.
 DEPTHS = np.arange(0, 9000, 20.0)
 DEPTH_GROUPS = (150, 500, 1500, 4000)
@@ -46,6 +48,7 @@ class HiddenStack:
         self.blocks = [
             Block(THICKNESS, np.log([TYPICAL_NM * self.scale]), LOG_NM_SPREAD, Dynamics.DRIVEN, POSITIVE),
             Block(FOCUS, np.array([0.2 * focused]), 0.5, Dynamics.SHARED if focused else Dynamics.FIXED),
+            Block(BRIGHTENING, np.zeros(1), dynamics=Dynamics.DRIVEN),
             Block(ECHOES, np.zeros(self.modes.shape[1])),
         ]
 
@@ -82,9 +85,14 @@ class HiddenStack:
         by_reflection = -2 * by_below[:, 0, 0] / (1 + reflections) ** 2
 
         def by_block() -> dict[str, Array]:
-            slopes = (weights[:, None] * by_reflection).T
+            cold = TYPICAL_SURFACE + self._rays @ point[ECHOES]
+            by_cold = 1 + point[BRIGHTENING] * (1 - 2 * OXIDE_SURFACE * cold + OXIDE_SURFACE**2) / (
+                1 - OXIDE_SURFACE**2
+            )
+            slopes = (weights[:, None] * by_reflection * by_cold).T
             found = {
                 **{name: weights @ x for name, x in {THICKNESS: by_nm, **of_overlayers}.items()},
+                BRIGHTENING: weights @ (by_reflection * _under_oxide(cold)).real,
                 ECHOES: np.hstack([slopes.real, -slopes.imag])[:, None] @ self._parts,
             }
             return found | ({FOCUS: [-1, 0.5, 0.5] @ reflectance} if self._focused else {})
@@ -101,10 +109,16 @@ class HiddenStack:
         """Each ray's, and its weight."""
         oblique = point.number(FOCUS)
         weights = [1 - oblique, oblique / 2, oblique / 2] if self._focused else [1.0]
-        return TYPICAL_SURFACE + self._rays @ point[ECHOES], np.array(weights)
+        cold = TYPICAL_SURFACE + self._rays @ point[ECHOES]
+        return cold + point[BRIGHTENING] * _under_oxide(cold), np.array(weights)
 
     def _over(self, reflections: Array, slabs: list[Slab]) -> Response:
         return self._cone.response(slabs, ((1 - reflections) / (1 + reflections))[:, None, None])
+
+
+def _under_oxide(reflection: Array) -> Array:
+    """The derivative of a reflection by the log of what returns from under a layer of oxide."""
+    return (reflection - OXIDE_SURFACE) * (1 - OXIDE_SURFACE * reflection) / (1 - OXIDE_SURFACE**2)
 
 
 @lru_cache(maxsize=4)

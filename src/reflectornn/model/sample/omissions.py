@@ -14,8 +14,8 @@ from reflectornn.model.sample.stated import StatedStack
 
 BACK_SIDE, SPREAD = "back side", "spread of thickness"
 CAP_NM, CAP_INDEX, TYPICAL_SPREAD = 4.0, 1.8, 0.04
-# Three thicknesses, in deviations, whose weighted mean stands for an even spread
-NODES, NODE_WEIGHTS = np.sqrt(1.8) * np.array([-1.0, 0.0, 1.0]), np.array([5, 8, 5]) / 18
+# Gauss-Legendre thicknesses, in deviations, whose weighted mean stands for an even spread
+NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(5) * np.array([[np.sqrt(3)], [0.5]])
 
 
 class Capped(Extension):

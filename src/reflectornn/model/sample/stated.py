@@ -17,7 +17,7 @@ from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.transfer import Cone
 
 EPS_FACTORS = "eps factors"  # on each layer of known material, then on the substrate
-WARMING = "warming"  # the shift and damping of the substrate's spectrum
+WARMING = "warming"  # the shift, damping and growth of the substrate's spectrum
 APERTURE, POLARISATION = "NA", "share of s-polarised light"
 EPS_SPREAD = 0.006
 EPS_DRIFT, WARMING_DRIFT = 1e-4, 6e-4  # in a step
@@ -56,7 +56,8 @@ class StatedStack:
             for at, (name, nm) in enumerate(zip(stack.names, stack.stated_nm, strict=True))
         ]
         self._known = [at for at, eps in enumerate(stack.eps) if eps is not None]
-        self._warming = np.gradient(stack.substrate, np.log(self.wavelength)) * -np.array([[1], [1j]])
+        slope = -np.gradient(stack.substrate, np.log(self.wavelength))
+        self._warming = np.array([slope, 1j * slope, stack.substrate])
         medium = float(np.sqrt(stack.immersion.min()))
         self._widest = 0.98 * medium
         aperture, spread = (
@@ -72,7 +73,7 @@ class StatedStack:
         self.blocks = [
             *(thickness.block for thickness in self.thicknesses),
             Block(EPS_FACTORS, np.zeros(len(self._known) + 1), transform=POSITIVE),
-            Block(WARMING, np.zeros(2), dynamics=Dynamics.DRIVEN),
+            Block(WARMING, np.zeros(3), dynamics=Dynamics.DRIVEN),
             Block(
                 APERTURE,
                 np.array([aperture]),
@@ -92,7 +93,7 @@ class StatedStack:
         return [*(one for thickness in self.thicknesses for one in thickness.components()), of_eps]
 
     def drift(self) -> list[Component]:
-        spread = np.r_[np.full(len(self._known) + 1, EPS_DRIFT), WARMING_DRIFT, WARMING_DRIFT]
+        spread = np.r_[np.full(len(self._known) + 1, EPS_DRIFT), WARMING_DRIFT, WARMING_DRIFT, EPS_DRIFT]
         return [Component("stack drift", (EPS_FACTORS, WARMING), np.diag(spread**2), spread=4.0)]
 
     def responder(

@@ -58,6 +58,7 @@ class Estimator:
         self._readings_set_aside = self.readouts.variances(self._set_aside)
         self.causes = Causes(setup, calibration, pinned, self._set_aside)
         self.without_film = model.without_film(fit.point)
+        self.is_sheet = fit.point.number(THICKNESS) < THINNEST_TO_SWELL
         self.first = self.estimate(self.step)
 
     def step_prior(self, track: Track, stride: Stride, pace: Pace, with_bare: bool) -> Prior:
@@ -109,8 +110,9 @@ class Estimator:
         doubts += trust.visibility_doubts(spectrum, modelled, self.without_film)
         if step.measurement is self.step.measurement:
             return doubts
-        is_sheet = self.first.thickness < THINNEST_TO_SWELL
-        growth = float(np.median(abs(index**2 - 1) / abs(self.index**2 - 1))) if is_sheet else 1.0
+        # With no baseline, a sheet's background may be nothing but the tails of lines that do fade.
+        growth = trust.whole_growth(self.index, index) if self.is_sheet else 1.0
+        growth = max(growth, 1.0) if self.setup.baseline is None else growth
         doubts += trust.amount_doubts(growth, point.number(OFF_FILM))
         doubts += trust.fit_doubts(spectrum, modelled, without_film=self.without_film)
         if step.transition is None:

@@ -17,7 +17,7 @@ from reflectornn.retrieval.budget.trust import (
     rms,
     unlike,
 )
-from reflectornn.retrieval.calibration.calibration import Calibration, needs_large_flaws
+from reflectornn.retrieval.calibration.calibration import Calibration
 from reflectornn.retrieval.setup import Setup
 
 NAMES = {SPECTRUM: "the starting spectrum", BARE: "the bare spectrum"}
@@ -59,15 +59,16 @@ def first_doubts(setup: Setup, calibration: Calibration, deviation: Array) -> li
         calibration, LARGEST_COLOUR_ERROR if setup.stack else LARGEST_UNCHECKED_COLOUR
     )
     if setup.baseline is None:
-        if BARE not in frame and model.film.kind != "clear" and needs_large_flaws(calibration.fit):
+        if BARE not in frame and model.film.kind != "clear" and calibration.is_strained:
             doubts.append(
-                "An absorbing film fits only with a much flawed instrument, and nothing checks the stack. "
+                "No simple film and instrument explain the spectra, and nothing checks the stack. "
                 "Check the stack and the quantity, or give the bare spectrum as a reflectance."
             )
         if over_highest_index(setup.wavelength, index) > 1:
             doubts.append(
-                f"The spectra ask for an n of about {np.median(index.real):.2g}, which no known material has "
-                "across such a range. Check the stack, the film's thickness and the quantity."
+                f"The spectra ask for n = {np.median(index.real):.1f} and k = {np.median(index.imag):.1f}, which "
+                "no known material has across such a range. Check the stack, the film's thickness and the "
+                "quantity."
             )
         return doubts + ambiguity_doubts(index, deviation, 2 * np.pi * index * nm / setup.wavelength)
     return doubts + baseline_doubts(setup.baseline, index, deviation, model.film.table)

@@ -14,8 +14,9 @@ DIMMEST = 0.15  # of the last good spectrum
 LARGEST_LEAP = 0.035  # of n + ik, in one step and beyond what simple kinds of change explain
 LARGEST_BAND = 0.4  # of the largest value, so that a clear line on a vague background still counts
 LARGEST_BARE_SHARE = 0.15  # below this, a thin film may really have faded as a whole
+SHEET_JUMP = 1.5  # of its contrast, in one frame
 SHEET_GROWTH, MOST_OFF_FILM = (0.7, 1.3), 0.7
-HIGHEST_INDEX = 7.0
+HIGHEST_INDEX, HIGHEST_EPS2 = 6.5, 50.0  # over half of a window
 FAINTEST_FILM = 10.0  # what it adds to the shape of the spectrum, in deviations of the noise over all pixels
 FEWEST_KNOWN = 0.5  # share of the pixels
 UNCONVERGED = "The fit did not converge. Check this spectrum and the stack, or measure in smaller steps."
@@ -25,7 +26,9 @@ def rms(values: Array | float) -> float:
     return math.sqrt(np.vdot(values, values).real / np.size(values))
 
 
-def frame_doubts(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> list[str]:
+def frame_doubts(
+    spectrum: Spectrum, last_good: Spectrum, bare_shape: Array, is_sheet: bool = False
+) -> list[str]:
     """Faults that show without a fit. `bare_shape` is what the spectrum would be without the film."""
     if spectrum.known.mean() < FEWEST_KNOWN:
         return ["Most of this spectrum's pixels are missing."]
@@ -36,6 +39,8 @@ def frame_doubts(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> 
             "or the exposure changed?"
         ]
     now, before = (unlike(one, bare_shape) for one in (spectrum, last_good))
+    if is_sheet and before > 3 * np.median(last_good.noise) and now > SHEET_JUMP * before:
+        return amount_doubts(now / before, 0.0)
     if now > (1 - LARGEST_BARE_SHARE / 2) * before:
         return []
     if now < 0.1 * before and before > 3 * np.median(last_good.noise) and now < 0.01 * spectrum.values.mean():
@@ -60,8 +65,8 @@ def fit_doubts(
     if misfit <= max(largest, np.median(spectrum.noise), allowance):
         return []
     return [
-        f"The model misses {what} by {misfit / signal:.1%} beyond its noise. Check the stack, "
-        "the focus and the reference."
+        f"The model misses {what} by {misfit / signal:.1%} beyond its noise. Check the stack, the focus and "
+        "the reference, and that the spot is wholly on the film."
     ]
 
 
@@ -90,8 +95,13 @@ def index_doubts(index: Array, deviation: Array) -> list[str]:
 
 
 def over_highest_index(wavelength: Array, index: Array) -> float:
-    """n away from its peaks, as a share of the most that materials reach, which is more in the infrared."""
-    return float(np.median(index.real / (HIGHEST_INDEX * np.sqrt(np.maximum(wavelength / 1000, 1)))))
+    """n, or the root of eps2, away from its peaks, as a share of the most that materials reach there."""
+    infrared = np.maximum(wavelength / 1000, 1)  # where carriers raise both
+    shares = (
+        index.real / (HIGHEST_INDEX * infrared**0.5),
+        np.sqrt(abs((index**2).imag) / (HIGHEST_EPS2 * infrared**1.5)),
+    )
+    return float(np.median(shares, 1).max())
 
 
 def visibility_doubts(spectrum: Spectrum, modelled: Array, without_film: Array) -> list[str]:
@@ -112,11 +122,16 @@ def leap_doubts(leap: Array, index: Array, deviation: Array) -> list[str]:
     ]
 
 
+def whole_growth(before: Array, after: Array) -> float:
+    """The factor on eps - 1 that nearly all wavelengths share. A line that fades moves its two sides apart."""
+    return float(np.clip(1, *np.quantile(abs(after**2 - 1) / abs(before**2 - 1), [0.15, 0.85])))
+
+
 def amount_doubts(growth: float, off_film: float) -> list[str]:
     """`growth` is the factor on a sheet's whole response, which by the sum rule a stimulus hardly changes."""
     if (amount := growth * (1 - off_film)) > SHEET_GROWTH[1]:
         return [
-            f"This spectrum shows {amount:.1f} times as much film as the starting one. Has the beam moved "
+            f"This spectrum shows {amount:.1f} times as much film as before. Has the beam moved "
             "onto a thicker terrace? Bring it back, or retrieve these spectra on their own."
         ]
     if growth < SHEET_GROWTH[0] or off_film > MOST_OFF_FILM:

@@ -10,6 +10,8 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.prior import MOST_LOG_WEIGHT, Component, Prior
 from reflectornn.estimation.solver import Fit, infer
+from reflectornn.model.dispersion.film import CHANGE
+from reflectornn.model.dispersion.lines import LINES, split
 from reflectornn.model.instrument.chain import ENDS, MODEL_ERROR, STRAY
 from reflectornn.model.instrument.exposure import COLOUR
 from reflectornn.model.measurement import Measurement
@@ -19,8 +21,10 @@ from reflectornn.model.sample.spot import Spot
 from reflectornn.model.sample.stated import StatedStack
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval.calibration.omissions import NOTHING, Omission
+from reflectornn.retrieval.starts.line_fitting import MOST_LINES
 
 RIVAL_MARGIN = 12.0  # in deviance: a solution this near the best cannot be ruled out
+MISSES = 0.4  # a misfit beyond the noise, as a share of it
 NEGLIGIBLE = 1e-6  # odds
 # Log weights:
 LARGE_FLAWS, LEADING_ENDS = {MODEL_ERROR: 1.0, COLOUR: 3.0, **dict.fromkeys(ENDS, 7.0)}, 10.0
@@ -50,6 +54,16 @@ class Calibration:
     @property
     def deviance(self) -> float:
         return self.fit.deviance + self.omission.deviance
+
+    @property
+    def line_count(self) -> int:
+        return len(split(self.fit.point[LINES])) if LINES in self.model.layout else 0
+
+    @property
+    def is_strained(self) -> bool:
+        """Whether it takes large flaws to fit, or all the lines that there are and still misses."""
+        misses = self.measurement.misfit(self.fit.point) > MISSES
+        return needs_large_flaws(self.fit) or (self.line_count >= MOST_LINES and misses)
 
     def sensitivity(self, point: Point | None = None, eps: Array | None = None) -> Array:
         """The spectrum's complex slope by n + ik, by default as fitted."""
@@ -139,9 +153,9 @@ def with_omission(
     assert isinstance(sample, StatedStack)
     measurement = replace(plain.measurement, model=plain.model.with_sample(omission.applied(sample)))
     prior = Prior.of(measurement.model.layout, fit.prior.components, fit.prior.expected)
+    of_film = {x.name for x in prior.components if x.family == CHANGE}
     # Flaws that grew to stand in for it would hold the fit where it is.
-    weights = {name: x for name, x in fit.weights.items() if name not in (*LARGE_FLAWS, STRAY) or x < 0}
-    weights = {name: x for name, x in weights.items() if name not in {y.name for y in sample.components()}}
+    weights = {name: x for name, x in fit.weights.items() if x < 0 or name in of_film}
     found = fit_from(measurement, prior, fit.point.named() if start is None else start, 20, weights)
     return Calibration(measurement, found, omission=omission)
 

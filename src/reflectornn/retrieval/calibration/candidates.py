@@ -13,6 +13,7 @@ from reflectornn.model.dispersion import lines
 from reflectornn.model.dispersion.clear import INDEX, Clear
 from reflectornn.model.dispersion.film import Film
 from reflectornn.model.measurement import Frame, Measurement
+from reflectornn.model.sample.omissions import SPREAD
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import StatedStack
 from reflectornn.model.sample.thickness import USUAL_ERROR
@@ -43,6 +44,7 @@ SHEET_NM = 2.0  # of a thinner film, only thickness x (eps - 1) is measured
 CLEAR_STARTS, OTHER_INDICES, SAME_INDEX = 5, (0.88, 1.13), 0.004
 FITS, HOPELESS = 0.4, 3.0  # misfits beyond the noise, as a share of it
 FAR_OFF = 3.0  # the log weight of a nominal thickness that is no guide
+LARGE_SPREAD = 0.06
 LINES_FIT = 2.0  # chi-squared for each point
 BESIDE_LINES, BESIDE_CLEAR = 1.0, -2.0  # the log weight of the free-form part
 
@@ -92,11 +94,19 @@ class Candidates:
             if all(abs(fit.point.raw(INDEX) - x.point.raw(INDEX)) > SAME_INDEX for x in found):
                 found.append(fit)
         best, *others = (Calibration(measurement, fit) for fit in found)
-        return sorted([best, *others, *self._with_omissions(best)], key=lambda x: x.deviance)
+        others += self._with_omissions(best)
+        if measurement.misfit(best.fit.point) > HOPELESS and UNEVEN in self._possible(best):
+            # Damped fringes can lead a fit far astray, so they are scanned for too.
+            damped = ThicknessScan(measurement, self.point, spread=LARGE_SPREAD).clear_starts(self.term, 2)
+            others += [with_omission(best, UNEVEN, x | {SPREAD: np.log([LARGE_SPREAD])}) for x in damped]
+        return sorted([best, *others], key=lambda x: x.deviance)
+
+    def _possible(self, solution: Calibration) -> list[Omission]:
+        return possible_omissions(self.setup, solution.index, solution.fit.point.number(THICKNESS))
 
     def _with_omissions(self, solution: Calibration) -> list[Calibration]:
         """A spread of thickness damps fringes as absorption does, so it is offered only to a clear film."""
-        possible = possible_omissions(self.setup, solution.index, solution.fit.point.number(THICKNESS))
+        possible = self._possible(solution)
         offered = (BACK_SIDE, UNEVEN) if solution.model.film.kind == "clear" else (BACK_SIDE,)
         return [with_omission(solution, x, self._start_for(solution, x)) for x in offered if x in possible]
 

@@ -3,13 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from reflectornn.arrays import Array
 from reflectornn.model.sample.omissions import Capped, SeenFromBehind, Uneven
 from reflectornn.model.sample.sample import Sample
 from reflectornn.model.sample.stated import StatedStack
-from reflectornn.optics.sampled import CLEAR_K
 from reflectornn.retrieval.setup import Setup
 
 BACK_SIDE_LOST = 0.5  # from this NA on, the back side of a slide is too far out of focus to be collected
@@ -35,9 +32,8 @@ def possible_omissions(setup: Setup, index: Array, nm: float) -> list[Omission]:
     """For a film of about this n + ik and thickness."""
     stack, na = setup.stack, setup.na or 0.0
     assert stack is not None
-    is_clear = np.sqrt(stack.substrate).imag.max() <= CLEAR_K
     possible = {
-        BACK_SIDE: is_clear and stack.tabulated.backside is None and na < BACK_SIDE_LOST,
+        BACK_SIDE: stack.has_clear_substrate and stack.tabulated.backside is None and na < BACK_SIDE_LOST,
         UNEVEN: (index.real * nm / setup.wavelength).max() > FRINGED,
         OBLIQUE: na <= PROBE_NA and stack.immersion.max() == 1,
         CAP: not stack.is_covered,

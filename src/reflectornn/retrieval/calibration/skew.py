@@ -24,7 +24,10 @@ def toward_the_mean(measurement: Measurement, fit: Fit) -> Fit:
         measurement,
         infer(measurement, replace(prior, mean=prior.mean - prior.covariance @ skew), fit.unknowns, 5),
     )
-    return replace(moved, prior=fit.prior, log_weights=fit.log_weights) if moved.converged else fit
+    after, before = (measurement.signal(x.point).values for x in (moved, fit))
+    if not (moved.converged and measurement.spectrum.fits_as_well(after, before)):
+        return fit
+    return replace(moved, prior=fit.prior, log_weights=fit.log_weights, deviance=fit.deviance)
 
 
 def _skew(measurement: Measurement, fit: Fit) -> Array:

@@ -30,7 +30,7 @@ from reflectornn.retrieval.calibration.calibration import (
 from reflectornn.retrieval.calibration.omissions import possible_omissions
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.reflections import THIN_NM, all_thicknesses, search_reflections
-from reflectornn.retrieval.starts.thickness_scan import Start, ThicknessScan
+from reflectornn.retrieval.starts.thickness_scan import ThicknessScan, Unknowns
 from reflectornn.retrieval.starts.wafers import search_wafers
 
 FRINGES = 3  # of a stated stack, that are fitted
@@ -91,7 +91,7 @@ def fit_hidden(setup: Setup, frame: Frame, proposer: Proposer | None) -> tuple[M
     prior = first_prior(measurement.model)
     unweighed = prior.fixed(prior.centre)
 
-    def scanned(trial_nm: Array, strays: Iterable[float]) -> list[Start]:
+    def scanned(trial_nm: Array, strays: Iterable[float]) -> list[Unknowns]:
         spectrum, bare = frame[SPECTRUM].values, frame[BARE].values
         found = [
             (misfit, start | {STRAY: np.array([stray])})
@@ -100,7 +100,7 @@ def fit_hidden(setup: Setup, frame: Frame, proposer: Proposer | None) -> tuple[M
         ]
         return [start for _, start in sorted(found, key=itemgetter(0))]
 
-    def roughly(starts: Iterable[Start]) -> list[Fit]:
+    def roughly(starts: Iterable[Unknowns]) -> list[Fit]:
         return [fit_from(measurement, unweighed, start, 8) for start in starts]
 
     if proposer and proposer.stack:
@@ -109,7 +109,7 @@ def fit_hidden(setup: Setup, frame: Frame, proposer: Proposer | None) -> tuple[M
     else:
         rough = roughly(scanned(THIN_NM, [0.0])[:FIRST_STARTS])
 
-    def is_other_fringe(start: Start) -> bool:
+    def is_other_fringe(start: Unknowns) -> bool:
         return bool(abs(start[THICKNESS] - min(rough).point.raw(THICKNESS)) > OTHER_FRINGE)
 
     # A thin film on deep echoes can mimic a thick one, so even a good fit must beat the other fringes.

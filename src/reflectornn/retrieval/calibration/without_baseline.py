@@ -31,7 +31,7 @@ FINALISTS = 5
 MUCH_STRAY_LIGHT = 2.0  # its log weight
 WITNESS_WEIGHT = 0.5  # the deviance of a quick track is rougher than that of the first fit
 LIGHTEST_SOLID, POROSITY_SPREAD = 1.38, 0.22  # magnesium fluoride; of the log of n - 1
-RARELY_HIGHER, HIGH_SPREAD = 0.75, 0.06  # a share of the highest index; of the log of n beyond it
+RARELY_HIGHER, HIGH_SPREAD = 0.8, 0.06  # a share of the highest index; of the log of n beyond it
 ANY_FILM = 2.0  # the log weight of the free-form part of a film that lines only mimic
 FEW_LINES, NEARLY_PERFECT = 4, 0.003
 OTHER_FILM = 0.03  # of n
@@ -87,15 +87,11 @@ def _is_plainly_lines(solution: Calibration) -> bool:
 
     Otherwise they may only mimic the film, and their stiffness would seem to fix what one spectrum cannot.
     """
-    model, point = solution.model, solution.fit.point
-    exposure, count = (
-        model.main.exposure,
-        len(lines.split(point[lines.LINES])) if lines.LINES in model.layout else 0,
-    )
+    model, point, exposure = solution.model, solution.fit.point, solution.model.main.exposure
     flaws = rms(np.log(exposure.factor(point) / exposure.scale(point))) + rms(
         model.instrument.stray_light(point)[0]
     )
-    return BARE in solution.measurement.frame and count <= FEW_LINES and flaws < NEARLY_PERFECT
+    return BARE in solution.measurement.frame and solution.line_count <= FEW_LINES and flaws < NEARLY_PERFECT
 
 
 def _passed_over(chosen: Calibration, solutions: Sequence[Calibration], behind: Array) -> str:
@@ -136,5 +132,5 @@ def _handicap(solution: Calibration) -> float:
     """What a solution must gain in deviance for all that it assumes."""
     fit, total = solution.fit, HANDICAPS[solution.model.film.kind]
     if lines.LINES in solution.model.layout:
-        total += SLACK * len(lines.split(fit.point[lines.LINES])) + lines.below_vacuum(fit.point[lines.LINES])
+        total += SLACK * solution.line_count + lines.below_vacuum(fit.point[lines.LINES])
     return total + FAR_OFF * (THICKNESS in fit.prior.expected)

@@ -11,6 +11,7 @@ from reflectornn.estimation.parameters import Point
 from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.dispersion.clear import INDEX, POLE, Clear
 from reflectornn.model.measurement import Measurement
+from reflectornn.model.sample.omissions import NODE_WEIGHTS, NODES
 from reflectornn.model.sample.stated import StatedStack
 from reflectornn.optics.stack import LONGEST_SEARCH
 from reflectornn.retrieval.starts.screen import Screen
@@ -28,13 +29,18 @@ MOST_POLES, POLE_STEP = 12, 0.5  # the step in fringes across the window
 SAME_PATH, SAME_INDEX = 0.2, 0.15  # in fringes; in log(n - 1)
 HOPELESS = 6.0  # times the best misfit
 
-Start = dict[str, Array]  # unknowns by block
+Unknowns = dict[str, Array]  # unknowns by block
 
 
 class ThicknessScan:
-    """All else is held at `point`. A candidate is a row with each layer's thickness."""
+    """All else is held at `point`. A candidate is a row with each layer's thickness.
 
-    def __init__(self, measurement: Measurement, point: Point, channel: str = SPECTRUM) -> None:
+    `spread` is the deviation of the film's thickness within the spot, over its mean.
+    """
+
+    def __init__(
+        self, measurement: Measurement, point: Point, channel: str = SPECTRUM, spread: float = 0.0
+    ) -> None:
         sample, pixels = measurement.model.sample, len(measurement.spectrum.values)
         assert isinstance(sample, StatedStack)
         self._screen = Screen(
@@ -43,10 +49,13 @@ class ThicknessScan:
         self._stack = stack = sample.refined(point).at(self._screen.pixels)
         self._cone = stack.cone(sample.aperture(point), 1)
         self._point, self._layers, self._at = point, sample.thicknesses, stack.film_at or 0
+        self._factors = (
+            [(1 + spread * x, y) for x, y in zip(NODES, NODE_WEIGHTS, strict=True)] if spread else [(1, 1)]
+        )
         # A bare spectrum has found the other layers already.
         self._others_known = channel == SPECTRUM and BARE in measurement.frame
 
-    def starts(self, eps: Array | None, keep: int) -> list[Start]:
+    def starts(self, eps: Array | None, keep: int) -> list[Unknowns]:
         """The likeliest fringes, the best first, for a film of this eps or for the bare stack."""
         film = None if eps is None else eps[self._screen.pixels]
         grids, indices = self._grids(None if film is None else float(np.sqrt(abs(film)).mean()))
@@ -61,7 +70,7 @@ class ThicknessScan:
             for at in _distinct(misfits, self._fringes(rows * indices) / SAME_PATH, keep)
         ]
 
-    def clear_starts(self, term: Clear, keep: int) -> list[Start]:
+    def clear_starts(self, term: Clear, keep: int) -> list[Unknowns]:
         """The same for a clear film, whose index and dispersion are scanned too."""
         grids, indices = self._grids(None)
         top, found = term.energy.max(), []
@@ -150,7 +159,11 @@ class ThicknessScan:
             # A layer that is the same in all of them is worked out once.
             stack = replace(self._stack, nm=[nm[:, None] if np.ptp(nm) else nm[0] for nm in some.T])
             bare = stack.seen_through(self._cone, None) if self._screen.is_ratio else None
-            reflectance = stack.seen_through(self._cone, film) + np.zeros((len(some), 1))
+            seen = (
+                share * stack.with_film_nm(factor * stack.film_nm).seen_through(self._cone, film)
+                for factor, share in self._factors
+            )
+            reflectance = sum(seen, np.zeros((len(some), 1)))
             flat = [
                 None
                 if x is None
@@ -159,7 +172,7 @@ class ThicknessScan:
             ]
             yield self._screen.misfit(*flat).reshape(reflectance.shape[:-1])  # type: ignore[arg-type]
 
-    def _start(self, row: Array) -> Start:
+    def _start(self, row: Array) -> Unknowns:
         blocks = self._point.layout.blocks
         return self._point.named() | {
             x.name: blocks[x.name].transform.raw(row[[at]]) for at, x in enumerate(self._layers)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from reflectornn.arrays import Array
 from reflectornn.estimation.filter import AT_REST, Belief
 from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.solver import Fit, finished, infer
@@ -11,6 +12,7 @@ from reflectornn.model.channel import BARE
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.model.sample.stated import WARMING
 from reflectornn.retrieval.budget.bands import moments_of_weights
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import scatter
@@ -22,28 +24,34 @@ from reflectornn.retrieval.tracking.steps import Step, Stride, Track
 ITERATIONS = 20
 MANY_STEPS = 2.0  # the log weight from which a whole run's change is sought
 SLACK = 3.0  # in deviance, by which rough fits of one explanation differ
-SIMPLER = 0.7  # what a mishap must leave, at most, of the film's odd change
-RULED_OUT, RETRIED = 0.02, 1.8  # odds; how much a mishap's mark must then grow
-
-Cleared = dict[Mishap, float]  # how much of each seemed to show when it was ruled out
+SIMPLER = 0.7  # what a mishap must leave, at most, of the film's change or of its odd part
+LIKELY = 0.15  # odds against the likeliest mishap, from which another is allowed for as well
+RULED_OUT = 0.02  # odds
+NOTABLE, RETRIED = 0.005, 1.45  # the least mark to test, of n + ik; how much it must grow to be tested again
 
 
 class DirectFits:
     def __init__(self, start: Start) -> None:
         self._start, self._first = start, start.step.track.belief.point
-        self._suspicion = Suspicion(start.step.measurement, self._first)
+        stack = start.setup.stack
+        # Heat hardly changes a clear substrate.
+        ruled_out = [THICKNESS] * start.is_sheet + [WARMING] * bool(stack and stack.has_clear_substrate)
+        self._suspicion = Suspicion(start.step.measurement, self._first, ruled_out)
 
     def anchor(self, step: Step) -> Step:
         """The same state, with none of the small biases that add up over many steps."""
         fit = self._fit(step.measurement, step.track.mishaps, step.track.belief.point, MANY_STEPS)
         return _afresh(step, fit, step.track.mishaps)
 
-    def allowing_for_mishaps(self, step: Step, cleared: Cleared) -> tuple[Step, Cleared]:
-        """The step with the likeliest mishap, if there is one, and with those that may be as its rivals."""
+    def allowing_for_mishaps(self, step: Step, tested: float) -> tuple[Step, float]:
+        """The step with the likely mishaps, and with those that may be as its rivals.
+
+        `tested` is the largest mark that was found to be none, and is returned as it now stands.
+        """
         measurement, point, known = step.measurement, step.track.belief.point, step.track.mishaps
-        suspects = self._suspicion.suspects(measurement, point)
-        if all(abs(amount) < RETRIED * cleared.get(x, 0) for x, amount in suspects.items()):
-            return step, cleared
+        mark, suspects = self._suspicion.suspects(measurement, point)
+        if mark < max(NOTABLE, RETRIED * tested):
+            return step, tested
         film, fits, allowed = (
             measurement.model.film,
             [self._fit(measurement, known, point, MANY_STEPS)],
@@ -51,25 +59,23 @@ class DirectFits:
         )
         direct, followed = (measurement.signal(x).values for x in (fits[0].point, point))
         if fits[0].factors is None or not measurement.spectrum.fits_as_well(direct, followed):
-            return step, cleared | {x: abs(amount) for x, amount in suspects.items()}  # too far for one step
+            return step, mark  # it is too far for one step
         unchanged = point.moved({name: self._first.raw(name) for name in measurement.model.film_blocks})
-        oddness = min(self._oddness(fits[0].point), self._oddness(point))
+        without = np.minimum(self._change(fits[0].point), self._change(point))
         for mishap, amount in suspects.items():
             is_new = mishap not in known
             allowed.append(known + (mishap,) * is_new)
             moved = {mishap.block: point.raw(mishap.block) + amount * mishap.move(self._first)}
             fit = self._fit(measurement, allowed[-1], unchanged.moved(moved), 0.0)
-            # One that leaves the film's change as odd as it was is only one more unknown to fit with.
-            explains = self._oddness(fit.point) < SIMPLER * oddness
+            # One that leaves the film's change as large and as odd is only one more unknown to fit with.
+            explains = np.any(self._change(fit.point) < SIMPLER * without)
             fits.append(fit.handicapped(mishaps.DEVIANCE * is_new if explains else np.inf))
         best = int(np.argmin([fit.deviance for fit in fits]))
         odds = np.exp([(fits[best].deviance - fit.deviance) / SLACK for fit in fits])
-        ruled_out = {
-            x: abs(suspects[x]) for x, own in zip(suspects, odds[1:], strict=True) if own < RULED_OUT
-        }
         points = [fit.point for fit in fits]
         if allowed[best] != known or odds[0] < RULED_OUT:
-            step = _afresh(step, fits[best], allowed[best])
+            likely = [x for x, own in zip(suspects, odds[1:], strict=True) if own > LIKELY]
+            step, mark = _afresh(step, fits[best], tuple(dict.fromkeys([*known, *likely]))), 0.0
         else:
             points[0] = points[best] = point
         indices, nm = (
@@ -79,7 +85,7 @@ class DirectFits:
             step,
             rival=np.maximum(step.rival, scatter(indices - indices[best], odds)),
             rival_nm=float(scatter(nm - nm[best], odds)),
-        ), cleared | ruled_out
+        ), mark
 
     def _fit(self, measurement: Measurement, allowed: tuple[Mishap, ...], start: Point, lead: float) -> Fit:
         """`lead` raises the log weights of the film's change at first."""
@@ -89,8 +95,12 @@ class DirectFits:
         fit = infer(measurement, prior, start.vector, ITERATIONS, weights)
         return finished(measurement, with_new_line(self._start, measurement, fit))
 
-    def _oddness(self, point: Point) -> float:
-        return rms(self._start.odd_change(point, self._first, self._start.model.film.index(point)))
+    def _change(self, point: Point) -> Array:
+        """The size of the film's change, and of its odd part."""
+        index = self._start.model.film.index(point)
+        return np.array(
+            [rms(index - self._start.index), rms(self._start.odd_change(point, self._first, index))]
+        )
 
 
 def with_new_line(start: Start, measurement: Measurement, fit: Fit) -> Fit:

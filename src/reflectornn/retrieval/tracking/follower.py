@@ -32,7 +32,9 @@ class Follower(ABC):
 
     def update(self, frame: Frame, stimulus: float = np.nan) -> Estimate:
         """The next state. `step` moves on only if the smoother can revise it."""
-        if doubts := trust.frame_doubts(frame[SPECTRUM], self._spectrum, self.start.without_film):
+        if doubts := trust.frame_doubts(
+            frame[SPECTRUM], self._spectrum, self.start.without_film, self.start.is_sheet
+        ):
             return self._unknown(doubts)
         try:
             estimate, step, memory = self._solve(frame, stimulus)

@@ -4,7 +4,7 @@ Most runs have none, and a fit that always allowed for them would lose accuracy.
 the whole change since the first state looks like it. Then that change is fitted with it and without.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,18 +17,20 @@ from reflectornn.model.dispersion import lines
 from reflectornn.model.dispersion.free_form import GROWS
 from reflectornn.model.instrument.chain import polynomials
 from reflectornn.model.measurement import Measurement
+from reflectornn.model.sample.hidden import BRIGHTENING
 from reflectornn.model.sample.overlayers import ICE
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.spot import OFF_FILM
 from reflectornn.model.sample.stated import WARMING
+from reflectornn.retrieval.budget.trust import rms
 
 THINNEST_TO_SWELL = 5.0  # nm. In a thinner film, a change of thickness cannot be told from one of eps.
 STEPS = 5  # over which one typically comes about
 DEVIANCE = 4.0  # -2 log of the odds that a run has any one of them
 MOSTLY, SIGNIFICANT = 0.35, 3.0  # the share of a change that it must explain; in deviations of the noise
+ALIKE = 4.0  # the factor within which it must match the film's change, if it is to have passed for that
 ASIDE = 0.2  # of its typical move, in any other direction
 WHOLE_SPREAD = 2.0  # of its log weight, over a whole run
-NOTABLE = 0.007  # of n + ik
 
 
 class Mishap(NamedTuple):
@@ -49,7 +51,9 @@ MISHAPS = (
     Mishap("the spot moves off the film", OFF_FILM, (0.2,)),
     Mishap("ice grows or leaves", ICE, (5.0,)),
     Mishap("the film swells or shrinks", THICKNESS, (0.04,)),
-    Mishap("the substrate warms", WARMING, (0.03, 0.01)),  # a semiconductor's spectrum mostly shifts
+    # As silicon does over 250 K, in a stated stack and in a hidden one
+    Mishap("the substrate warms", WARMING, (0.026, 0.008, 0.025)),
+    Mishap("the substrate warms", BRIGHTENING, (0.015,)),
 )
 
 
@@ -75,11 +79,12 @@ def per_share(point: Point, block: str) -> float:
 class Suspicion:
     """Looks for each mishap's mark in what a fit has put down to the film."""
 
-    def __init__(self, first: Measurement, point: Point) -> None:
+    def __init__(self, first: Measurement, point: Point, ruled_out: Collection[str] = ()) -> None:
+        """`ruled_out` holds the blocks of those that cannot happen."""
         film, layout, signal = first.model.film, point.layout, first.signal(point)
         self._eps = eps = film.permittivity(point)
-        is_sheet = point.number(THICKNESS) < THINNEST_TO_SWELL
-        self._mishaps = [x for x in MISHAPS if x.block in layout and not (is_sheet and x.block == THICKNESS)]
+        self._index = film.index(point)
+        self._mishaps = [x for x in MISHAPS if x.block in layout and x.block not in ruled_out]
         jacobian, self._weight = signal.jacobian(), 1 / first.spectrum.noise
         slope = film.slope(eps)
         # A stimulus shifts, damps and blurs lines, and bleaches sharp ones. A smooth factor is the lamp's.
@@ -91,19 +96,21 @@ class Suspicion:
         self._marks = [(self._unusual(mark), np.linalg.norm(self._weight * mark)) for mark in marks]
         self._of_film = np.linalg.norm(self._weight * 2 * eps * signal.by_eps) / np.sqrt(2)
 
-    def suspects(self, measurement: Measurement, point: Point) -> dict[Mishap, float]:
-        """Each with how many times its typical move would explain it."""
+    def suspects(self, measurement: Measurement, point: Point) -> tuple[float, dict[Mishap, float]]:
+        """The largest mark that shows, as a share of n + ik; and how many typical moves each would need."""
         change = self._unusual(measurement.spectrum.values - measurement.signal(point, self._eps).values)
-        unexplained, found = change @ change - np.count_nonzero(self._weight), {}
+        unexplained, amounts, largest = change @ change - np.count_nonzero(self._weight), {}, 0.0
+        of_film = rms(measurement.model.film.index(point) - self._index) / rms(self._index)
         for mishap, (mark, whole) in zip(self._mishaps, self._marks, strict=True):
-            amount = float(mark @ change / (mark @ mark + 1e-300))
-            explained = amount * (mark @ change)
-            if (
-                explained > max(MOSTLY * unexplained, SIGNIFICANT**2)
-                and abs(amount) * whole > NOTABLE * self._of_film
-            ):
-                found[mishap] = amount
-        return found
+            # The 1 keeps a mark that hardly shows from asking for more than is typical.
+            amounts[mishap] = amount = float(mark @ change / (mark @ mark + 1))
+            size, shows = (
+                abs(amount) * whole / self._of_film,
+                amount * (mark @ change) > max(MOSTLY * unexplained, SIGNIFICANT**2),
+            )
+            if shows and of_film / ALIKE < size < of_film * ALIKE:
+                largest = max(largest, size)
+        return largest, amounts
 
     def _unusual(self, change: Array) -> Array:
         change = self._weight * change

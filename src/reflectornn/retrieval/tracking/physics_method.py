@@ -20,7 +20,7 @@ from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.starts.network import Proposal
 from reflectornn.retrieval.tracking import steps
-from reflectornn.retrieval.tracking.direct_fits import ITERATIONS, Cleared, DirectFits, with_new_line
+from reflectornn.retrieval.tracking.direct_fits import ITERATIONS, DirectFits, with_new_line
 from reflectornn.retrieval.tracking.fixed_gain import FixedGain, is_slow
 from reflectornn.retrieval.tracking.follower import Follower
 from reflectornn.retrieval.tracking.steps import Step, Stride
@@ -51,7 +51,7 @@ class PhysicsFollower(Follower):
         self._longest_stride, self._course, self._fitted = longest_stride, course, 0
         self._frames = self._last_frames = 1  # from one full fit to the next
         self._fixed_gain: FixedGain | None = None
-        self._direct, self._cleared = DirectFits(start), Cleared()
+        self._direct, self._tested = DirectFits(start), 0.0
 
     def fixed_gain_update(self, spectrum: Spectrum) -> Estimate | None:
         if self._fixed_gain is None or self._frames >= min(
@@ -77,7 +77,7 @@ class PhysicsFollower(Follower):
     def _solve(self, frame: Frame, stimulus: float) -> tuple[Estimate, Step, Array | None]:
         measurement = Measurement(self.model, frame)
         step, memory = self._next_step(measurement, self._stride(measurement, stimulus))
-        step, self._cleared = self._direct.allowing_for_mishaps(step, self._cleared)
+        step, self._tested = self._direct.allowing_for_mishaps(step, self._tested)
         estimate = self.start.estimate(step)
         every = ANCHOR_EVERY if self._frames == 1 else SLOW_ANCHOR_EVERY
         if (self._fitted + 1) % every or estimate.doubts:
@@ -131,7 +131,8 @@ class PhysicsFollower(Follower):
         fits += self._after_lamp_jump(measurement, prior) + self._other_explanations(measurement, min(fits))
         fit, *others = sorted(fits)
         # A rival to the first step stays one, and grows as that step is repeated.
-        rival = self.step.rival * min(1 + abs(pace.driven) / max(track.steps, 1), 2) * RIVALS_FADE
+        growth = min(1 + abs(pace.driven) / max(track.steps, 1), 2) * RIVALS_FADE
+        rival, rival_nm = growth * self.step.rival, growth * self.step.rival_nm
         for other in others:
             apart = abs(film.index(other.point) - film.index(fit.point))
             rival = np.maximum(rival, apart * np.exp((fit.deviance - other.deviance) / RIVAL_SLACK))
@@ -157,7 +158,7 @@ class PhysicsFollower(Follower):
         transition = Transition(track.belief, pace, fit)
         of_weights = self.step.of_weights + moments_of_weights(self.model, fit)
         after = steps.after(track, stride, transition)
-        return Step(measurement, after, transition, rival, of_weights, converged), memory
+        return Step(measurement, after, transition, rival, of_weights, converged, rival_nm), memory
 
     def _from_network(self, measurement: Measurement, fit: Fit, proposed: Array, deviation: float) -> Fit:
         """A second fit, from the network's answer."""
