@@ -79,7 +79,7 @@ def _solve_place(plan: Plan, spectra: Array, fields: Fields, place: tuple) -> No
             "There is no film here.",
         )
         return
-    if doubts := start.doubts + start.first.doubts:
+    if doubts := start.doubts:
         raise InputError(" ".join(doubts))
     # No pass back: it would take a third longer, and the shared calibration leaves it little to mend.
     frames = [run.frame(row, plan.bare, False, run.noise_at(0)) for row in rows]

@@ -15,7 +15,7 @@ PLASMA, DAMPING = "plasma energy", "carrier damping"
 TYPICAL = {PLASMA: 2.5, DAMPING: 0.15}  # eV: between a doped oxide and a metal
 SPREAD = 1.2  # of their logs
 CHANGES = {PLASMA: 0.025, DAMPING: 0.05}  # in a typical step
-DENSITY_STEP = 0.06
+DENSITY_STEP = 0.15  # a gate can take it through a factor of two in five steps
 METALLIC_PLASMA = 4.0  # eV
 
 

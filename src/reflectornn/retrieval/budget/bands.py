@@ -6,7 +6,6 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.solver import Fit
 from reflectornn.model.model import Model
 
-OF_CHANGE, LARGEST_UNSEEN_DRIFT, HIDING_NOISE = 0.1, 0.003, 0.002
 PLACED = 0.68  # share of the variance: the posterior knows the size of the error better than its place
 
 
@@ -51,11 +50,3 @@ def beyond(deviation: Array, shared: Array, least: float) -> Array:
         for part in (np.real, np.imag)
     )
     return np.sqrt(n) + 1j * np.sqrt(k)
-
-
-def unseen_drift(change: float, noise: float) -> float:
-    """The error that a warming substrate may leave if no R0 shows it. All are shares of their values.
-
-    It grows with the stimulus, as the film's change does, and it takes noise to hide it.
-    """
-    return min(OF_CHANGE * change, LARGEST_UNSEEN_DRIFT) * min(noise / HIDING_NOISE, 1) ** 2

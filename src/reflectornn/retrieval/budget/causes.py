@@ -65,17 +65,12 @@ class Causes:
         )
 
     def _drift(self, step: Step, point: Point, index: Array) -> float:
-        if BARE not in step.measurement.frame:
-            spectrum, size = step.measurement.spectrum, rms(index)
-            noise = float(np.median(spectrum.noise)) / (rms(spectrum.values) + 1e-12)
-            return size * bands.unseen_drift(rms(index - self._index) / size, noise)
-        return np.sqrt(2) * self._as_change_of_film(point, index) if self._is_hidden else 0.0
-
-    def _as_change_of_film(self, point: Point, index: Array) -> float:
         """The change of n + ik that a hidden stack's drift looks like. A gain hides about as much again."""
+        if not self._is_hidden or BARE not in step.measurement.frame:
+            return 0.0
         reflect = self._model.sample.reflect
         drift = reflect(point, None).reflectance - reflect(self._calibration.fit.point, None).reflectance
-        return rms(drift) / (rms(2 * index * reflect(point, index**2).by_eps) + 1e-9)
+        return np.sqrt(2) * rms(drift) / (rms(2 * index * reflect(point, index**2).by_eps) + 1e-9)
 
     def _scatter_of_sensitivity(self, by_film: Array) -> float:
         """By what share the spectrum's slope by n + ik differs among samples that the first fit allows."""

@@ -9,6 +9,7 @@ from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.instrument.chain import MODEL_ERROR
 from reflectornn.model.instrument.spectrometer import SHIFT
 from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.trust import (
     UNCONVERGED,
     fit_doubts,
@@ -21,6 +22,7 @@ from reflectornn.retrieval.calibration.calibration import Calibration
 from reflectornn.retrieval.setup import Setup
 
 NAMES = {SPECTRUM: "the starting spectrum", BARE: "the bare spectrum"}
+VAGUEST_THICKNESS = 0.4  # its deviation, as a share of it
 NOISIEST = 0.25  # of the signal
 LARGEST_MODEL_ERROR, LARGEST_COLOUR_ERROR = 0.03, 0.08
 LARGEST_UNCHECKED_COLOUR = 0.035  # under a hidden stack, where a wrong baseline passes for a colour error
@@ -30,7 +32,8 @@ SMALL_CORRECTION, LARGEST_BASELINE_ERROR = 0.03, 0.17
 THICK_PHASE, LARGEST_THICK_BAND = 0.5, 0.1  # for a film with no baseline
 
 
-def first_doubts(setup: Setup, calibration: Calibration, deviation: Array) -> list[str]:
+def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> list[str]:
+    deviation = first.deviation
     measurement, point, index = calibration.measurement, calibration.fit.point, calibration.index
     model, frame, nm = measurement.model, measurement.frame, point.number(THICKNESS)
     doubts = model.sample.doubts(point) + [UNCONVERGED] * (not calibration.fit.converged)
@@ -54,6 +57,10 @@ def first_doubts(setup: Setup, calibration: Calibration, deviation: Array) -> li
         doubts.append(
             f"A film {calibration.other_fringe_nm:.3g} nm thicker or thinner fits as well. State the stack, "
             "with the thickness as closely as you know it."
+        )
+    if setup.stack is None and first.thickness_std > VAGUEST_THICKNESS * nm:
+        doubts.append(
+            "The spectra hardly fix the film's thickness, and so the size of its change. State the stack."
         )
     doubts += instrument_doubts(
         calibration, LARGEST_COLOUR_ERROR if setup.stack else LARGEST_UNCHECKED_COLOUR

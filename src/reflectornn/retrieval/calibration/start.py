@@ -46,7 +46,7 @@ class Start(Estimator):
             raise InputError(
                 f"The starting spectrum cannot be fitted: {error}. Check it and the stack."
             ) from None
-        self.doubts = first_doubts(setup, self.calibration, self.first.deviation) + self.first.doubts
+        self.doubts = first_doubts(setup, self.calibration, self.first) + self.first.doubts
 
     @property
     def method(self) -> str:
