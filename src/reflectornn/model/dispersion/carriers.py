@@ -15,7 +15,8 @@ PLASMA, DAMPING = "plasma energy", "carrier damping"
 TYPICAL = {PLASMA: 2.5, DAMPING: 0.15}  # eV: between a doped oxide and a metal
 SPREAD = 1.2  # of their logs
 CHANGES = {PLASMA: 0.025, DAMPING: 0.05}  # in a typical step
-DENSITY_STEP = 0.15  # a gate can take it through a factor of two in five steps
+DENSITY_STEP = 0.2  # a gate can take it through a factor of two or three in five steps
+CARRIER_DENSITY = "carrier density"
 METALLIC_PLASMA = 4.0  # eV
 
 
@@ -51,5 +52,5 @@ def density_change(block: str, shape: Array, state: FilmState) -> Component:
     So a first step allows for that, however little else changes. `shape` is the covariance for
     a relative change of 1.
     """
-    component = change("carrier density", (block,), DENSITY_STEP**2 * shape)
+    component = change(CARRIER_DENSITY, (block,), DENSITY_STEP**2 * shape)
     return component._replace(least=0.0) if state.last_step is None else component

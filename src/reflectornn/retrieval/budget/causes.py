@@ -17,7 +17,7 @@ from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.tracking.steps import Step
 
 # The one calibrated factor, `widening`, is 1.35 at the usual oddness, and goes as its fourth root.
-WIDENING, USUAL_ODDNESS, ODDNESS_RANGE = 1.35, 0.04, (0.003, 0.3)
+WIDENING, USUAL_ODDNESS, ODDNESS_RANGE = 1.35, 0.04, (0.002, 0.3)
 LEAST_NEW = 0.25  # the share of a state's variance that it does not have in common with the first, at least
 DRAWS = 4
 

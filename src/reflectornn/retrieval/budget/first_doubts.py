@@ -62,6 +62,16 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
         doubts.append(
             "The spectra hardly fix the film's thickness, and so the size of its change. State the stack."
         )
+    phase = 2 * np.pi * index * nm / setup.wavelength
+    if (
+        setup.stack is None
+        and setup.baseline is not None
+        and rms(phase) > 2 * np.pi
+        and rms(index / setup.baseline - 1) > SMALL_CORRECTION
+    ):
+        doubts.append(
+            "The baseline had to be corrected, so this thick film may lie at another fringe. State the stack."
+        )
     doubts += instrument_doubts(
         calibration, LARGEST_COLOUR_ERROR if setup.stack else LARGEST_UNCHECKED_COLOUR
     )
@@ -77,7 +87,7 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
                 "no known material has across such a range. Check the stack, the film's thickness and the "
                 "quantity."
             )
-        return doubts + ambiguity_doubts(index, deviation, 2 * np.pi * index * nm / setup.wavelength)
+        return doubts + ambiguity_doubts(index, deviation, phase)
     return doubts + baseline_doubts(setup.baseline, index, deviation, model.film.table)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
-from reflectornn.estimation.prior import MOST_LOG_WEIGHT, Component, Prior
+from reflectornn.estimation.prior import Component, Prior
 from reflectornn.estimation.solver import Fit, infer
+from reflectornn.model.dispersion.carriers import CARRIER_DENSITY
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.dispersion.lines import LINES, split
 from reflectornn.model.instrument.chain import ENDS, MODEL_ERROR, STRAY
@@ -123,9 +124,10 @@ def errors_of_film(
     """A film departs from its first description as it might change. `log_weight` is by how many typical
     steps.
     """
+    changes = model.film.changes(model.layout.point(start))
     components = [
-        x._replace(spread=1.0, least=-MOST_LOG_WEIGHT) for x in model.film.changes(model.layout.point(start))
-    ]
+        x._replace(spread=1.0) for x in changes if x.name != CARRIER_DENSITY
+    ]  # that is a gate's doing
     return components, {x.name: log_weight for x in components}
 
 
