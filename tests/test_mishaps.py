@@ -66,6 +66,13 @@ def test_ice_on_a_monolayer(sheet):
     assert result.parameters["ice"].values == pytest.approx(10 * PROGRESS, abs=0.8)
 
 
+def test_stray_light_that_drifts(sheet):
+    result = retrieved(sheet[0] + 0.012 * PROGRESS[:, None], sheet[1])
+    assert_honest(result, TRUTH)
+    assert error(result, TRUTH) < 0.015
+    assert np.ptp(result.parameters["stray light"].values) == pytest.approx(0.012, abs=0.003)
+
+
 def test_a_clean_run_is_not_suspected(sheet):
     result = retrieved(*sheet)
     assert_honest(result, TRUTH)

@@ -105,7 +105,7 @@ def test_a_monolayer_with_no_baseline_keeps_its_stated_thickness():
 @pytest.mark.parametrize("method", ["hybrid", "physics"])
 def test_a_hidden_stack_finds_a_thick_film(name, nm, method):
     spectrum, bare = measured(name, nm)
-    result = rr.retrieve(W, spectrum, bare=bare, baseline=name, method=method, na=0)
+    result = rr.retrieve(W, spectrum, bare=bare, baseline=rr.material(name).nk(W), method=method, na=0)
     assert result.trusted.all()
     assert abs(result.thickness - nm) < 3 * result.thickness_std < 0.02 * nm
 

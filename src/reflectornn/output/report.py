@@ -35,7 +35,7 @@ CAUSES = {
     "rival solutions": "Other films, stacks or explanations that fit nearly as well.",
     "kind of change": "The spectra do not fix which ways the film changes in, nor how much in each.",
     "model error": "What the model of the film cannot describe.",
-    "drift of the stack": "The bare spectra show that a hidden stack changes too. Stating the stack helps.",
+    "drift of the stack": "The stack may change too. A bare spectrum of each state helps.",
     "network": "The network's own estimate of its error.",
 }
 

@@ -10,6 +10,7 @@ from reflectornn.estimation.filter import Belief
 from reflectornn.estimation.parameters import Point
 from reflectornn.model.channel import BARE
 from reflectornn.model.dispersion.film import applied
+from reflectornn.model.spectrum import Spectrum
 from reflectornn.retrieval.budget import bands
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import Calibration
@@ -19,6 +20,7 @@ from reflectornn.retrieval.tracking.steps import Step
 # The one calibrated factor, `widening`, is 1.35 at the usual oddness, and goes as its fourth root.
 WIDENING, USUAL_ODDNESS, ODDNESS_RANGE = 1.35, 0.04, (0.002, 0.3)
 LEAST_NEW = 0.25  # the share of a state's variance that it does not have in common with the first, at least
+OF_CHANGE, LARGEST_UNSEEN, HIDING_NOISE = 0.1, 0.003, 0.002  # of the film's change; of n + ik; of the signal
 DRAWS = 4
 
 
@@ -66,7 +68,9 @@ class Causes:
 
     def _drift(self, step: Step, point: Point, index: Array) -> float:
         """The change of n + ik that a hidden stack's drift looks like. A gain hides about as much again."""
-        if not self._is_hidden or BARE not in step.measurement.frame:
+        if BARE not in step.measurement.frame:
+            return _unseen_drift(step.measurement.spectrum, index, rms(index - self._index))
+        if not self._is_hidden:
             return 0.0
         reflect = self._model.sample.reflect
         drift = reflect(point, None).reflectance - reflect(self._calibration.fit.point, None).reflectance
@@ -88,6 +92,12 @@ def widening(oddness: float) -> float:
     """No real film is drawn from the prior. The less of its change that simple kinds explain, the less so."""
     least, most = ODDNESS_RANGE
     return WIDENING * (min(oddness + least, most) / USUAL_ODDNESS) ** 0.25
+
+
+def _unseen_drift(spectrum: Spectrum, index: Array, change: float) -> float:
+    """A mishap too slight to be found. It grows with the film's change, and it takes noise to hide it."""
+    noise = float(np.median(spectrum.noise)) / (rms(spectrum.values) + 1e-12)
+    return min(OF_CHANGE * change, LARGEST_UNSEEN * rms(index)) * min(noise / HIDING_NOISE, 1) ** 2
 
 
 def _smoothed(error: Array) -> Array:

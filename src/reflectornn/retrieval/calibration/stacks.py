@@ -20,6 +20,7 @@ from reflectornn.model.sample.stated import StatedStack
 from reflectornn.networks.inference import Proposer
 from reflectornn.optics.stack import is_range
 from reflectornn.retrieval.calibration.calibration import (
+    MISSES,
     Calibration,
     first_prior,
     fit_from,
@@ -72,9 +73,7 @@ def fit_stated(setup: Setup, frame: Frame) -> list[Calibration]:
             found[0], omission, None if has_ranges else {THICKNESS: best.point.raw(THICKNESS)}
         )
         # Any further unknown takes up some of a baseline's error. It counts only if it leaves nothing odd.
-        if other.measurement.misfit(other.fit.point) < MISFIT_TO_SEARCH_ON and not needs_large_flaws(
-            other.fit
-        ):
+        if other.measurement.misfit(other.fit.point) < MISSES and not needs_large_flaws(other.fit):
             found.append(other)
     return sorted(found, key=lambda x: x.deviance)
 

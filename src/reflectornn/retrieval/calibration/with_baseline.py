@@ -139,7 +139,12 @@ def _nm_of_weights(calibration: Calibration) -> float:
         prior.members(CHANGE) | [x.name == THICKNESS for x in prior.components], fit.log_weights, raised
     )
     other = infer(calibration.measurement, prior.fixed(weights), fit.unknowns, 3)
-    wider = max(np.sum(other.root[place] ** 2) - np.sum(fit.root[place] ** 2), 0)
+    wider = max(
+        np.sum(other.root[place] ** 2)
+        - np.sum(fit.root[place] ** 2)
+        - fit.covariance_of_weights[place, place].item(),
+        0,
+    )
     slope = layout.blocks[THICKNESS].transform.slope(fit.point.raw(THICKNESS)).item()
     return float(
         np.hypot(other.point.number(THICKNESS) - fit.point.number(THICKNESS), slope * np.sqrt(wider))

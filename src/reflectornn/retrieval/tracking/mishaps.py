@@ -15,7 +15,8 @@ from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.prior import RARE, Component, Prior
 from reflectornn.model.dispersion import lines
 from reflectornn.model.dispersion.free_form import GROWS
-from reflectornn.model.instrument.chain import polynomials
+from reflectornn.model.instrument.chain import STRAY, polynomials
+from reflectornn.model.instrument.exposure import COLOUR
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.hidden import BRIGHTENING
 from reflectornn.model.sample.overlayers import ICE
@@ -51,6 +52,8 @@ MISHAPS = (
     Mishap("the spot moves off the film", OFF_FILM, (0.2,)),
     Mishap("ice grows or leaves", ICE, (5.0,)),
     Mishap("the film swells or shrinks", THICKNESS, (0.04,)),
+    Mishap("the lamp's colour drifts", COLOUR, (0.04, 0.01, 0.0, 0.0, 0.0, 0.0)),
+    Mishap("the stray light drifts", STRAY, (0.008,)),
     # As silicon does over 250 K, in a stated stack and in a hidden one
     Mishap("the substrate warms", WARMING, (0.026, 0.008, 0.025)),
     Mishap("the substrate warms", BRIGHTENING, (0.015,)),

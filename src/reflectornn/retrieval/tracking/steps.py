@@ -162,7 +162,7 @@ def after(track: Track, stride: Stride, transition: Transition) -> Track:
     weights.pop(NEW_LINE, None)
     weights[GAIN] = min(weights[GAIN], LIVELIEST_LAMP)
     repeated = track.steadiness * transition.pace.driven / track.pace(stride).driven
-    steadiness = max((track.steadiness + float(np.clip(repeated, 0, 1))) / 2, 1e-3)
+    steadiness = max((track.steadiness + float(np.clip(repeated, 0, PACE))) / 2, 1e-3)
     return Track(
         filter.update(transition), weights, stride, steadiness, track.steps + 1, mishaps=track.mishaps
     )
