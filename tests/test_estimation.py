@@ -11,10 +11,11 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import multivariate_normal
 
 from reflectornn.estimation import filter
+from reflectornn.estimation.averaging import widening
 from reflectornn.estimation.factors import NotPositiveDefinite, cholesky
 from reflectornn.estimation.filter import Belief, Pace, Transition
 from reflectornn.estimation.parameters import Block, Dynamics, Layout
-from reflectornn.estimation.prior import Component, Prior
+from reflectornn.estimation.prior import Component, Prior, independent
 from reflectornn.estimation.smoother import Later
 from reflectornn.estimation.solver import Trial, finished, infer
 from reflectornn.estimation.transforms import POSITIVE, SHARE, Between, Floored, Within
@@ -185,3 +186,20 @@ def test_a_transforms_slope(transform, raw):
 @given(st.floats(-50, 50), st.floats(0, 100), st.floats(0.1, 1e4))
 def test_a_range_holds(raw, low, width):
     assert low <= Between(low, low + width).value(np.array(raw)) <= low + width
+
+
+@pytest.mark.parametrize(
+    ("measured", "noise", "spread"), [(0.3, 1, 2), (6, 1, 1.5), (0, 30, 1)]
+)
+def test_averaging_over_a_weight_matches_quadrature(measured, noise, spread):
+    """One unknown of variance exp(w), measured once."""
+    prior = Prior.of(Layout([Block("x", np.zeros(1))]), [independent("size", "x", 1.0, spread)])
+    found = 1.0 / (1.0 + noise**2)  # the share that is believed at w = 0
+    pull, precision = np.array([measured * found]), np.array([[found]])
+    added = (1 - found) ** 2 * widening(prior, np.zeros(1), pull, precision).item()
+    variance = np.exp(w := np.linspace(-10, 10, 2001))
+    total = variance + noise**2
+    odds = np.exp(-(measured**2 / total + (w / spread) ** 2) / 2) / np.sqrt(total)
+    wider = max(np.average(variance * noise**2 / total, weights=odds) - found * noise**2, 0)
+    moved = np.average((measured * (variance / total - found)) ** 2, weights=odds)
+    assert added == pytest.approx(wider + moved, rel=0.01)

@@ -19,10 +19,8 @@ NEGATED = "(R0-R)/R0"
 def started(
     run: Run, values: Array, bare: Array | None, place: int = 0, onward: Iterable[Frame] = ()
 ) -> Start:
-    start, stated = (
-        Start(run.setup, run.first_frame(values, bare, place=place), onward),
-        run.conversion.quantity,
-    )
+    start = Start(run.setup, run.first_frame(values, bare, place=place), onward)
+    stated = run.conversion.quantity
     if stated not in CONTRASTS or not _is_odd(start):
         return start
     others = [name for name in CONTRASTS if name != stated]

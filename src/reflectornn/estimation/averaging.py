@@ -30,7 +30,7 @@ def widening(prior: Prior, log_weights: Array, pull: Array, precision: Array) ->
     deviance += STEPS * (2 * prior.stiffness @ (log_weights - prior.centre))[:, None]
     deviance += STEPS**2 * prior.stiffness.diagonal()[:, None]
     least, most = np.array([(x.least, x.most) for x in prior.components]).T[..., None] - log_weights[:, None]
-    deviance[((STEPS < least) | (STEPS > most)) & (STEPS != 0)] = np.inf
+    deviance[((least > STEPS) | (most < STEPS)) & (STEPS != 0)] = np.inf
     odds = np.exp((deviance.min(1, keepdims=True) - deviance) / 2)
     mean, mean_square = (np.average(x, 1, odds) for x in (useful, useful**2))
     moves *= (weights * np.sqrt(mean_square))[:, None]

@@ -83,9 +83,9 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
             )
         if over_highest_index(setup.wavelength, index) > 1:
             doubts.append(
-                f"The spectra ask for n = {np.median(index.real):.1f} and k = {np.median(index.imag):.1f}, which "
-                "no known material has across such a range. Check the stack, the film's thickness and the "
-                "quantity."
+                f"The spectra ask for n = {np.median(index.real):.1f} and k = {np.median(index.imag):.1f}, "
+                "which no known material has across such a range. Check the stack, the film's thickness and "
+                "the quantity."
             )
         return doubts + ambiguity_doubts(index, deviation, phase)
     return doubts + baseline_doubts(setup.baseline, index, deviation, model.film.table)

@@ -123,7 +123,7 @@ def leap_doubts(leap: Array, index: Array, deviation: Array) -> list[str]:
 
 
 def whole_growth(before: Array, after: Array) -> float:
-    """The factor on eps - 1 that nearly all wavelengths share. A line that fades moves its two sides apart."""
+    """The factor on eps - 1 that nearly all wavelengths share, which a line that fades does not give."""
     return float(np.clip(1, *np.quantile(abs(after**2 - 1) / abs(before**2 - 1), [0.15, 0.85])))
 
 

@@ -39,9 +39,7 @@ class Calibration:
     rival_slope: float = 0.0  # by what share rival stacks would read a change differently
     rival_nm: float = 0.0  # how far their thicknesses lie
     passed_over: str = ""  # a film that fits as well, but is less plausible
-    other_fringe_nm: float = (
-        0.0  # how far off another thickness lies that would read a change quite differently
-    )
+    other_fringe_nm: float = 0.0  # how far off a thickness lies that would read a change quite differently
     omission: Omission = NOTHING  # what the model has that the stack does not state
 
     @property
@@ -121,13 +119,10 @@ def first_prior(
 def errors_of_film(
     model: Model, start: Mapping[str, Array], log_weight: float
 ) -> tuple[list[Component], dict[str, float]]:
-    """A film departs from its first description as it might change. `log_weight` is by how many typical
-    steps.
-    """
+    """A film departs from its first description as it might change, by `log_weight` in typical steps."""
     changes = model.film.changes(model.layout.point(start))
-    components = [
-        x._replace(spread=1.0) for x in changes if x.name != CARRIER_DENSITY
-    ]  # that is a gate's doing
+    # Carriers come and go by far more than a description of them is wrong.
+    components = [x._replace(spread=1.0) for x in changes if x.name != CARRIER_DENSITY]
     return components, {x.name: log_weight for x in components}
 
 

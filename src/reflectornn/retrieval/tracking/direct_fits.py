@@ -52,11 +52,8 @@ class DirectFits:
         mark, suspects = self._suspicion.suspects(measurement, point)
         if mark < max(NOTABLE, RETRIED * tested):
             return step, tested
-        film, fits, allowed = (
-            measurement.model.film,
-            [self._fit(measurement, known, point, MANY_STEPS)],
-            [known],
-        )
+        film = measurement.model.film
+        fits, allowed = [self._fit(measurement, known, point, MANY_STEPS)], [known]
         direct, followed = (measurement.signal(x).values for x in (fits[0].point, point))
         if fits[0].factors is None or not measurement.spectrum.fits_as_well(direct, followed):
             return step, mark  # it is too far for one step
@@ -78,9 +75,8 @@ class DirectFits:
             step, mark = _afresh(step, fits[best], tuple(dict.fromkeys([*known, *likely]))), 0.0
         else:
             points[0] = points[best] = point
-        indices, nm = (
-            np.array([read(x) for x in points]) for read in (film.index, lambda x: x.number(THICKNESS))
-        )
+        indices = np.array([film.index(x) for x in points])
+        nm = np.array([x.number(THICKNESS) for x in points])
         return replace(
             step,
             rival=np.maximum(step.rival, scatter(indices - indices[best], odds)),

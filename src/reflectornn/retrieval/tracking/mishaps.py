@@ -107,10 +107,8 @@ class Suspicion:
         for mishap, (mark, whole) in zip(self._mishaps, self._marks, strict=True):
             # The 1 keeps a mark that hardly shows from asking for more than is typical.
             amounts[mishap] = amount = float(mark @ change / (mark @ mark + 1))
-            size, shows = (
-                abs(amount) * whole / self._of_film,
-                amount * (mark @ change) > max(MOSTLY * unexplained, SIGNIFICANT**2),
-            )
+            size = abs(amount) * whole / self._of_film
+            shows = amount * (mark @ change) > max(MOSTLY * unexplained, SIGNIFICANT**2)
             if shows and of_film / ALIKE < size < of_film * ALIKE:
                 largest = max(largest, size)
         return largest, amounts
