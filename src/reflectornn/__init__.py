@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         scores,
         sensitivity,
     )
+    from reflectornn.api.channel import Channel
     from reflectornn.api.counts import to_reflectance
     from reflectornn.api.files import retrieve_files
     from reflectornn.api.optics import material, reflectance
@@ -30,9 +31,11 @@ if TYPE_CHECKING:
     from reflectornn.output.exports import export
     from reflectornn.output.folder import load, save
     from reflectornn.output.pictures import plot
-    from reflectornn.retrieval.result import Result, State
+    from reflectornn.retrieval.result import ChannelResult, Result, State
 
 __all__ = [
+    "Channel",
+    "ChannelResult",
     "Film",
     "InputError",
     "Layer",
@@ -72,6 +75,7 @@ __all__ = [
 _HOMES = {
     "analysis.bose_einstein": ("fit_bose_einstein",),
     "api.analyses": ("bose_einstein", "correlation", "excitons", "kramers_kronig", "scores", "sensitivity"),
+    "api.channel": ("Channel",),
     "api.counts": ("to_reflectance",),
     "api.files": ("retrieve_files",),
     "api.optics": ("material", "reflectance"),
@@ -89,7 +93,7 @@ _HOMES = {
     "output.exports": ("export",),
     "output.folder": ("load", "save"),
     "output.pictures": ("plot",),
-    "retrieval.result": ("Result", "State"),
+    "retrieval.result": ("ChannelResult", "Result", "State"),
 }
 
 

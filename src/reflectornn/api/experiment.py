@@ -59,6 +59,8 @@ class Experiment(BaseModel):
     dispersion: str | None = None
     vary_thickness: bool = False
     na: Number | None = None
+    angle: Number | None = None
+    polarisation: str | None = None
     resolution: Number | None = None
     backside: Number | None = None
     method: str = "hybrid"

@@ -30,8 +30,10 @@ class Options:
         By default a table of your own is taken as this film's, and any other baseline as 4% uncertain.
     stack: The layers. Without it, `bare` and `baseline` are both needed; with it, neither.
     na: The objective's numerical aperture. With a stack and no `na`, it is fitted.
-    quantity: "reflectance" (a fraction), "ratio" R/R0, "contrast" (R-R0)/R0 or "counts"; or another
-        contrast: "(R0-R)/R0", "(R-R0)/R" or "(R-R0)/(R+R0)".
+    angle: Of the light, in degrees from the normal. It needs a stack. With an angle, `na` is 0 by default.
+    polarisation: "s", "p", or None for unpolarised light.
+    quantity: "reflectance" or "transmittance" (fractions), "ratio" R/R0, "contrast" (R-R0)/R0 or "counts";
+        or another contrast: "(R0-R)/R0", "(R-R0)/R" or "(R-R0)/(R+R0)".
     dispersion: "clear" (k = 0), "gapped" (k = 0 below a gap) or "conductor".
         "auto" takes the simplest that fits.
     noise: The deviation of a pixel, in the spectra's units: one, one for each wavelength, or one for each
@@ -47,6 +49,8 @@ class Options:
     baseline_std: ArrayLike | None = None
     stack: Stack | str | None = None
     na: float | None = None
+    angle: float = 0.0
+    polarisation: str | None = None
     quantity: str = "reflectance"
     dispersion: str = "auto"
     noise: ArrayLike | None = None

@@ -63,6 +63,41 @@ class State:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class ChannelResult:
+    """One channel of a joint retrieval. It has a row for every state, or one for the starting state."""
+
+    name: str  # unique in its result, such as "2 (thin, T)"
+    sample: str | None
+    instrument: str | None
+    quantity: str
+    na: float | None
+    angle: float
+    polarisation: str | None
+    stack: Stack  # as stated, with each material as a table on `wavelength`
+    wavelength: Array  # ascending
+    spectra: Array  # as given
+    bare: Array | None
+    noise: Array | None  # as given
+    fit: Array
+    thicknesses: Array  # the film's, for each row
+    thicknesses_std: Array
+    disagreement: str  # how it disagrees with the other channels; empty if it does not
+
+    @property
+    def thickness(self) -> float:
+        """In its first row."""
+        return float(self.thicknesses[0])
+
+    @property
+    def thickness_std(self) -> float:
+        return float(self.thicknesses_std[0])
+
+    def __repr__(self) -> str:
+        film = with_deviation(self.thickness, self.thickness_std, "nm")
+        return f"ChannelResult({self.name}, film {film}{', disagrees' * bool(self.disagreement)})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """A whole run. Arrays are (state, wavelength), with wavelength ascending, in nm.
 
@@ -96,6 +131,7 @@ class Result:
     parameters: dict[str, Parameter] = field(default_factory=dict)  # all else that was fitted, by name
     noise: Array | None = None  # as given
     budget: dict[str, Array] = field(default_factory=dict)  # by cause, each state's rms error of n + ik
+    channels: list[ChannelResult] = field(default_factory=list)  # of a joint retrieval, in the order given
 
     @property
     def used_spectra(self) -> Array:
