@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from reflectornn.analysis.peaks import ENERGY, HEIGHT, MOST_LINES, WIDTH, Absorption, FittedLine
+from reflectornn.analysis.residuals import continuous, difference
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.optics.oscillators import HC
@@ -90,11 +91,12 @@ def absorption_of(result: Result, state: int) -> Absorption:
         np.sqrt(2) * abs(index) * np.hypot(n[state], k[state])
         for n, k in ((result.n_std, result.k_std), (result.dn_std, result.dk_std))
     ]
-    residual = np.nan_to_num(result.spectra[state] - result.fit[state])
+    quantity = result.settings["quantity"]
+    residual = np.nan_to_num(difference(result.spectra[state], result.fit[state], quantity))
     for unused in result.left_out.values():
         residual[unused[state]] = 0
     energy, deviation, of_change, spectrum = np.flip(
-        [HC / result.wavelength, *deviations, result.fit[state] + residual], 1
+        [HC / result.wavelength, *deviations, continuous(result.fit[state], quantity) + residual], 1
     )
     return Absorption(energy, index[::-1] ** 2, deviation, of_change, spectrum, float(residual.std()) + 1e-12)
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from reflectornn.analysis.bose_einstein import BoseEinstein, fit_bose_einstein
 from reflectornn.analysis.causality import KramersKronig, check_kramers_kronig
 from reflectornn.analysis.excitons import Excitons, find_excitons
+from reflectornn.analysis.residuals import continuous, difference
 from reflectornn.analysis.scores import Scores, score
 from reflectornn.analysis.sensitivity import MOST_POINTS, Correlation, Sensitivity, correlate, map_sensitivity
 from reflectornn.api.inputs import FEWEST_PIXELS
@@ -25,6 +26,7 @@ from reflectornn.networks.inference import Network
 from reflectornn.optics.materials import Material, MaterialLike
 from reflectornn.optics.oscillators import HC
 from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.summary import light
 
 ZERO_IN_KELVIN = {"k": 0.0, "kelvin": 0.0, "c": 273.15, "celsius": 273.15}
 RERUN_TOLERANCE = 3.0  # in the result's deviations; a rerun is not smoothed, as the result was
@@ -72,6 +74,11 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
     `state` is by default the trusted one that has changed most. `model` is the one that made the result.
     """
     first, settings = _checked(result).settings["baseline_state"], result.settings
+    if result.channels:
+        raise InputError(
+            "A sensitivity map reruns one series of spectra, but this is a joint result. Retrieve the "
+            "channel that holds the series on its own, with this result as its baseline, and map that."
+        )
     state = _state_to_nudge(result, first, state)
     if model is None and settings["model"] and settings["model"] not in _shipped_commands():
         raise InputError(
@@ -98,7 +105,7 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
         model=model,
         **{
             name: settings[name]
-            for name in ("vary_thickness", "dispersion", "free_scale")
+            for name in ("vary_thickness", "dispersion", "free_scale", "angle", "polarisation")
             if name in settings
         },
         noise=None if result.noise is None else result.noise[first % len(result.noise)],
@@ -127,19 +134,29 @@ def correlation(results: Result | Iterable[Result]) -> Correlation:
         raise InputError(
             f"A correlation needs at least three trusted states, and these results hold {count}."
         )
-    if len(quantities := {x.settings["quantity"] for x in results}) > 1:
-        raise InputError(f"The results must be of one quantity, not {' and '.join(sorted(quantities))}.")
+    if len(kinds := {light(x.settings) for x in results}) > 1:
+        raise InputError(
+            f"The results must be of one quantity, angle and polarisation, not {'; '.join(sorted(kinds))}."
+        )
     low, high = max(x.wavelength[0] for x in results), min(x.wavelength[-1] for x in results)
     shared = results[0].wavelength[(low <= results[0].wavelength) & (results[0].wavelength <= high)]
     if len(shared) < 2:
         raise InputError("The results share no range of wavelengths.")
     shared = shared[:: (len(shared) - 1) // MOST_POINTS + 1]
+    quantity = results[0].settings["quantity"]
     rows = [
-        [np.interp(shared, x.wavelength, row) for row in (np.where(np.isnan(measured), fit, measured), n)]
+        [
+            np.interp(shared, x.wavelength, row)
+            for row in (continuous(np.where(np.isnan(measured), fit, measured), quantity), n)
+        ]
         for x in results
         for measured, fit, n in zip(x.used_spectra[x.trusted], x.fit[x.trusted], x.n[x.trusted], strict=True)
     ]
-    return correlate(shared, *np.swapaxes(rows, 0, 1))
+    spectra, n = np.swapaxes(rows, 0, 1)
+    if quantity == "delta":  # all on the branch nearest to their mean direction
+        middle = np.angle(np.exp(1j * np.radians(spectra)).sum(0), deg=True)
+        spectra = middle + difference(spectra, middle, quantity)
+    return correlate(shared, spectra, n)
 
 
 def scores(result: Result, truth: ArrayLike | Sequence[MaterialLike]) -> Scores:

@@ -14,7 +14,9 @@ from reflectornn.files import replacing
 def plot(
     saved: Saved,
     output: Annotated[Path, Option("--output", "-o", help="A .png, .svg or .pdf file.")],
-    kind: Annotated[str, Option(help="overview, fit, nk, eps, conductivity or change.")] = "overview",
+    kind: Annotated[
+        str, Option(help="overview, fit, nk, eps, conductivity, change or channels.")
+    ] = "overview",
     axis: Axis = None,
     overwrite: Overwrite = False,
 ) -> None:

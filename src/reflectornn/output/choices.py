@@ -6,6 +6,9 @@ PICTURE_FORMATS = ("png", "svg", "pdf")
 AXES = ("nm", "ev")
 QUANTITY_LABELS = {
     "reflectance": "Reflectance",
+    "transmittance": "Transmittance",
+    "psi": "Ψ (°)",
+    "delta": "Δ (°)",
     "ratio": "R / R₀",
     "contrast": "Contrast (R - R₀) / R₀",
     "(R0-R)/R0": "Contrast (R₀ - R) / R₀",

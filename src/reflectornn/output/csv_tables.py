@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from reflectornn.arrays import Array
+from reflectornn.output.channel_table import channel_columns
 from reflectornn.retrieval.result import Result
 
 
@@ -33,6 +34,10 @@ def write_states(result: Result, path: Path) -> None:
     if result.settings.get("vary_thickness"):
         columns |= {"thickness_nm": result.thicknesses, "thickness_std_nm": result.thicknesses_std}
     write_columns({name: np.array(values) for name, values in columns.items()}, path)
+
+
+def write_channels(result: Result, path: Path) -> None:
+    write_columns(channel_columns(result), path)
 
 
 def write_nk(result: Result, path: Path) -> None:

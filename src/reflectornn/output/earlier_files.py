@@ -2,19 +2,26 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.measurement.material_files import read_material
 from reflectornn.optics.materials import Material
 from reflectornn.output.choices import PICTURE_FORMATS
 from reflectornn.retrieval.result import Result
 
-RESULT, REPORT = "result.nc", "report.html"
+RESULT, REPORT, CHANNELS = "result.nc", "report.html", "channels.csv"
 # Their heads tell these tables from a user's own of the same name, even once a spreadsheet has saved them.
-RESULT_HEADS = {"nk.csv": "state wavelength_nm n k n_std", "states.csv": "state stimulus unit source"}
+RESULT_HEADS = {
+    "nk.csv": "state wavelength_nm n k n_std",
+    "states.csv": "state stimulus unit source",
+    CHANNELS: "channel sample instrument quantity angle_deg polarisation na stack stated_low_nm",
+}
 ANALYSIS_HEADS = {
     "excitons.csv": "line state stimulus unit",
     "bose-einstein.csv": "parameter value std unit",
@@ -30,7 +37,8 @@ def outdated_by(folder: Path, names: Collection[str]) -> list[str]:
     is_result = RESULT in names and (folder / RESULT).exists()
     tables = [x for x in ANALYSIS_HEADS if (is_result or x in names) and _is_ours(folder / x)]
     stems = ["overview"] * is_result + [Path(table).stem for table in tables]
-    derived = [*[REPORT] * is_result, *tables, *(f"{x}.{end}" for x in stems for end in PICTURE_FORMATS)]
+    optional = [REPORT, *[CHANNELS] * _is_ours(folder / CHANNELS)] * is_result
+    derived = [*optional, *tables, *(f"{x}.{end}" for x in stems for end in PICTURE_FORMATS)]
     return [name for name in derived if name not in names and (folder / name).is_file()]
 
 
@@ -38,11 +46,11 @@ def inputs_among(folder: Path, names: Collection[str], result: Result) -> list[P
     """Those of the files that `result` was made from. It knows its inputs' names, but not their folders."""
     tables = _tables(result)
     named = {name for some in result.settings.get("files", {}).values() for name in np.atleast_1d(some)}
-    named |= {table.name for table in tables}
+    named |= {table.name for table, _ in tables}
     return [
         path
         for path in (folder / name for name in names if name in named)
-        if path.is_file() and (not _is_ours(path) or _is_one_of(path, tables, result))
+        if path.is_file() and (not _is_ours(path) or _is_one_of(path, tables))
     ]
 
 
@@ -55,23 +63,32 @@ def _is_ours(path: Path) -> bool:
         return False
 
 
-def _tables(result: Result) -> list[Material]:
-    tables: list[Material] = []
+def _tables(result: Result) -> list[tuple[Material, Array]]:
+    """Each with the wavelengths on which it is known."""
+    tables: list[tuple[Material, Array]] = []
 
-    def note(table: Material) -> Material:
-        tables.append(table)
+    def note(wavelength: Array, table: Material) -> Material:
+        tables.append((table, wavelength))
         return table
 
-    if result.stack is not None:
-        result.stack.with_materials(note)
+    for stack, wavelength in [
+        (result.stack, result.wavelength),
+        *((x.stack, x.wavelength) for x in result.channels),
+    ]:
+        if stack is not None:
+            stack.with_materials(partial(note, wavelength))
     if result.baseline is not None:
-        note(Material(result.wavelength, result.baseline, result.settings["baseline"]))
+        note(result.wavelength, Material(result.wavelength, result.baseline, result.settings["baseline"]))
     return tables
 
 
-def _is_one_of(path: Path, tables: list[Material], result: Result) -> bool:
+def _is_one_of(path: Path, tables: list[tuple[Material, Array]]) -> bool:
     try:
-        index = read_material(path).nk(result.wavelength)
+        saved = read_material(path)
     except InputError:
         return False
-    return any(np.allclose(index, table.nk(result.wavelength), 1e-12, 0) for table in tables)
+    for table, wavelength in tables:
+        with suppress(InputError):  # it may cover the wavelengths of only some channels
+            if np.allclose(saved.nk(wavelength), table.nk(wavelength), 1e-12, 0):
+                return True
+    return False

@@ -10,9 +10,10 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.files import replacing
-from reflectornn.measurement.quantities import choose
+from reflectornn.measurement.quantities import ELLIPSOMETRIC, choose
 from reflectornn.optics.oscillators import HC
 from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.summary import assumes_isotropy
 
 
 def export(
@@ -69,10 +70,19 @@ def _chosen_state(result: Result, state: object, stimulus: float | None) -> int:
 def _about(result: Result, state: int) -> str:
     doubt = "" if result.trusted[state] else "NOT TRUSTED. "
     simulated = f"{result.settings['note']}. " if result.settings.get("note") else ""
+    kind = "isotropic" if assumes_isotropy(result) else "in-plane"
+    joint = f" in the first of {len(result.channels)} channels" * (len(result.channels) > 1)
     return (
-        f"{doubt}{simulated}State {result.name_of(state)}: in-plane values for a film "
-        f"{result.thickness:.4g} nm thick, by reflectornn"
+        f"{doubt}{simulated}State {result.name_of(state)}: {kind} values for a film "
+        f"{result.thickness:.4g} nm thick{joint}, by reflectornn"
     )
+
+
+def _sources(result: Result) -> str:
+    """Such as "reflectance and transmittance". Ratios, contrasts and counts are all of reflected light."""
+    quantities = [x.quantity for x in result.channels] or [result.settings["quantity"]]
+    kinds = {"transmittance": "transmittance"} | dict.fromkeys(ELLIPSOMETRIC, "ellipsometric")
+    return " and ".join(dict.fromkeys(kinds.get(x, "reflectance") for x in quantities))
 
 
 def _rows(columns: list[Array], separator: str, indent: str = "") -> str:
@@ -82,7 +92,8 @@ def _rows(columns: list[Array], separator: str, indent: str = "") -> str:
 def _yaml(result: Result, state: int) -> str:
     rows = _rows([result.wavelength / 1000, result.n[state], result.k[state]], " ", " " * 8)
     return (
-        f'REFERENCES: "Retrieved from reflectance spectra"\nCOMMENTS: {json.dumps(_about(result, state))}\n'
+        f'REFERENCES: "Retrieved from {_sources(result)} spectra"\n'
+        f"COMMENTS: {json.dumps(_about(result, state))}\n"
         f"DATA:\n  - type: tabulated nk\n    data: |\n{rows}"
     )
 

@@ -2,11 +2,13 @@
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from html import escape
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+
+from reflectornn.output.drawing import any_script
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em }
@@ -17,6 +19,8 @@ table { border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-
 th, td { padding: 0.2em 0.8em; text-align: left; vertical-align: top }
 th { border-bottom: 1px solid #888 }
 tr:nth-child(even) { background: #f3f4f6 }
+tr.marked { background: #fff1ee; color: #a00000 }
+summary { cursor: pointer }
 """
 
 
@@ -31,20 +35,27 @@ def text(tag: str, words: str) -> str:
     return f"<{tag}>{escape(words)}</{tag}>"
 
 
-def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [("th", heads)] * any(heads) + [("td", row) for row in rows]
-    return (
-        "<table>"
-        + "\n".join(f"<tr>{''.join(text(tag, x) for x in row)}</tr>" for tag, row in lines)
-        + "</table>"
-    )
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]], marked: Collection[int] = ()) -> str:
+    """`marked` holds the numbers of the rows that should catch the eye."""
+
+    def line(tag: str, row: Sequence[str], is_marked: bool = False) -> str:
+        return ('<tr class="marked">' if is_marked else "<tr>") + "".join(text(tag, x) for x in row) + "</tr>"
+
+    lines = [line("th", heads)] * any(heads) + [line("td", row, at in marked) for at, row in enumerate(rows)]
+    return "<table>" + "\n".join(lines) + "</table>"
+
+
+def folded(title: str, piece: str) -> str:
+    """Shown once its title is clicked."""
+    return f"<details>{text('summary', title)}{piece}</details>"
 
 
 def picture(figure: Figure, description: str) -> str:
-    if layout := figure.get_layout_engine():  # savefig would walk through the whole drawing twice
-        FigureCanvasAgg(figure)
-        layout.execute(figure)
-        figure.set_layout_engine(None)
-    figure.savefig(png := io.BytesIO(), format="png", dpi=100, pil_kwargs={"compress_level": 3})
+    with any_script():
+        if layout := figure.get_layout_engine():  # savefig would walk through the whole drawing twice
+            FigureCanvasAgg(figure)
+            layout.execute(figure)
+            figure.set_layout_engine(None)
+        figure.savefig(png := io.BytesIO(), format="png", dpi=100, pil_kwargs={"compress_level": 3})
     data = base64.b64encode(png.getvalue()).decode()
     return f'<img alt="{escape(description)}" src="data:image/png;base64,{data}">'

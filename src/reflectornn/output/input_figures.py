@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.optics.materials import Material
+from reflectornn.output.choices import QUANTITY_LABELS
+from reflectornn.output.drawing import broken
 from reflectornn.output.states import COLOURS, MOST_CURVES, WAVELENGTH_LABEL
 
 POINTS, WIDEST_LINEAR = 1500, 10  # a range of over this ratio gets a log axis
@@ -21,9 +23,10 @@ def draw_spectra(spectra: Spectra, figure: Figure) -> None:
             else f"{spectra.stimulus[state]:g} {spectra.stimulus_unit}"
         )
         colour = COLOURS(state / max(count - 1, 1))
-        axes.plot(spectra.wavelength, spectra.values[state], color=colour, linewidth=0.8, label=label)
+        curve = broken(spectra.wavelength, spectra.values[state], spectra.quantity)
+        axes.plot(*curve, color=colour, linewidth=0.8, label=label)
     name = (
-        spectra.quantity.capitalize()
+        QUANTITY_LABELS.get(spectra.quantity, spectra.quantity.capitalize())
         if spectra.quantity_known
         else "Values, of a kind that the file does not say"
     )

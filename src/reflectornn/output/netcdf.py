@@ -11,18 +11,21 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
-from reflectornn.optics.materials import Material
-from reflectornn.optics.stack import Film, Layer, Roughness, Stack
+from reflectornn.optics.stack import Stack
+from reflectornn.output.stored_channels import channel_variables, read_channels
+from reflectornn.output.stored_stacks import pack_stack, unpack_stack
 from reflectornn.retrieval.result import Parameter, Result
 
 if TYPE_CHECKING:
     import xarray
 
-# Version 4 lacks the bands of the change; 3 also the parameters, the budget and the noise; 2 also each
-# state's thickness; and 1 also the stack and the pixels left out.
+# Version 4 lacks the channels and the bands of the change; 3 also the parameters, the budget and the noise;
+# 2 also each state's thickness; and 1 also the stack and the pixels left out.
 FORMAT_VERSION = 5
+CHUNK = 2**17  # values
 _THICKNESSES = ("thicknesses", "thicknesses_std")
-_LAYER_KINDS = {kind.__name__: kind for kind in (Layer, Film, Roughness)}
+# Channels mostly repeat their wavelengths and materials.
+_DEFLATED = {"compression": "gzip", "compression_opts": 4, "shuffle": True}
 _BY_STATE_AND_WAVELENGTH = {
     "n": "refractive index",
     "k": "extinction coefficient",
@@ -66,6 +69,8 @@ def write_netcdf(result: Result, path: Path) -> None:
         variables["parameter_unit"] = ("parameter", np.array([x.unit for x in found.values()], object))
         variables["parameter_value"] = (("parameter", "state"), np.array([x.values for x in found.values()]))
         variables["parameter_std"] = (("parameter", "state"), np.array([x.stds for x in found.values()]))
+    if result.channels:
+        variables |= channel_variables(result.channels)
     coordinates = {
         "wavelength": ("wavelength", result.wavelength, {"units": "nm"}),
         "stimulus": ("state", result.stimulus, {"unit": result.stimulus_unit}),
@@ -91,7 +96,9 @@ def _write_variable(file: Any, name: str, dimensions: Any, values: Any, about: A
     kind = {"b": np.int8, "O": h5py.string_dtype(), "U": h5py.string_dtype()}.get(
         values.dtype.kind, values.dtype
     )
-    variable = file.create_variable(name, dimensions, kind, data=values.astype(kind))
+    is_deflated = name.startswith("channel_") and values.dtype == float
+    storage = {**_DEFLATED, "chunks": (min(values.size, CHUNK),)} if is_deflated else {}
+    variable = file.create_variable(name, dimensions, kind, data=values.astype(kind), **storage)
     variable.attrs.update(about, **({"dtype": "bool"} if values.dtype == bool else {}))  # as xarray marks it
 
 
@@ -126,6 +133,7 @@ def read_netcdf(path: Path) -> Result:
             stimulus_unit=data["stimulus"].attrs["unit"],
             stack=_read_stack(data) if "stack" in data else None,
             left_out=_by_name(data, "left_out_because", "left_out"),
+            channels=read_channels(data) if "channel_name" in data else [],
         )
     except (OSError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a result that reflectornn can open: {error}.") from None
@@ -152,27 +160,15 @@ def _read_parameters(data: "xarray.Dataset", first: int) -> dict[str, Parameter]
 
 
 def _stack_variables(stack: Stack, wavelength: Array) -> dict[str, Any]:
-    """Its layout as JSON, in which each material is the number of a row of the tables."""
-    media: list[Material] = []
-
-    def number(material: Material) -> int:
-        media.append(material)
-        return len(media) - 1
-
-    numbered = stack.with_materials(number)
-    layers = [{"kind": type(layer).__name__, **vars(layer)} for layer in numbered.layers]
-    index = np.array([material.nk(wavelength) for material in media])
+    layout, names, index = pack_stack(stack, wavelength)
     return {
-        "stack": ((), json.dumps({**vars(numbered), "layers": layers}, default=float)),
-        "medium_name": ("medium", np.array([material.name for material in media], object)),
+        "stack": ((), layout),
+        "medium_name": ("medium", np.array(names, object)),
         "medium_n": (("medium", "wavelength"), index.real),
         "medium_k": (("medium", "wavelength"), index.imag),
     }
 
 
 def _read_stack(data: "xarray.Dataset") -> Stack:
-    layout, index = json.loads(data["stack"].item()), data["medium_n"].values + 1j * data["medium_k"].values
-    layers = [_LAYER_KINDS[layer.pop("kind")](**layer) for layer in layout.pop("layers")]
-    return Stack(layers, **layout).with_materials(
-        lambda row: Material(data["wavelength"].values, index[row], str(data["medium_name"].values[row]))
-    )
+    index = data["medium_n"].values + 1j * data["medium_k"].values
+    return unpack_stack(data["stack"].item(), data["medium_name"].values, index, data["wavelength"].values)

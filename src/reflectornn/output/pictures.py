@@ -18,6 +18,7 @@ from reflectornn.measurement.spectra import Spectra
 from reflectornn.optics.materials import Material
 from reflectornn.output import analysis_figures as figures
 from reflectornn.output.choices import AXES
+from reflectornn.output.drawing import any_script
 from reflectornn.output.input_figures import draw_materials, draw_spectra
 from reflectornn.output.result_figures import KINDS, Panels
 from reflectornn.retrieval.result import Result
@@ -41,8 +42,8 @@ PICTURES: dict[type, tuple[Callable[[Any, Figure], None], tuple[float, float]]] 
 def plot(finding: Drawable, kind: str = "overview", axis: str = "nm") -> Figure:
     """Draw a result, an analysis, spectra or a material in a new Matplotlib figure, and return it.
 
-    For a result, `kind` is "overview", "fit", "nk", "eps", "conductivity" or "change",
-    and `axis` is "nm" or "eV".
+    For a result, `kind` is "overview", "fit", "nk", "eps", "conductivity", "change" or, if it is joint,
+    "channels"; and `axis` is "nm" or "eV".
     """
     from matplotlib import pyplot
 
@@ -74,5 +75,5 @@ def write_picture(
     finding: Drawable, path: Path, kind: str = "overview", axis: str = "nm", dpi: int = SCREEN_DPI
 ) -> None:
     """In the format that the path's suffix names. In SVG and PDF, text stays text, as journals ask."""
-    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}), any_script():
         draw(finding, kind, axis).savefig(path, dpi=dpi if path.suffix.lower() == ".png" else PRINT_DPI)

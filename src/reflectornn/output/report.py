@@ -8,15 +8,36 @@ from typing import Any
 import numpy as np
 
 from reflectornn.analysis.excitons import find_excitons
+from reflectornn.analysis.residuals import difference, rms
 from reflectornn.measurement.bad_pixels import in_words
 from reflectornn.output import html
+from reflectornn.output.channel_table import HEADS, channel_rows
 from reflectornn.output.pictures import draw
 from reflectornn.retrieval.result import Result
-from reflectornn.retrieval.summary import budget_rows, doubts, facts, parameter_rows
+from reflectornn.retrieval.summary import (
+    assumes_isotropy,
+    budget_rows,
+    doubts,
+    facts,
+    film_of,
+    parameter_rows,
+)
 
 MOST_EXCITON_STATES, MOST_LISTED_STATES = 100, 500
+IN_PLANE = (
+    "n and k are in-plane: light near normal incidence hardly sees the index along a layered crystal's axis."
+)
+UNIAXIAL = "n and k are in-plane, for the index along the normal that the stack states."
+ISOTROPIC = (
+    "n and k are those of an isotropic film. At an angle, p-polarised light also sees the index along the "
+    "normal, so for a layered crystal state that in the stack, as in 'film 25 uniaxial 2.6'."
+)
+OF_CHANNELS = (
+    "All channels share one n and k. Thicknesses are the film's, in the starting state, with one deviation. "
+    "Residuals are in each channel's own units. The other pictures, and the sheet conductivity, are for the "
+    "first channel's wavelengths and thickness."
+)
 HOW_TO_READ = (
-    "n and k are in-plane: light near normal incidence hardly sees the index along a layered crystal's axis. "
     "For a monolayer, only thickness x (eps - 1) is measured, so n and k depend on the thickness that was "
     "assumed, while the sheet conductivity does not.",
     "Bands are 95% intervals. Errors are correlated across wavelengths and states, so averaging does not "
@@ -24,9 +45,9 @@ HOW_TO_READ = (
 )
 OF_PARAMETERS = (
     "Check these against what you know of the sample and the instrument. Bars are one deviation. Stray "
-    "light is in units of reflectance. A tilt and a bow are the amounts of the first two Legendre "
-    "polynomials over the window. The film's own terms are a means of fitting: a free-form part may add "
-    "to them."
+    "light is in units of reflectance, or of transmittance. A tilt and a bow are the amounts of the first "
+    "two Legendre polynomials over the window. The film's own terms are a means of fitting: a free-form "
+    "part may add to them."
 )
 OF_BUDGET = "Each is one deviation, as a share of n + ik. They add in quadrature to the bands."
 CAUSES = {
@@ -55,6 +76,8 @@ def _pieces(result: Result, axis: str) -> Iterator[str]:
         if found
         else html.text("p", "No check raised a doubt.")
     )
+    if result.channels:
+        yield from _channels(result, axis)
     if causes := budget_rows(result):
         yield html.text("h2", "The largest causes of error") + html.text("p", OF_BUDGET)
         yield html.table(
@@ -65,7 +88,8 @@ def _pieces(result: Result, axis: str) -> Iterator[str]:
         yield html.text("h2", "What was fitted") + html.text("p", OF_PARAMETERS)
         yield html.table(("Quantity", "In the starting state", "Over the run"), rows)
     yield html.text("h2", "How to read this")
-    yield from (html.text("p", words) for words in HOW_TO_READ)
+    direction = ISOTROPIC if assumes_isotropy(result) else UNIAXIAL if _is_uniaxial(result) else IN_PLANE
+    yield from (html.text("p", words) for words in (direction, *HOW_TO_READ))
     sections = {"fit": "Data against fit", "nk": "n and k, with 95% bands"}
     sections |= {"change": "The change against the stimulus"} if len(result.n) > 1 else {}
     for kind, title in (sections | {"eps": "Permittivity", "conductivity": "Sheet conductivity"}).items():
@@ -88,6 +112,17 @@ def _pieces(result: Result, axis: str) -> Iterator[str]:
     )
 
 
+def _is_uniaxial(result: Result) -> bool:
+    return result.stack is not None and film_of(result.stack).axial is not None
+
+
+def _channels(result: Result, axis: str) -> Iterator[str]:
+    yield html.text("h2", "Channels") + html.text("p", OF_CHANNELS)
+    odd = [at for at, channel in enumerate(result.channels) if channel.disagreement]
+    yield html.table(HEADS, channel_rows(result), marked=odd)
+    yield html.picture(draw(result, "channels", axis), "Each channel against its fit")
+
+
 def _excitons(result: Result) -> Iterator[str]:
     states = np.arange(len(result.n))
     some = (states - result.settings["baseline_state"]) % ((len(states) - 1) // MOST_EXCITON_STATES + 1) == 0
@@ -103,14 +138,13 @@ def _excitons(result: Result) -> Iterator[str]:
 
 def _states(result: Result) -> str:
     names = result.settings.get("state_names") or [""] * len(result.n)
-    residuals = np.ma.masked_invalid(result.used_spectra - result.fit)
-    rms = np.sqrt((residuals**2).mean(1)).filled(np.nan)
+    residuals = rms(difference(result.used_spectra, result.fit, result.settings["quantity"]), 1)
     rows = [
         (
             str(at),
             f"{result.stimulus[at]:g} {result.stimulus_unit}",
             names[at],
-            f"{rms[at]:.3g}",
+            f"{residuals[at]:.3g}",
             "yes" if trusted else "no",
         )
         for at, trusted in enumerate(result.trusted[:MOST_LISTED_STATES])

@@ -8,11 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from reflectornn.analysis.residuals import difference
 from reflectornn.arrays import Array
+from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.optics.oscillators import HC
+from reflectornn.output.channel_figure import draw_channels
 from reflectornn.output.choices import QUANTITY_LABELS
+from reflectornn.output.drawing import broken, shortened
 from reflectornn.output.states import WAVELENGTH_LABEL, States
 from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.summary import followed, tilt
 
 MOST_ROWS = 500  # of a map
 
@@ -21,25 +26,28 @@ class Panels:
     """Draws into any axes, against wavelength or energy."""
 
     def __init__(self, result: Result, axis: str) -> None:
-        self.result, self.states = result, States(result)
-        self.x: Array = HC / result.wavelength if axis == "ev" else result.wavelength
-        self._label = "Energy (eV)" if axis == "ev" else WAVELENGTH_LABEL
+        self.result, self.states, self._axis = result, States(result), axis
+        self.x, self._quantity = self.x_of(result.wavelength), result.settings["quantity"]
+        self.label = "Energy (eV)" if axis == "ev" else WAVELENGTH_LABEL
+
+    def x_of(self, wavelength: Array) -> Array:
+        return HC / wavelength if self._axis == "ev" else wavelength
 
     def fit(self, axes: Axes) -> None:
         result, used = self.result, self.result.used_spectra
         for state in self.states.shown:
             line = self.states.line(state)
             axes.plot(self.x, used[state], ".", color=line["color"], markersize=2, alpha=0.35)
-            axes.plot(self.x, result.fit[state], **line)
-        axes.set(
-            ylabel=QUANTITY_LABELS[result.settings["quantity"]], title="Measured (dots) and modelled (lines)"
-        )
+            axes.plot(*broken(self.x, result.fit[state], self._quantity), **line)
+        axes.set_ylabel(", ".join([QUANTITY_LABELS[self._quantity], *tilt(result.settings)]))
+        whose = f"\nChannel {shortened(followed(result).name, 40)}" if result.channels else ""
+        axes.set_title(f"Measured (dots) and modelled (lines){whose}", parse_math=False)
 
     def residual(self, axes: Axes) -> None:
-        residual = self.result.used_spectra - self.result.fit
+        residual = difference(self.result.used_spectra, self.result.fit, self._quantity)
         for state in self.states.shown:
             axes.plot(self.x, residual[state], ".", color=self.states.line(state)["color"], markersize=2)
-        axes.set(ylabel="Measured - modelled")
+        axes.set(ylabel="Measured - modelled" + " (°)" * (self._quantity in ELLIPSOMETRIC))
 
     def curves(self, axes: Axes, label: str, values: Array, std: Array, least: float = -np.inf) -> None:
         for state in (shown := self.states.shown):
@@ -82,7 +90,7 @@ class Panels:
 
     def finish(self, bottom: list[Axes], coloured: list[Axes]) -> None:
         for axes in bottom:
-            axes.set(xlabel=self._label, xlim=(self.x.min(), self.x.max()))
+            axes.set(xlabel=self.label, xlim=(self.x.min(), self.x.max()))
         if coloured:
             self.states.add_colour_bar(coloured)
             if not self.result.trusted[self.states.shown].all():
@@ -152,14 +160,19 @@ KINDS: dict[str, tuple[Callable[[Panels, Figure], None], tuple[float, float]]] =
         WIDE,
     ),
     "change": (draw_change, (11, 7.5)),
+    "channels": (draw_channels, WIDE),  # it sets its own size
 }
 
 
 def _title(result: Result) -> str:
     bar = f" ± {result.thickness_std:.2g}" if result.thickness_std else ""
     note = f"{result.settings['note']}: " if result.settings.get("note") else ""
+    film = f"film {result.thickness:.3g}{bar} nm"
+    if len(result.channels) > 1:
+        odd = sum(bool(x.disagreement) for x in result.channels)
+        film = f"{len(result.channels)} channels{f' ({odd} disagreeing)' * bool(odd)}, {film} in the first"
     title = (
-        f"{note}film {result.thickness:.3g}{bar} nm, method {result.method}, "
+        f"{note}{film}, method {result.method}, "
         f"{result.trusted.sum()} of {len(result.trusted)} states trusted"
     )
     doubt = next((reason for reason in result.reasons if reason), "")

@@ -1,15 +1,20 @@
 """A result in words, for the terminal, the report and a notebook alike."""
 
 import re
+from collections.abc import Mapping
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from reflectornn.retrieval.result import Result
+from reflectornn.measurement.quantities import ELLIPSOMETRIC
+from reflectornn.optics.stack import Film, Stack
 
-MOST_RUNS, MOST_DOUBTS = 12, 8
+if TYPE_CHECKING:
+    from reflectornn.retrieval.result import ChannelResult, Result
+
+MOST_RUNS, MOST_DOUBTS, MOST_SAMPLES, MOST_DISAGREEMENTS = 12, 8, 8, 4
+NEARLY_NORMAL = 15.0  # degrees; as much as a modest objective spans
 NARROWED, NEGLIGIBLE = 0.8, 0.05  # shares: of the baseline's first deviation; of the largest cause of error
 UNCHECKED = (
     "none: with no baseline and no bare reflectance, the film can take up a wrong layer. "
@@ -24,6 +29,42 @@ def with_deviation(value: float, std: float, unit: str = "") -> str:
         return f"{value:.4g} {unit}".strip()
     decimals = int(np.clip(1 - np.floor(np.log10(std)), 0, 8))
     return f"{value:z.{decimals}f} +- {std:.{decimals}f} {unit}".strip()
+
+
+def tilt(of: Mapping[str, Any]) -> list[str]:
+    """The angle and the polarisation in a result's settings or a channel's fields, if they are given."""
+    angle, polarisation = of.get("angle"), of.get("polarisation")
+    return [*([f"at {angle:g}°"] if angle else []), *([f"{polarisation}-polarised"] if polarisation else [])]
+
+
+def light(of: Mapping[str, Any]) -> str:
+    """Such as "transmittance, at 45°, s-polarised"."""
+    return ", ".join([of["quantity"], *tilt(of)])
+
+
+def film_of(stack: Stack) -> Film:
+    return next(layer for layer in stack.layers if isinstance(layer, Film))
+
+
+def assumes_isotropy(result: "Result") -> bool:
+    """Whether any light had a field along the normal, for which the film's index was not stated."""
+    return any(
+        (x.get("angle") or 0) > NEARLY_NORMAL
+        and (x.get("polarisation") != "s" or x["quantity"] in ELLIPSOMETRIC)
+        and film_of(x["stack"]).axial is None
+        for x in [vars(x) for x in result.channels] or [result.settings | {"stack": result.stack}]
+    )
+
+
+def followed(result: "Result") -> "ChannelResult":
+    """The channel whose spectra and fit are the result's own."""
+    return next((x for x in result.channels if len(x.spectra) == len(result.n)), result.channels[0])
+
+
+def starting_thickness(result: "Result", channel: "ChannelResult") -> tuple[float, float]:
+    """With its deviation."""
+    row = result.settings["baseline_state"] % len(channel.thicknesses)
+    return float(channel.thicknesses[row]), float(channel.thicknesses_std[row])
 
 
 def parameter_rows(result: "Result") -> list[tuple[str, str, str]]:
@@ -55,7 +96,14 @@ def facts(result: "Result") -> list[tuple[str, str]]:
     settings, stimulus = result.settings, result.stimulus
     unused = settings["network_unused_because"] if settings["method"] != result.method else None
     rows = [("Method", result.method + (f" (the network cannot serve: {unused})" if unused else ""))]
-    rows += [(name.capitalize(), settings[name]) for name in ("stack", "baseline") if settings[name]]
+    if len(result.channels) > 1:
+        rows.append(("Channels", _channels(result)))
+    else:
+        rows += [("Measured", light(settings))] * (
+            bool(tilt(settings)) or settings["quantity"] == "transmittance"
+        )
+        rows += [("Stack", settings["stack"])] * bool(settings["stack"])
+    rows += [("Baseline", settings["baseline"])] * bool(settings["baseline"])
     if settings.get("stack_checked") is False:
         rows.append(("Check of the stack", UNCHECKED))
     if settings.get("baseline_prior") is not None:
@@ -90,9 +138,46 @@ def facts(result: "Result") -> list[tuple[str, str]]:
         )
     return [
         *rows,
-        ("Film thickness", thickness),
+        ("Film thickness", thickness)
+        if len(_samples(result)) < 2
+        else ("Film thicknesses", _thicknesses(result)),
+        *_disagreements(result),
         ("Trusted", f"{result.trusted.sum()} of {len(result.trusted)} states"),
     ]
+
+
+def _samples(result: "Result") -> list["ChannelResult"]:
+    """The first channel of each."""
+    first: dict[object, ChannelResult] = {}
+    for at, channel in enumerate(result.channels):
+        first.setdefault(at if channel.sample is None else channel.sample, channel)
+    return list(first.values())
+
+
+def _channels(result: "Result") -> str:
+    quantities, samples = dict.fromkeys(x.quantity for x in result.channels), len(_samples(result))
+    return f"{len(result.channels)}, of {samples} sample{'s' * (samples > 1)} ({', '.join(quantities)})"
+
+
+def _thicknesses(result: "Result") -> str:
+    samples = _samples(result)
+    each = {x.sample or f"channel {x.name}": starting_thickness(result, x) for x in samples}
+    words = "; ".join(f"{name}: {with_deviation(*own, 'nm')}" for name, own in each.items())
+    if len(samples) > MOST_SAMPLES:
+        nm, std = np.transpose(list(each.values()))
+        words = f"{nm.min():.4g} to {nm.max():.4g} nm, typically +- {np.median(std):.2g}; see channels.csv"
+    if result.settings.get("vary_thickness") and result.thicknesses is not None:
+        words += f". In the run, {result.thicknesses.min():.4g}-{result.thicknesses.max():.4g} nm"
+    return words
+
+
+def _disagreements(result: "Result") -> list[tuple[str, str]]:
+    odd = [x for x in result.channels if x.disagreement]
+    rows = [(f"Channel {x.name} disagrees", x.disagreement) for x in odd[:MOST_DISAGREEMENTS]]
+    if rest := [x.name for x in odd[MOST_DISAGREEMENTS:]]:
+        more = f", and {len(rest) - MOST_RUNS} more in channels.csv" * (len(rest) > MOST_RUNS)
+        rows.append(("Also disagreeing", ", ".join(rest[:MOST_RUNS]) + more))
+    return rows
 
 
 def _added_to_baseline(result: "Result") -> str:

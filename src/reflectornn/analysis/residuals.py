@@ -1,0 +1,43 @@
+"""Measured against modelled spectra. Of all the quantities, only delta goes round in a circle."""
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.measurement.noise import FEWEST_PIXELS, pixel_noise
+from reflectornn.retrieval.result import ChannelResult
+
+TURN = 360.0
+
+
+def difference(values: Array, others: Array, quantity: str) -> Array:
+    """For delta, the shorter way round."""
+    return (values - others + TURN / 2) % TURN - TURN / 2 if quantity == "delta" else values - others
+
+
+def continuous(spectrum: Array, quantity: str) -> Array:
+    """Without the jumps of a whole turn that delta makes at the ends of its branch."""
+    if quantity != "delta":
+        return spectrum
+    unwrapped, known = spectrum.copy(), np.isfinite(spectrum)
+    unwrapped[known] = np.unwrap(spectrum[known], period=TURN)
+    return unwrapped
+
+
+def rms(residual: Array, axis: int | None = None) -> Array:
+    """Over the pixels that are known; NaN if none is."""
+    return np.sqrt(np.ma.filled((np.ma.masked_invalid(residual) ** 2).mean(axis), np.nan))
+
+
+def residual_of(channel: ChannelResult) -> Array:
+    return difference(channel.spectra, channel.fit, channel.quantity)
+
+
+def misfit(channel: ChannelResult) -> float:
+    """The rms residual in units of the noise, so that channels of different quantities compare."""
+    residual, noise = residual_of(channel), channel.noise
+    if noise is None:
+        row = np.isfinite(residual).sum(1).argmax()
+        if (known := np.isfinite(residual[row])).sum() < FEWEST_PIXELS:
+            return 0.0
+        noise = np.median(pixel_noise(continuous(channel.spectra[row, known], channel.quantity)))
+    return float(rms(residual / noise))

@@ -1,0 +1,158 @@
+"""The picture of a joint result's channels: each against its fit, above its residual."""
+
+from math import ceil
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from reflectornn.analysis.residuals import misfit, residual_of
+from reflectornn.errors import InputError
+from reflectornn.measurement.quantities import ELLIPSOMETRIC
+from reflectornn.output.choices import QUANTITY_LABELS
+from reflectornn.output.drawing import broken, shortened
+from reflectornn.retrieval.result import ChannelResult, Result
+from reflectornn.retrieval.summary import starting_thickness, tilt, with_deviation
+
+if TYPE_CHECKING:
+    from reflectornn.output.result_figures import Panels
+
+MOST_CHANNELS, MOST_DOTS = 48, 400  # more dots than this would merge into a line anyway
+# In inches. The layout is fixed, since Matplotlib takes many seconds to find one for a hundred axes.
+WIDTH, HEAD, FOOT, LEFT, RIGHT, BETWEEN_ROWS = 12.0, 1.05, 0.55, 0.8, 0.15, 0.8
+BY_COLUMNS = {
+    1: (4.6, 10),
+    2: (4.2, 10),
+    3: (2.6, 9),
+    4: (1.7, 8),
+}  # a panel's height, and its points of type
+ALARM, ALARM_TINT = "#c00000", "#fff1ee"
+
+
+def shown_channels(result: Result) -> list[ChannelResult]:
+    """In their own order. Of too many, those that disagree, and then those that fit worst."""
+    if len(result.channels) <= MOST_CHANNELS:
+        return result.channels
+    worst = sorted(result.channels, key=lambda x: (not x.disagreement, -misfit(x)))[:MOST_CHANNELS]
+    return [x for x in result.channels if x in worst]
+
+
+def draw_channels(panels: "Panels", figure: Figure) -> None:
+    if not (shown := shown_channels(panels.result)):
+        raise InputError("Only a joint result has channels to draw. For this one, choose the kind 'fit'.")
+    columns = 2 if len(shown) == 4 else min(len(shown), 3) if len(shown) <= 9 else 4
+    rows, (tall, points) = ceil(len(shown) / columns), BY_COLUMNS[columns]
+    wide, height = (
+        (WIDTH - RIGHT) / columns - LEFT,
+        HEAD + FOOT + rows * (tall + BETWEEN_ROWS) - BETWEEN_ROWS / 2,
+    )
+    figure.set_layout_engine("none")
+    figure.set_size_inches(WIDTH, height)
+    reaches = _residual_reaches(shown)
+    for place, channel in enumerate(shown):
+        row, column = divmod(place, columns)
+        left, bottom = LEFT + column * (wide + LEFT), FOOT + (rows - 1 - row) * (tall + BETWEEN_ROWS)
+        above, below = (
+            figure.add_axes(
+                (left / WIDTH, (bottom + tall * start) / height, wide / WIDTH, tall * share / height)
+            )
+            for start, share in ((0.34, 0.66), (0, 0.3))
+        )
+        _draw_curves(panels, channel, above, below)
+        below.set_ylim(-reaches[place], reaches[place])
+        _label(panels.result, channel, above, below, points, letters=int(wide * 125 / points))
+        if place + columns >= len(shown):
+            below.set_xlabel(panels.label, fontsize=points)
+    _head(panels, shown, figure, height)
+
+
+def _draw_curves(panels: "Panels", channel: ChannelResult, above: Axes, below: Axes) -> None:
+    states, x, residual = panels.states, panels.x_of(channel.wavelength), residual_of(channel)
+    is_dense = len(x) > MOST_DOTS
+    style, first = "-" if is_dense else ".", panels.result.settings["baseline_state"]
+    for state in states.shown if len(residual) > 1 else [first]:
+        row, colour = state % len(residual), states.line(state)["color"]
+        measured = broken(x, channel.spectra[row], channel.quantity)
+        above.plot(*measured, style, color=colour, alpha=0.3, linewidth=2.5, markersize=4, markeredgewidth=0)
+        above.plot(*broken(x, channel.fit[row], channel.quantity), color=colour, linewidth=0.9)
+        below.plot(
+            *broken(x, residual[row], channel.quantity), style, color=colour, linewidth=0.5, markersize=1.5
+        )
+    below.axhline(0, color="0.5", linewidth=0.5)
+    for axes in (above, below):
+        axes.set_xlim(x.min(), x.max())
+
+
+def _residual_reaches(channels: list[ChannelResult]) -> list[float]:
+    """Channels of one quantity share a scale, so that they compare, unless one needs a wider."""
+    own = np.array([1.1 * abs(np.nan_to_num(residual_of(x))).max() + 1e-9 for x in channels])
+    quantities = np.array([x.quantity for x in channels])
+    return [
+        max(reach, np.quantile(own[quantities == quantity], 0.75, method="lower"))
+        for reach, quantity in zip(own, quantities, strict=True)
+    ]
+
+
+def _label(
+    result: Result, channel: ChannelResult, above: Axes, below: Axes, points: int, letters: int
+) -> None:
+    verdict = " disagrees" * bool(channel.disagreement)
+    film = with_deviation(*starting_thickness(result, channel), "nm").replace("+-", "±")
+    about = ", ".join([film, *tilt(vars(channel))])
+    above.set_title(
+        f"{shortened(channel.name, letters - len(verdict))}{verdict}\n{about}",
+        fontsize=points,
+        color=ALARM if verdict else "black",
+        fontweight="bold" if verdict else "normal",
+        parse_math=False,
+        y=1,  # or Matplotlib measures every tick label to place it
+        pad=4,
+    )
+    above.set_ylabel(QUANTITY_LABELS[channel.quantity].removeprefix("Contrast "), fontsize=points)
+    below.set_ylabel("Residual" + " (°)" * (channel.quantity in ELLIPSOMETRIC), fontsize=points - 1)
+    above.tick_params(labelbottom=False)
+    above.ticklabel_format(axis="y", useOffset=False)
+    below.yaxis.set_major_formatter("{x:g}")
+    for axes, ticks in (
+        (above, MaxNLocator(4, steps=[1, 2, 5, 10])),
+        (below, MaxNLocator(3, symmetric=True)),
+    ):
+        axes.yaxis.set_major_locator(ticks)
+        axes.locator_params("x", nbins=5)
+        axes.tick_params(labelsize=points - 1)
+        if verdict:
+            axes.set_facecolor(ALARM_TINT)
+            axes.spines[:].set(color=ALARM, linewidth=1.6)
+
+
+def _head(panels: "Panels", shown: list[ChannelResult], figure: Figure, height: float) -> None:
+    result, states = panels.result, panels.states
+    count, disagreeing = len(result.channels), sum(bool(x.disagreement) for x in result.channels)
+    title = "Each channel against its fit"
+    if len(shown) < count:
+        title = f"The {len(shown)} channels of {count} that fit worst, for their noise"
+    if disagreeing:
+        title += f": {disagreeing} {'disagrees' if disagreeing == 1 else 'disagree'} with the rest (red)"
+    figure.suptitle(title, y=1 - 0.15 / height, fontsize=12)
+    keys = {
+        "measured": Line2D([], [], color="0.2", alpha=0.3, linewidth=3),
+        "modelled": Line2D([], [], color="0.2", linewidth=0.9),
+    }
+    if len(result.n) > 1:
+        keys |= {
+            f"state {result.name_of(x)}": Line2D([], [], color=states.line(x)["color"]) for x in states.shown
+        }
+    legend = figure.legend(
+        keys.values(),
+        [shortened(words, 24) for words in keys],
+        loc="upper center",
+        bbox_to_anchor=(0.5, 1 - 0.38 / height),
+        ncols=len(keys) if len(keys) <= 7 else ceil(len(keys) / 2),
+        frameon=False,
+        fontsize=9,
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
