@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 
 MOST_CHANNELS, MOST_DOTS = 48, 400  # more dots than this would merge into a line anyway
 # In inches. The layout is fixed, since Matplotlib takes many seconds to find one for a hundred axes.
-WIDTH, HEAD, FOOT, LEFT, RIGHT, BETWEEN_ROWS = 12.0, 1.05, 0.55, 0.8, 0.15, 0.8
+WIDTH, HEAD, FOOT, LEFT, RIGHT, BETWEEN_ROWS = 12.0, 1.0, 0.55, 0.9, 0.2, 0.72
 BY_COLUMNS = {
     1: (4.6, 10),
     2: (4.2, 10),
     3: (2.6, 9),
-    4: (1.7, 8),
+    4: (1.5, 8),
 }  # a panel's height, and its points of type
 ALARM, ALARM_TINT = "#c00000", "#fff1ee"
 
@@ -76,7 +76,7 @@ def _draw_curves(panels: "Panels", channel: ChannelResult, above: Axes, below: A
     for state in states.shown if len(residual) > 1 else [first]:
         row, colour = state % len(residual), states.line(state)["color"]
         measured = broken(x, channel.spectra[row], channel.quantity)
-        above.plot(*measured, style, color=colour, alpha=0.3, linewidth=2.5, markersize=4, markeredgewidth=0)
+        above.plot(*measured, style, color=colour, alpha=0.3, linewidth=2.5, markersize=7, markeredgewidth=0)
         above.plot(*broken(x, channel.fit[row], channel.quantity), color=colour, linewidth=0.9)
         below.plot(
             *broken(x, residual[row], channel.quantity), style, color=colour, linewidth=0.5, markersize=1.5
@@ -130,12 +130,11 @@ def _label(
 
 def _head(panels: "Panels", shown: list[ChannelResult], figure: Figure, height: float) -> None:
     result, states = panels.result, panels.states
-    count, disagreeing = len(result.channels), sum(bool(x.disagreement) for x in result.channels)
     title = "Each channel against its fit"
-    if len(shown) < count:
-        title = f"The {len(shown)} channels of {count} that fit worst, for their noise"
-    if disagreeing:
-        title += f": {disagreeing} {'disagrees' if disagreeing == 1 else 'disagree'} with the rest (red)"
+    if len(shown) < len(result.channels):
+        title = f"The {len(shown)} channels of {len(result.channels)} that fit worst, for their noise"
+    if any(x.disagreement for x in shown):
+        title += ". Red: disagrees with the rest"
     figure.suptitle(title, y=1 - 0.15 / height, fontsize=12)
     keys = {
         "measured": Line2D([], [], color="0.2", alpha=0.3, linewidth=3),
