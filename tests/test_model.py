@@ -16,7 +16,7 @@ from reflectornn.model.dispersion.film import Film
 from reflectornn.model.dispersion.lines import Lines
 from reflectornn.model.instrument.signal import Signal
 from reflectornn.model.sample.hidden import HiddenStack
-from reflectornn.model.sample.omissions import Capped, SeenFromBehind, Uneven
+from reflectornn.model.sample.omissions import Capped, Uneven
 from reflectornn.model.sample.settled import SettledStack
 from reflectornn.model.sample.spot import Spot
 from reflectornn.model.sample.stated import StatedStack
@@ -30,9 +30,9 @@ LINES = np.array([1.5, 0.2, 0.7, -2, 0.5, 2.5, 1.1, -0.5, -1])
 
 OMISSIONS = {
     "cap": lambda stated: under_a_spot(Capped(stated)),
-    "back side": SeenFromBehind,
+    "back side": lambda x: x.but(back_side=True),
     "spread": Uneven,
-    "oblique": lambda stated: stated.on(stated.stack, tilted=True),
+    "oblique": lambda stated: stated.but(tilted=True),
 }
 
 

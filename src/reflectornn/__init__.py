@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from reflectornn.api.channel import Channel
     from reflectornn.api.counts import to_reflectance
     from reflectornn.api.files import retrieve_files
-    from reflectornn.api.optics import material, reflectance
+    from reflectornn.api.joint import retrieve_joint
+    from reflectornn.api.optics import material, psi_delta, reflectance, transmittance
     from reflectornn.api.retrieve import Tracker, retrieve
     from reflectornn.errors import InputError
     from reflectornn.live.ocean import Ocean
@@ -57,16 +58,19 @@ __all__ = [
     "material",
     "materials",
     "plot",
+    "psi_delta",
     "read_material",
     "read_spectra",
     "reflectance",
     "retrieve",
     "retrieve_files",
+    "retrieve_joint",
     "retrieve_map",
     "save",
     "scores",
     "sensitivity",
     "to_reflectance",
+    "transmittance",
     "view",
     "watch",
 ]
@@ -78,7 +82,8 @@ _HOMES = {
     "api.channel": ("Channel",),
     "api.counts": ("to_reflectance",),
     "api.files": ("retrieve_files",),
-    "api.optics": ("material", "reflectance"),
+    "api.joint": ("retrieve_joint",),
+    "api.optics": ("material", "psi_delta", "reflectance", "transmittance"),
     "api.retrieve": ("Tracker", "retrieve"),
     "errors": ("InputError",),
     "live.ocean": ("Ocean",),

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reflectornn.api.optics import as_wavelength, material, sample_stack
+from reflectornn.api.optics import as_wavelength, material, sample_stack, view_of
 from reflectornn.api.options import Baseline, Options, checked
 from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
-from reflectornn.measurement.binning import Bins, choose_bins
-from reflectornn.measurement.quantities import Conversion, check_reflectance
+from reflectornn.measurement.binning import ENOUGH_BINS, Bins, choose_bins
+from reflectornn.measurement.quantities import ABSOLUTE, Conversion, check_degrees, check_reflectance
 from reflectornn.measurement.smoothing import find_smoothing
 from reflectornn.measurement.spectra import MOST_VALUES
 from reflectornn.measurement.spikes import find_spikes, spikes_in
@@ -27,21 +27,25 @@ from reflectornn.model.measurement import Frame
 from reflectornn.networks.inference import Network
 from reflectornn.optics.materials import Material
 from reflectornn.optics.stack import check_aperture
+from reflectornn.optics.view import TRANSMITTANCE
 from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.first_doubts import NAMES
 from reflectornn.retrieval.budget.trust import FEWEST_KNOWN
+from reflectornn.retrieval.result import Result
 from reflectornn.retrieval.setup import Setup
 
 FEWEST_PIXELS, MOST_PIXELS = 16, 20_000
 RECORDED_VERSIONS = ("reflectornn", "numpy", "scipy", "onnxruntime", "refractiveindex")
 SPECTRA_FOR_NOISE = 6
-NEARLY_CLEAR_K = 0.02
+NEARLY_CLEAR_K, OPAQUE = 0.02, 1e-4
 
 
 class Run:
     """The checked settings of one run. Until it has seen spectra, in `adapt`, it fits every pixel."""
 
-    def __init__(self, wavelength: ArrayLike, has_bare: bool, options: Options) -> None:
+    def __init__(
+        self, wavelength: ArrayLike, has_bare: bool, options: Options, is_channel: bool = False
+    ) -> None:
         given = as_wavelength(wavelength)
         self._order = np.argsort(given, kind="stable")
         self.wavelength = axis = given[self._order]
@@ -53,12 +57,17 @@ class Run:
             raise InputError(
                 f"The wavelength {repeated[0]:g} nm occurs more than once. Keep one pixel for it."
             )
-        self._options = options = checked(options, has_bare)
-        self.stack = stack = None if options.stack is None else sample_stack(options.stack, axis)
+        self._options = options = checked(_with_bands_of_result(options, given), has_bare, is_channel)
+        self.view = view = view_of(options.quantity, options.angle, options.polarisation)
+        self.stack = stack = None if options.stack is None else sample_stack(options.stack, axis, view)
         if stack is not None and not stack.film_nm:
             raise InputError(f"The stack must hold the film, with a thickness above 0, as in {EXAMPLE}.")
         if options.na is not None:
             check_aperture(options.na, 1.0 if stack is None else float(np.sqrt(stack.immersion.min())))
+        if view.measured == TRANSMITTANCE and stack is not None and stack.reflectance(None, 0).max() < OPAQUE:
+            raise InputError(
+                f"A transmittance needs light to cross the stack, but it is opaque: {stack.description}."
+            )
         table = None if options.baseline is None else _baseline(options.baseline, given)
         self.baseline = None if table is None else table.nk(axis)
         if (
@@ -73,7 +82,7 @@ class Run:
         deviation = None if options.baseline_std is None else self._baseline_std(options.baseline_std)
         network = Network.for_method(options.method, options.model)
         self.conversion = Conversion(
-            options.quantity, relative=stack is not None and options.quantity != "reflectance"
+            options.quantity, relative=stack is not None and options.quantity not in ABSOLUTE
         )
         self.noise = self.noise_rows(options.noise)
         self.setup = Setup(
@@ -98,10 +107,15 @@ class Run:
             "baseline": None if table is None else table.name_over(axis),
             "stack": None if stack is None else stack.description,
             "na": None if options.na is None else float(options.na),
+            "angle": float(view.angle),
+            "polarisation": view.polarisation,
             "model": None if network is None else network.about["command"],
         }
 
     def adapt(self, rows: Array, bare: Array | None) -> None:
+        self.use(self.detector_for(rows, bare))
+
+    def detector_for(self, rows: Array, bare: Array | None, enough_bins: int = ENOUGH_BINS) -> Detector:
         """Finds the spectra's smoothing, how far they can be binned, and their scale if it is free."""
         picks = np.unique(np.linspace(0, len(rows) - 1, SPECTRA_FOR_NOISE).astype(int))
         bare = None if bare is None else bare[picks % len(bare)]
@@ -111,22 +125,28 @@ class Run:
             if bare is not None and self.conversion.quantity != "counts":
                 self._bare_scale = _scale(bare, self.stack.reflectance(None, 0))
         if bare is not None and self.conversion.quantity != "counts":
-            spectra = np.vstack([spectra, bare[:1]])
+            spectra = np.vstack([spectra, self._bare_to_model(bare[:1])])
         smoothing = find_smoothing(spectra)
         self.setup = replace(self.setup, detector=Detector(Bins.of(self.wavelength), smoothing))
         cleaned = (self.one_without_spikes(row, None, []) for row in spectra)
-        bins = choose_bins(self.wavelength, cleaned, smoothing, self.baseline)
-        if not bins.are_pixels:
+        return Detector(
+            choose_bins(self.wavelength, cleaned, smoothing, self.baseline, enough_bins), smoothing
+        )
+
+    def use(self, detector: Detector) -> None:
+        self.setup = replace(self.setup, detector=detector)
+        if not (bins := detector.bins).are_pixels:
             self._binned_baseline, deviation = (
                 None if x is None else np.interp(bins.wavelength, self.wavelength, x)
                 for x in (self.baseline, self.setup.baseline_std)
             )
             self.setup = replace(
                 self.setup,
-                detector=Detector(bins, smoothing),
                 baseline=self._binned_baseline,
                 baseline_std=deviation,
-                stack=None if self.stack is None else sample_stack(self.stack.tabulated, bins.wavelength),
+                stack=None
+                if self.stack is None
+                else sample_stack(self.stack.tabulated, bins.wavelength, self.view),
             )
 
     def on_pixels(self, estimate: Estimate) -> tuple[Array, Array]:
@@ -199,8 +219,8 @@ class Run:
             raise InputError(
                 f"bare must hold one spectrum, or one for each of the {states} states, not {len(rows)}."
             )
-        if self.conversion.quantity != "counts" and not self.setup.free_scale:
-            check_reflectance(rows, "bare")
+        if self.conversion.quantity != "counts" and not (self.setup.free_scale or self.view.is_ellipsometric):
+            check_reflectance(rows, "bare", self.view.measured)
         return rows
 
     def without_spikes(self, rows: Array, bare: Array | None = None) -> Array:
@@ -225,14 +245,17 @@ class Run:
         return max(smoothing.excess / np.sqrt(smoothing.length), 1.0)
 
     def _lampless(self, rows: Array, bare: Array | None) -> Array:
-        return (
-            rows
-            if bare is None or self.conversion.quantity != "counts"
-            else self.conversion.to_model(rows, bare)
-        )
+        if self.view.is_ellipsometric or (bare is not None and self.conversion.quantity == "counts"):
+            return self.conversion.to_model(rows, bare)
+        return rows
+
+    def _bare_to_model(self, bare: Array) -> Array:
+        return self.conversion.to_model(bare, None) if self.view.is_ellipsometric else bare * self._bare_scale
 
     def check_level(self, spectra: Array, bare: Array | None) -> None:
-        if self.setup.free_scale:
+        if self.view.is_ellipsometric:
+            check_degrees(spectra, self.view.measured)
+        if self.setup.free_scale or self.view.is_ellipsometric:
             return
         check_reflectance(
             self.conversion.to_model(spectra, bare) * self._stated_bare,
@@ -253,11 +276,11 @@ class Run:
         detector, conversion = self.setup.detector, self.conversion
         modelled = conversion.to_model(values, bare)
         if noise is not None:  # a pixel whose noise is not known is left out
-            noise = abs(conversion.to_model(values + noise, bare) - modelled)
+            noise = abs(self.view.apart(conversion.to_model(values + noise, bare), modelled))
             modelled = np.where(np.isnan(noise), np.nan, modelled)
         frame = {SPECTRUM: detector.spectrum(modelled, noise)}
         if bare is not None and fit_bare and conversion.quantity != "counts":
-            frame[BARE] = detector.spectrum(bare * self._bare_scale)
+            frame[BARE] = detector.spectrum(self._bare_to_model(bare))
         return frame
 
     def noise_at(self, place: int) -> Array | None:
@@ -314,3 +337,17 @@ def _baseline(baseline: Baseline, wavelength: Array) -> Material:
     if isinstance(baseline, np.ndarray | list | tuple):
         return Material(wavelength, baseline, "baseline")
     return material(baseline)  # type: ignore[arg-type]
+
+
+def _with_bands_of_result(options: Options, wavelength: Array) -> Options:
+    """A result serves as a table, with its bands as the deviation unless that is stated."""
+    if not isinstance(result := options.baseline, Result):
+        return options
+    first, axis = result.settings["baseline_state"], result.wavelength
+    if not result.trusted[first]:
+        raise InputError(f"The result that is the baseline is not trusted: {result.reasons[first]}")
+    table = Material(axis, result.n[first] + 1j * result.k[first], f"state {first} of an earlier result")
+    bands = np.interp(wavelength, axis, result.n_std[first] + 1j * np.maximum(result.k_std[first], 1e-9))
+    return replace(
+        options, baseline=table, baseline_std=bands if options.baseline_std is None else options.baseline_std
+    )

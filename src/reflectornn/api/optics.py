@@ -10,11 +10,15 @@ from reflectornn.api.stack_text import EXAMPLE, numbers_in, parse_stack
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
 from reflectornn.measurement.material_files import read_material
+from reflectornn.measurement.quantities import choose
 from reflectornn.optics.formulas import Formula
 from reflectornn.optics.library import library_material
 from reflectornn.optics.materials import Material, MaterialLike, constant_material, physical_index
 from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.stack import Stack, is_range
+from reflectornn.optics.view import DEGREES, REFLECTANCE, TRANSMITTANCE, View
+
+FilmLike = ArrayLike | MaterialLike | None
 
 
 def is_path(source: object) -> bool:
@@ -49,10 +53,11 @@ def material(source: MaterialLike) -> Material:
     return constant_material(index)
 
 
-def sample_stack(stack: Stack | str, wavelength: Array) -> SampledStack:
+def sample_stack(stack: Stack | str, wavelength: Array, view: View | None = None) -> SampledStack:
     if not isinstance(stack, Stack | str):
         raise InputError(f"stack must be a Stack, or text such as {EXAMPLE}.")
-    return SampledStack.of(parse_stack(stack) if isinstance(stack, str) else stack, wavelength, material)
+    stated = parse_stack(stack) if isinstance(stack, str) else stack
+    return SampledStack.of(stated, wavelength, material, view or View())
 
 
 def as_wavelength(wavelength: ArrayLike) -> Array:
@@ -68,16 +73,54 @@ def as_wavelength(wavelength: ArrayLike) -> Array:
     return axis
 
 
+def view_of(quantity: str, angle: float | None, polarisation: str | None) -> View:
+    """Every contrast is a view of the reflectance."""
+    word = None if polarisation is None else choose(polarisation, ("s", "p", "unpolarised"), "polarisation")
+    measured = quantity if quantity in (TRANSMITTANCE, *DEGREES) else REFLECTANCE
+    return View(measured, 0.0 if angle is None else angle, None if word == "unpolarised" else word)
+
+
 def reflectance(
-    wavelength: ArrayLike, stack: Stack | str, film: ArrayLike | MaterialLike | None = None, na: float = 0
+    wavelength: ArrayLike,
+    stack: Stack | str,
+    film: FilmLike = None,
+    na: float = 0,
+    *,
+    angle: float = 0,
+    polarisation: str | None = None,
 ) -> Array:
-    """The unpolarised reflectance of a stack, through an objective of numerical aperture `na`.
+    """The reflectance of a stack, through an objective of numerical aperture `na`.
 
     `film` is a material, or n + ik of shape (..., wavelength), and the result has the same shape.
-    None leaves the film out.
+    None leaves the film out. `angle` is in degrees from the normal, and `polarisation` is "s", "p" or None.
     """
+    return seen(wavelength, stack, film, na, view_of(REFLECTANCE, angle, polarisation))
+
+
+def transmittance(
+    wavelength: ArrayLike,
+    stack: Stack | str,
+    film: FilmLike = None,
+    na: float = 0,
+    *,
+    angle: float = 0,
+    polarisation: str | None = None,
+) -> Array:
+    """The share of the light that leaves the substrate's back side, into air. See `reflectance`."""
+    return seen(wavelength, stack, film, na, view_of(TRANSMITTANCE, angle, polarisation))
+
+
+def psi_delta(
+    wavelength: ArrayLike, stack: Stack | str, film: FilmLike = None, *, angle: float
+) -> tuple[Array, Array]:
+    """An ellipsometer's psi (0 to 90) and delta (0 to 360), in degrees, as Woollam writes them."""
+    psi, delta = (x * seen(wavelength, stack, film, 0, View(name, angle)) for name, x in DEGREES.items())
+    return psi, delta % 360
+
+
+def seen(wavelength: ArrayLike, stack: Stack | str, film: FilmLike, na: float, view: View) -> Array:
     axis = as_wavelength(np.atleast_1d(wavelength))
-    sampled = sample_stack(stack, axis)
+    sampled = sample_stack(stack, axis, view)
     if any(map(is_range, sampled.stated_nm)):
         raise InputError(
             f"A spectrum needs one thickness for each layer, not a range: {sampled.description}."

@@ -11,21 +11,24 @@ from numpy.typing import ArrayLike
 
 from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.errors import InputError
-from reflectornn.measurement.quantities import QUANTITIES, choose
+from reflectornn.measurement.quantities import ELLIPSOMETRIC, QUANTITIES, choose
 from reflectornn.model.dispersion.film import DISPERSIONS
 from reflectornn.optics.materials import MaterialLike
 from reflectornn.optics.stack import Stack
+from reflectornn.optics.view import TRANSMITTANCE
+from reflectornn.retrieval.result import Result
 
 METHODS = ("hybrid", "network", "physics", "tauc-lorentz")
 
-Baseline = MaterialLike | ArrayLike
+Baseline = MaterialLike | ArrayLike | Result
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
 class Options:
     """
-    baseline: The film's n + ik in one state: a library name, a path, a number, a formula or a Material.
+    baseline: The film's n + ik in one state: a library name, a path, a number, a formula or a Material;
+        or a Result, whose starting state serves with its bands.
     baseline_std: Its deviation: one number, or one for each wavelength; n_std + i k_std if they differ.
         By default a table of your own is taken as this film's, and any other baseline as 4% uncertain.
     stack: The layers. Without it, `bare` and `baseline` are both needed; with it, neither.
@@ -75,9 +78,15 @@ def with_options(function: Function) -> Function:
     return function
 
 
-def checked(options: Options, has_bare: bool) -> Options:
+def checked(options: Options, has_bare: bool, is_channel: bool = False) -> Options:
     """With each of its words in its plain spelling."""
-    choices = {"quantity": QUANTITIES, "method": METHODS, "dispersion": DISPERSIONS}
+    if not is_channel and str(options.quantity).strip().lower() in ELLIPSOMETRIC:
+        raise InputError("psi and delta go together: give each as a Channel, to retrieve_joint.")
+    choices = {
+        "quantity": QUANTITIES + ELLIPSOMETRIC * is_channel,
+        "method": METHODS,
+        "dispersion": DISPERSIONS,
+    }
     words: dict[str, Any] = {
         name: choose(getattr(options, name), some, name) for name, some in choices.items()
     }
@@ -95,6 +104,9 @@ def checked(options: Options, has_bare: bool) -> Options:
         raise InputError("baseline_std is the deviation of a baseline, but none was given.")
     if options.free_scale and not stated:
         raise InputError(f"free_scale needs a stated stack, such as {EXAMPLE}, since that sets the scale.")
+    if not stated and (options.angle or options.quantity == TRANSMITTANCE):
+        what = "An angle" if options.angle else "A transmittance"
+        raise InputError(f"{what} needs a stated stack, such as {EXAMPLE}.")
     check_enough(stated, has_bare, options.baseline is not None, options.quantity)
     return options
 

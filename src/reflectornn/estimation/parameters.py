@@ -60,12 +60,18 @@ class Layout:
         """Whether the block is fitted."""
         return name in self.places
 
-    def span(self, *names: str) -> slice:
-        """The place of blocks that follow one another."""
+    def place(self, *names: str) -> slice | Array:
+        """Of several blocks: a slice, which is faster, if they follow one another."""
         places = [self.places[name] for name in names]
         if any(one.stop != following.start for one, following in pairwise(places)):
-            raise ValueError(f"The blocks {names} do not follow one another.")
+            return np.r_[tuple(places)]
         return slice(places[0].start, places[-1].stop) if places else slice(0, 0)
+
+    def span(self, *names: str) -> slice:
+        """The place of blocks that follow one another."""
+        if not isinstance(place := self.place(*names), slice):
+            raise ValueError(f"The blocks {names} do not follow one another.")
+        return place
 
     def indices(self, *kinds: Dynamics) -> Array:
         chosen = [place for name, place in self.places.items() if self.blocks[name].dynamics in kinds]

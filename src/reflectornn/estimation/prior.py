@@ -1,9 +1,10 @@
 """A Gaussian prior whose covariance is a weighted sum, C = C0 + sum exp(w_j) C_j, with Gaussian w."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Component(NamedTuple):
     family: str = ""  # the components of one family tend to grow and shrink together
     least: float = -MOST_LOG_WEIGHT
     most: float = MOST_LOG_WEIGHT
+    alike: bool = False  # whether its copies, in other channels, tend to take the same values
 
 
 def independent(
@@ -90,26 +92,25 @@ class Prior:
         return Prior(self.layout, self.mean, self.add_components(self.covariance.copy(), np.exp(log_weights)))
 
     def add_components(self, total: Array, weights: Array) -> Array:
-        for place, members, stacked in self._by_place:
-            block = total[place, place]
-            block += (weights[members] @ stacked).reshape(block.shape)
+        for _, square, members, stacked in self._by_place:
+            total[square] += (weights[members] @ stacked).reshape(math.isqrt(stacked.shape[1]), -1)
         return total
 
     def traces(self, pull: Array, precision: Array) -> Array:
         """g' C_j g and tr(H C_j) for each component."""
         sums = np.zeros((2, len(self.components)))
-        for place, members, stacked in self._by_place:
+        for place, square, members, stacked in self._by_place:
             sums[0, members] = stacked @ (pull[place, None] * pull[place]).ravel()
-            sums[1, members] = stacked @ precision[place, place].ravel()
+            sums[1, members] = stacked @ precision[square].ravel()
         return sums.clip(0)
 
     def responses(self, pull: Array, precision: Array) -> tuple[Array, Array]:
         """C_j g and tr(H C_j H C_j) for each component."""
         moves, squares = np.zeros((len(self.components), len(pull))), np.zeros(len(self.components))
-        for place, members, stacked in self._by_place:
-            covariances = stacked.reshape(len(members), -1, place.stop - place.start)
-            products = covariances @ precision[place, place]
-            moves[members, place] = covariances @ pull[place]
+        for place, square, members, stacked in self._by_place:
+            covariances = stacked.reshape(len(members), -1, len(pull[place]))
+            products = covariances @ precision[square]
+            moves[np.ix_(members, np.r_[place])] = covariances @ pull[place]
             squares[members] = np.einsum("jab,jba->j", products, products)
         return moves, squares
 
@@ -125,14 +126,15 @@ class Prior:
         return np.linalg.inv(np.diag([x.spread**2 for x in self.components]) + FAMILY_SPREAD**2 * related)
 
     @cached_property
-    def _by_place(self) -> list[tuple[slice, list[int], Array]]:
+    def _by_place(self) -> list[tuple[slice | Array, Any, list[int], Array]]:
         """The components that share their blocks, with their covariances as the rows of one matrix."""
         groups: dict[tuple[str, ...], list[int]] = {}
         for at, component in enumerate(self.components):
             groups.setdefault(component.blocks, []).append(at)
         return [
             (
-                self.layout.span(*blocks),
+                place := self.layout.place(*blocks),
+                (place, place) if isinstance(place, slice) else np.ix_(place, place),
                 members,
                 np.array([self.components[at].covariance.ravel() for at in members]),
             )

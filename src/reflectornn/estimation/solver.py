@@ -1,6 +1,6 @@
 """Bayesian least squares: Gauss-Newton under a Gaussian prior whose components the data weigh."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -21,11 +21,22 @@ STRAIGHT = 8.0  # after a step that lowers the deviance by less, the derivatives
 MORE_ITERATIONS = 60
 
 
+class Piece(NamedTuple):
+    """The derivatives of rows that only some of the unknowns move."""
+
+    rows: slice
+    columns: Array
+    jacobian: Array
+
+
 class Trial(NamedTuple):
     """A model at one point."""
 
     residual: Array  # data minus model
     jacobian: Callable[[], tuple[Array | slice, Array]]  # the rows that can move, and their derivatives
+    pieces: Callable[[], Iterable[Piece]] = (
+        tuple  # those of other rows, so that the work grows as the rows do
+    )
 
 
 class Problem(Protocol):
@@ -124,6 +135,9 @@ class _Linearisation:
         self._noise = noise[self._rows]
         self._design /= self._noise[:, None]
         self._precision = blas.dsyrk(1.0, self._design.T, lower=1)
+        self._pieces = [(rows, at, x / noise[rows, None], noise[rows]) for rows, at, x in trial.pieces()]
+        for _, columns, design, _ in self._pieces:
+            self._precision[np.ix_(columns, columns)] += design.T @ design
 
     def whiten(self, prior_root: Array) -> None:
         curvature = lapack.dsygst(self._precision, prior_root, itype=2, lower=1)[0]
@@ -131,8 +145,10 @@ class _Linearisation:
         self._prior_root, self.curvature_root = prior_root, cholesky(curvature, jitter=1e-14)
 
     def newton(self, trial: Trial, white: Array) -> Array:
-        pull = (trial.residual[self._rows] / self._noise) @ self._design @ self._prior_root - white
-        return lapack.dpotrs(self.curvature_root, pull, lower=1)[0]
+        pull = (trial.residual[self._rows] / self._noise) @ self._design
+        for rows, columns, design, noise in self._pieces:
+            pull[columns] += (trial.residual[rows] / noise) @ design
+        return lapack.dpotrs(self.curvature_root, pull @ self._prior_root - white, lower=1)[0]
 
 
 def infer(

@@ -61,22 +61,33 @@ class Bins:
 
     @cached_property
     def _cubics(self) -> Any:
-        first = np.clip(np.searchsorted(self.wavelength, self.pixels) - TAPS // 2, 0, len(self.starts) - TAPS)
-        taps = first[:, None] + np.arange(TAPS)
-        nodes, weights = self.wavelength[taps], np.ones(taps.shape)
-        for other in (np.roll(nodes, turn, 1) for turn in range(1, TAPS)):
-            weights *= (self.pixels[:, None] - other) / (nodes - other)
-        return csr_array((weights.ravel(), taps.ravel(), np.arange(0, taps.size + 1, TAPS)))
+        return cubics(self.wavelength, self.pixels)
+
+
+def cubics(known: Array, wanted: Array) -> Any:
+    """The sparse matrix that interpolates from ascending wavelengths, through the four nearest."""
+    taps = np.clip(np.searchsorted(known, wanted) - TAPS // 2, 0, len(known) - TAPS)[:, None] + np.arange(
+        TAPS
+    )
+    nodes, weights = known[taps], np.ones(taps.shape)
+    for other in (np.roll(nodes, turn, 1) for turn in range(1, TAPS)):
+        weights *= (wanted[:, None] - other) / (nodes - other)
+    places = np.arange(0, taps.size + 1, TAPS)
+    return csr_array((weights.ravel(), taps.ravel(), places), (len(wanted), len(known)))
 
 
 def choose_bins(
-    wavelength: Array, spectra: Iterable[Array], smoothing: Smoothing, baseline: Array | None
+    wavelength: Array,
+    spectra: Iterable[Array],
+    smoothing: Smoothing,
+    baseline: Array | None,
+    enough: int = ENOUGH_BINS,
 ) -> Bins:
     """The widest bins from which the spectra come back to within their noise, and the baseline nearly
     whole.
     """
     pixels = len(wavelength)
-    size = max(pixels // ENOUGH_BINS, min(int(smoothing.length / 2), pixels // FEWEST_BINS))
+    size = max(pixels // enough, min(int(smoothing.length / 2), pixels // FEWEST_BINS))
     rows = [bridged(row) for row in spectra] if size > 1 else []
     while size > 1:
         bins = Bins.of(wavelength, size)

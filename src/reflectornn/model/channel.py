@@ -13,12 +13,14 @@ from reflectornn.model.instrument.chain import MODEL_ERROR, Instrument
 from reflectornn.model.instrument.exposure import Exposure
 from reflectornn.model.instrument.signal import Signal
 from reflectornn.model.sample.sample import Sample
+from reflectornn.model.spectrum import Spectrum
+from reflectornn.optics.view import DELTA, View
 
 SPECTRUM, BARE = "spectrum", "bare"  # the channels of a run
 
 
 class Observable(Enum):
-    REFLECTANCE = auto()
+    ABSOLUTE = auto()  # R, or what else the view measures
     BARE = auto()  # R0, the reflectance without the film
     RATIO = auto()  # R / R0
 
@@ -38,6 +40,7 @@ class Channel:
     observable: Observable
     instrument: Instrument
     exposure: Exposure
+    view: View
 
     def signal(self, point: Point, film: FilmAt | None) -> Signal:
         """The spectrum, but for the model's error. With no `film`, it is what the bare stack would give."""
@@ -46,11 +49,15 @@ class Channel:
             point, light.over(self._light(point, None)) if self.observable is Observable.RATIO else light
         )
 
-    def with_model_error(self, point: Point, signal: Signal, level: Array) -> Signal:
-        """A smooth error of the optics with the film, the same in every state, in proportion to `level`."""
+    def beside(self, spectrum: Spectrum, point: Point, signal: Signal) -> Signal:
+        """With a smooth error of the optics with the film, the same in every state, in proportion to the
+        spectrum's level. A delta is put on the spectrum's own turn.
+        """
+        if self.view.measured == DELTA:
+            signal = signal._replace(values=spectrum.values - self.view.apart(spectrum.values, signal.values))
         if self.observable is Observable.BARE:
             return signal
-        ripples = self.instrument.ripples
+        ripples, level = self.instrument.ripples, spectrum.level
         values = signal.values + level * (ripples @ point[MODEL_ERROR])
         return signal.mapped(point, values, None, lambda: {MODEL_ERROR: level[:, None] * ripples})
 

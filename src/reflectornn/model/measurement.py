@@ -1,13 +1,15 @@
 """Spectra and their model, as a problem for the solver."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
-from reflectornn.estimation.solver import Trial
+from reflectornn.estimation.solver import Piece, Trial
 from reflectornn.model.channel import SPECTRUM
 from reflectornn.model.instrument.signal import Signal
 from reflectornn.model.model import Model
@@ -33,26 +35,36 @@ class Measurement:
         return self.trial(point, self.model.film.permittivity(point))
 
     def signal(self, point: Point, eps: Array | None = None, channel: str = SPECTRUM) -> Signal:
-        """A modelled spectrum. `eps` stands in for the film's own."""
-        model = self.model
+        """A modelled spectrum. `eps` stands in for the film's own, but not for a companion."""
+        model, spectrum = self.model, self.frame[channel]
+        if channel in model.others:
+            member, name = model.others[channel]
+            signal = model.signal_of_other(channel, point)
+            return member.model.channels[name].beside(spectrum, member.point(point), signal)
         signal = model.signal(channel, point, model.film.permittivity(point) if eps is None else eps)
-        return model.channels[channel].with_model_error(point, signal, self.frame[channel].level)
+        return model.channels[channel].beside(spectrum, point, signal)
 
     def trial(self, point: Point, eps: Array) -> Trial:
-        model, signals = self.model, [self.signal(point, eps, name) for name in self.frame]
-        to_k = 0.5 / np.sqrt(abs(eps) + 0.1)
-        residuals = [x.values - signal.values for x, signal in zip(self.frame.values(), signals, strict=True)]
+        model, signals = self.model, {name: self.signal(point, eps, name) for name in self.frame}
+        residuals = [x.values - signals[name].values for name, x in self.frame.items()]
+        eps = eps if model.whole is model.film else model.whole.permittivity(point)
+        to_k, rows = 0.5 / np.sqrt(abs(eps) + 0.1), self._rows
 
         def jacobian() -> tuple[Array, Array]:
-            negative, pixels = np.flatnonzero(eps.imag < 0), sum(map(len, residuals))
+            negative, own = np.flatnonzero(eps.imag < 0), [x for x in rows if x in model.channels]
             of_k = np.zeros((len(negative), model.layout.size))
-            of_k[:, model.film_place] = to_k[negative, None] * model.film.derivatives(point)[1, negative]
-            return np.r_[:pixels, pixels + negative], np.concatenate([*(x.jacobian() for x in signals), of_k])
+            of_k[:, model.film_place] = to_k[negative, None] * model.whole.derivatives(point)[1, negative]
+            moved = np.r_[*(rows[name] for name in own), sum(map(len, residuals)) + negative]
+            return moved, np.concatenate([*(signals[name].jacobian() for name in own), of_k])
 
-        return Trial(np.concatenate([*residuals, -np.minimum(eps.imag, 0) * to_k]), jacobian)
+        def pieces() -> Iterator[Piece]:
+            for name in filter(model.others.__contains__, rows):
+                yield Piece(rows[name], model.others[name][0].columns, signals[name].jacobian())
+
+        return Trial(np.concatenate([*residuals, -np.minimum(eps.imag, 0) * to_k]), jacobian, pieces)
 
     def noise(self, residual: Array) -> Array:
-        *residuals, negative = residual.reshape(len(self.frame) + 1, -1)
+        *residuals, negative = np.split(residual, [rows.stop for rows in self._rows.values()])
         of_k = np.hypot(NEGATIVE_K, 3 * negative.std() if negative.any() else 0)
         spreads = [x.spread(own) for x, own in zip(self.frame.values(), residuals, strict=True)]
         return np.concatenate([*spreads, np.full(len(negative), of_k)])
@@ -64,3 +76,8 @@ class Measurement:
             for name, x in self.frame.items()
             if channel in (None, name)
         )
+
+    @cached_property
+    def _rows(self) -> dict[str, slice]:
+        ends = accumulate((len(x.values) for x in self.frame.values()), initial=0)
+        return {name: slice(*pair) for name, pair in zip(self.frame, pairwise(ends), strict=True)}

@@ -1,6 +1,6 @@
-"""A stack at the wavelengths of a measurement, and its reflectance."""
+"""A stack at the wavelengths of a measurement, and what is seen of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -10,10 +10,12 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.optics.blur import Blur, gaussian_blur, no_blur
+from reflectornn.optics.incoherent import observe
 from reflectornn.optics.library import axial_partner
 from reflectornn.optics.materials import Material, MaterialLike
 from reflectornn.optics.oscillators import Value, bruggeman
 from reflectornn.optics.stack import (
+    LONGEST_SEARCH,
     Film,
     Layer,
     Roughness,
@@ -24,6 +26,7 @@ from reflectornn.optics.stack import (
     thickness_text,
 )
 from reflectornn.optics.transfer import Cone, Slab, Uniaxial
+from reflectornn.optics.view import REFLECTANCE, SHARE_OF_S, TRANSMITTANCE, View
 
 ANGLE_COUNTS = (2, 3, 4, 6, 9, 14, 21, 32, 48, 72)
 VALUES_AT_ONCE = 8000  # keeps the working arrays in the processor's cache
@@ -43,9 +46,14 @@ class SampledStack:
     immersion: Array
     blur: Blur
     tabulated: Stack  # needs no file and no library
+    view: View
+    thick: tuple[int, ...]  # the places of the incoherent layers
+    backside: float | None
 
     @classmethod
-    def of(cls, stack: Stack, wavelength: Array, find: Callable[[MaterialLike], Material]) -> "SampledStack":
+    def of(
+        cls, stack: Stack, wavelength: Array, find: Callable[[MaterialLike], Material], view: View
+    ) -> "SampledStack":
         def table(source: MaterialLike) -> Material:
             material = find(source)
             return Material(wavelength, material.nk(wavelength), material.name_over(wavelength))
@@ -63,11 +71,7 @@ class SampledStack:
         medium, substrate = tabulated.immersion.nk(wavelength), tabulated.substrate.nk(wavelength)
         if medium.imag.max() > 0.01:
             raise InputError(f"The immersion medium must be clear, but {tabulated.immersion.name} absorbs.")
-        if stack.backside and substrate.imag.max() > CLEAR_K:
-            raise InputError(
-                f"backside needs a clear substrate, but {tabulated.substrate.name} absorbs here."
-            )
-        return cls(
+        sampled = cls(
             wavelength,
             [eps(getattr(x, "material", None)) for x in tabulated.layers],
             [eps(getattr(x, "axial", None)) for x in tabulated.layers],
@@ -77,7 +81,19 @@ class SampledStack:
             medium.real**2,
             gaussian_blur(wavelength, stack.resolution),
             tabulated,
+            view,
+            tuple(at for at, x in enumerate(layers) if nominal(x.nm) > LONGEST_SEARCH),
+            stack.backside,
         )
+        name = tabulated.substrate.name
+        if stack.backside and not sampled.has_back_side:
+            raise InputError(f"backside needs a clear substrate, but {name} absorbs here.")
+        if view.measured == TRANSMITTANCE and not sampled.has_clear_substrate:
+            raise InputError(
+                f"A transmittance needs light to cross the substrate, but {name} is opaque here. If it lets "
+                f"some through, state its thickness in nm, with air under it: '... / {name} 500000 / air'."
+            )
+        return sampled
 
     @property
     def film_nm(self) -> float:
@@ -100,6 +116,20 @@ class SampledStack:
     @property
     def has_clear_substrate(self) -> bool:
         return bool(np.sqrt(self.substrate).imag.max() <= CLEAR_K)
+
+    @property
+    def has_back_side(self) -> bool:
+        """Whether light could come back from the far side of something thick under the film."""
+        return self._thick_under_film is not None or self.has_clear_substrate
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the reflectance of coherent layers that is seen."""
+        return self.view.measured == REFLECTANCE and not self.thick and not self.backside
+
+    @property
+    def _thick_under_film(self) -> int | None:
+        return next((at for at in self.thick if self.film_at is None or at > self.film_at), None)
 
     @property
     def description(self) -> str:
@@ -164,23 +194,36 @@ class SampledStack:
         after = 0 if self.film_at is None else self.film_at + 1
         return after + (0 < after < len(self.eps) and self.eps[after] is None)
 
-    def cone(self, na: float, angles: int) -> Cone:
-        return Cone.of(self.wavelength, na, angles, self.immersion)
+    def cone(self, na: float, angles: int, angle: float | None = None) -> Cone:
+        """`angle` stands in for the view's."""
+        if not self.view.angle:  # a polariser in an objective sends as much s as p
+            return Cone.of(self.wavelength, na, angles, self.immersion)
+        tilt, share = self.view.angle if angle is None else angle, SHARE_OF_S[self.view.polarisation]
+        return Cone.oblique(self.wavelength, tilt, na, angles, self.immersion, share)
 
-    def from_behind(self, cone: Cone, film: Value | None) -> Array | float:
-        """What the substrate's back side adds to R."""
-        share = self.tabulated.backside
-        return share * cone.backside(self.slabs(film), self.substrate.real) if share else 0.0
-
-    def seen_through(self, cone: Cone, film: Value | None) -> Array:
-        """R, before the spectrometer blurs it."""
-        return cone.reflectance(cone.onto(self.slabs(film), self.substrate)) + self.from_behind(cone, film)
+    def seen_through(self, cone: Cone, film: Value | None, on_top: Sequence[Slab] = ()) -> Array:
+        """What the view measures, before the spectrometer blurs it."""
+        slabs, under, back = [*on_top, *self.slabs(film)], self.substrate, self._thick_under_film
+        if self.is_plain:
+            return cone.reflectance(cone.onto(slabs, under))
+        shares = dict.fromkeys(self.thick, 1.0)
+        if self.view.measured == TRANSMITTANCE or (self.backside and back is None):
+            # The clear substrate is one more thick layer, in air. Its thickness does not matter.
+            slabs, under, shares[len(self.nm)] = [*slabs, (under.real, 0.0)], np.ones(1), 1.0
+            back = len(self.nm) if back is None else back
+        if back is not None and self.backside is not None:
+            shares[back] = self.backside
+        return observe(cone, self.view, slabs, under, {at + len(on_top): x for at, x in shares.items()})
 
     def angles_for(self, na: float, film: Value | None, tolerance: float) -> int:
         """The fewest angles that give the reflectance through this objective to `tolerance`."""
         check_aperture(na, float(np.sqrt(self.immersion.min())))
         if na == 0:
             return 1
+        if self.view.is_ellipsometric:
+            raise InputError(f"{self.view.measured} is modelled for a parallel beam, so it takes no na.")
+        if self.view.angle + np.degrees(np.arcsin(na / np.sqrt(self.immersion.min()))) >= 90:
+            raise InputError(f"At {self.view.angle:g} degrees, an na of {na:g} would reach under the sample.")
         previous = None
         for place, angles in enumerate(ANGLE_COUNTS):
             reflectance = self.seen_through(self.cone(na, angles), film)
@@ -190,9 +233,9 @@ class SampledStack:
         return ANGLE_COUNTS[-1]
 
     def reflectance(self, film: Array | None, na: float) -> Array:
-        """R, for a film's permittivity of shape (..., wavelength) or for no film."""
+        """Or what else the view measures, for a film's eps of shape (..., wavelength) or for no film."""
         if film is None:
-            return self.blur(self.seen_through(self.cone(na, self.angles_for(na, None, 1e-11)), None))
+            return self._blurred(self.seen_through(self.cone(na, self.angles_for(na, None, 1e-11)), None))
         films, fixed = film.reshape(-1, len(self.wavelength)), self.fixed_from
         result = np.empty(films.shape)
         if len(films):
@@ -201,6 +244,12 @@ class SampledStack:
             rows = max(1, VALUES_AT_ONCE // below.size)
             for first in range(0, len(films), rows):
                 some = films[first : first + rows]
-                front = cone.reflectance(cone.through(self.slabs(some)[:fixed], below))
-                result[first : first + rows] = self.blur((front + self.from_behind(cone, some)).T).T
+                result[first : first + rows] = self._blurred(
+                    cone.reflectance(cone.through(self.slabs(some)[:fixed], below))
+                    if self.is_plain
+                    else self.seen_through(cone, some)
+                )
         return result.reshape(film.shape)
+
+    def _blurred(self, values: Array) -> Array:
+        return self.blur(self.view.unwrapped(values).T).T

@@ -14,7 +14,7 @@ from reflectornn.optics.materials import MaterialLike
 MOST_LAYERS = 500
 COARSEST_RESOLUTION = 100.0
 ANY_THICKNESS = (0.0, 10_000.0)  # what "?" stands for
-LONGEST_SEARCH = 100_000.0
+LONGEST_SEARCH = 100_000.0  # in a thicker layer, no spectrometer resolves the fringes: it is incoherent
 
 # A nominal value, which may be off; or a range to search, which holds in every state
 Thickness = float | tuple[float, float]
@@ -87,7 +87,8 @@ class Stack:
     """Layers, top first, between the medium that the light comes through and a thick substrate.
 
     `backside` is the share that is collected of the light from a clear substrate's back side. If it is
-    None, a retrieval fits it, and `reflectance` takes it as 0.
+    None, a retrieval fits it, `reflectance` takes it as 0, and `transmittance` as 1.
+    A layer over 100 um thick is incoherent. State a substrate that absorbs as such a layer, on "air".
     `resolution` is the spectrometer's, as the full width in nm at half of a Gaussian's height.
     """
 

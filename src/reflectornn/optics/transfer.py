@@ -7,7 +7,7 @@ amplitudes have two more axes for the rays: (..., polarisation, angle, wavelengt
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +47,7 @@ class _Crossing(NamedTuple):
 
 @dataclass(frozen=True)
 class Cone:
-    """The rays that an evenly filled objective sends to the sample, unpolarised."""
+    """The rays that an evenly filled objective sends to the sample."""
 
     wavelength: Array
     ambient: Array  # permittivity of the medium that the light comes through
@@ -76,6 +76,32 @@ class Cone:
         weights = 2 * np.array([share_of_s, 1 - share_of_s])[:, None, None]
         return cls(wavelength, _per_ray(ambient), _per_ray(aperture) ** 2, weights, polarised=True)
 
+    @classmethod
+    def oblique(
+        cls, wavelength: Array, angle: float, na: float, angles: int, ambient: Value, share_of_s: float
+    ) -> "Cone":
+        """About an axis `angle` degrees from the normal. Only along it is the light purely s or p."""
+        medium, tilt = _per_ray(ambient), np.radians(angle)
+        if not na:
+            return cls.tilted(wavelength, np.sqrt(ambient) * np.sin(tilt), ambient, share_of_s)
+        nodes, weights = _gauss_legendre(angles)
+        turn = np.pi * (np.arange(angles + 1) + 0.5) / (angles + 1)
+        off, weights = np.arcsin(na * np.sqrt(nodes / medium.min())), weights + 0 * turn
+        x, y, z = np.sin(off) * np.cos(turn), np.sin(off) * np.sin(turn), np.cos(off)
+        along = x * np.cos(tilt) + z * np.sin(tilt)
+        sine_squared = along**2 + y**2
+        # A lens turns the field that lay along y with each ray. This is its part along that ray's own s.
+        field_along = -x * y / (1 + z) * np.cos(tilt) - y * np.sin(tilt)
+        kept = ((1 - y**2 / (1 + z)) * along - field_along * y) ** 2 / sine_squared
+        share = share_of_s * kept + (1 - share_of_s) * (1 - kept)
+        weights = 2 * np.array([share, 1 - share]) * weights / weights.sum()
+        return cls(wavelength, medium, medium * sine_squared.reshape(-1, 1), weights.reshape(2, -1, 1), True)
+
+    @cached_property
+    def outside(self) -> Array:
+        """The admittance of the medium that the light comes through."""
+        return self._admittance(self.ambient)[1]
+
     def admittance(self, eps: Medium) -> tuple[Array, Array]:
         """The normal wave number, in units of the vacuum's, and the admittance of a medium."""
         if not isinstance(eps, Uniaxial):
@@ -99,8 +125,7 @@ class Cone:
 
     def amplitude(self, admittance: Array) -> Array:
         """Each ray's reflection coefficient, from the admittance at the top of the sample."""
-        outside = self._admittance(self.ambient)[1]
-        return (outside - admittance) / (outside + admittance)
+        return (self.outside - admittance) / (self.outside + admittance)
 
     def mean(self, values: Array) -> Array:
         """The average over the rays."""
@@ -119,7 +144,7 @@ class Cone:
             crossings.insert(0, self._cross(eps, nm, below))
             below = crossings[0].top
         amplitude = self.amplitude(below)
-        pull = -amplitude.conj() * (1 + amplitude) ** 2 / self._admittance(self.ambient)[1]
+        pull = -amplitude.conj() * (1 + amplitude) ** 2 / self.outside
         by_eps, by_nm = [], []
         for (eps, nm), (top, under, normal, own, trip, echo) in zip(slabs, crossings, strict=True):
             scaled = pull * own / (own + under + echo) ** 2
@@ -135,23 +160,22 @@ class Cone:
             pull = 4 * scaled * own * trip
         return Response(self.mean(amplitude.real**2 + amplitude.imag**2), by_eps, by_nm, pull)
 
-    def backside(self, slabs: Sequence[Slab], substrate: Value) -> Array:
-        """The reflectance added by a clear substrate's back side, in air, whose echoes add as powers."""
-        inside, outside = self.admittance(substrate)[1], self._admittance(self.ambient)[1]
-        admittance, passing = inside, np.ones(1)
+    def amplitudes(self, slabs: Sequence[Slab], above: Array, below: Array) -> tuple[Array, Array]:
+        """r and t^2 of the tangential field, for slabs between media of these admittances."""
+        squared = np.ones(1)
         for eps, nm in reversed(slabs):
-            admittance, under, _, own, trip, echo = self._cross(eps, nm, admittance)
-            passing = passing * abs(2 * own / (own + under + echo)) ** 2 * abs(trip)
-        transmitted = passing * abs(1 + self.amplitude(admittance)) ** 2 * inside.real / outside.real
-        up, down = (
-            abs((inside - beyond) / (inside + beyond)) ** 2
-            for beyond in (self.through(slabs[::-1], outside), self.admittance(1.0)[1])
-        )
-        return self.mean(transmitted**2 * down / (1 - up * down + 1e-15))
+            below, under, _, own, trip, echo = self._cross(eps, nm, below)
+            squared = squared * (2 * own / (own + under + echo)) ** 2 * trip
+        reflected = (above - below) / (above + below)
+        return reflected, squared * (1 + reflected) ** 2
+
+    def path(self, nm: Value) -> Array:
+        """A thickness times the vacuum's wave number."""
+        return 2 * np.pi * _per_ray(nm) / self.wavelength
 
     def _cross(self, eps: Medium, nm: Value, under: Array) -> _Crossing:
         normal, own = self.admittance(eps)
-        trip = _round_trip(normal, 2 * np.pi * _per_ray(nm) / self.wavelength)
+        trip = round_trip(normal, self.path(nm))
         total, echo = own + under, (own - under) * trip
         return _Crossing(own * (total - echo) / (total + echo), under, normal, own, trip, echo)
 
@@ -160,7 +184,7 @@ class Cone:
         return normal, np.concatenate([normal, eps / normal], -3) if self.polarised else normal
 
 
-def _round_trip(normal: Array, path: Array) -> Array:
+def round_trip(normal: Array, path: Array) -> Array:
     """exp(2i normal path), through one tangent: NumPy is slow at complex exponentials."""
     tangent = np.tan(normal.real * path)
     squared = tangent * tangent

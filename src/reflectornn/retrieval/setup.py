@@ -11,6 +11,7 @@ from reflectornn.model.detector import Detector
 from reflectornn.model.dispersion.film import Film
 from reflectornn.model.dispersion.free_form import PIXELS_PER_KNOT, FreeForm
 from reflectornn.model.instrument.chain import DEEPEST, Instrument
+from reflectornn.model.instrument.ellipsometer import Ellipsometer
 from reflectornn.model.instrument.exposure import Exposure
 from reflectornn.model.instrument.spectrometer import Spectrometer
 from reflectornn.model.measurement import Frame, Measurement
@@ -20,6 +21,7 @@ from reflectornn.networks.inference import Network
 from reflectornn.optics.oscillators import HC
 from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.stack import is_range
+from reflectornn.optics.view import REFLECTANCE, View
 
 WRONGEST_DARK = 0.1  # of R0
 SHARP_NM = 1.0  # a resolution that the network's own pixels would hide
@@ -50,6 +52,10 @@ class Setup:
     def energy(self) -> Array:
         return HC / self.wavelength
 
+    @property
+    def view(self) -> View:
+        return View() if self.stack is None else self.stack.view
+
     def free_form(self, pixels_per_knot: int = PIXELS_PER_KNOT) -> FreeForm:
         knots = len(self.detector.bins.pixels) // pixels_per_knot
         return FreeForm.of(self.energy, min(knots, len(self.wavelength) // 2))
@@ -66,20 +72,23 @@ class Setup:
             if self.relative and self.stack
             else DEEPEST
         )
-        instrument = Instrument(
-            wavelength,
-            spectrometer,
-            self._darkest(frame),
-            deepest,
-            self.baseline is None and BARE not in frame,
+        view, unchecked = self.view, self.baseline is None and BARE not in frame
+        instrument = (
+            Ellipsometer(wavelength, spectrometer, view.measured)
+            if view.is_ellipsometric
+            else Instrument(wavelength, spectrometer, self._darkest(frame), deepest, unchecked)
         )
         observed = {
-            SPECTRUM: ("", Observable.RATIO if self.relative else Observable.REFLECTANCE),
+            SPECTRUM: ("", Observable.RATIO if self.relative else Observable.ABSOLUTE),
             BARE: ("bare ", Observable.BARE),
         }
         channels = {
             name: Channel(
-                sample, observable, instrument, Exposure(wavelength, prefix, self.relative, self.free_scale)
+                sample,
+                observable,
+                instrument,
+                Exposure(wavelength, prefix, self.relative, self.free_scale, view.is_ellipsometric),
+                view,
             )
             for name, (prefix, observable) in observed.items()
         }
@@ -109,9 +118,11 @@ class Setup:
             return "it needs a baseline"
         if self.free_scale:
             return "it needs the spectra's scale"
+        if self.view.measured != REFLECTANCE or self.view.angle:
+            return "it was trained on reflectance along the normal"
         if stack is not None and stack.is_covered:
             return "it was trained with nothing but air above the film"
-        if stack is not None and (stack.tabulated.backside or stack.tabulated.resolution > SHARP_NM):
+        if stack is not None and (not stack.is_plain or stack.tabulated.resolution > SHARP_NM):
             return "it was trained with no back side and no blur"
         return self.network.refusal(
             self.wavelength,

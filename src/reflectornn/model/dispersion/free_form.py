@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 from scipy.interpolate import BSpline
+from scipy.linalg import block_diag
 from scipy.ndimage import gaussian_filter1d
 
 from reflectornn.arrays import Array
@@ -75,6 +76,13 @@ class FreeForm:
         absorption = eps.imag[self.energy > 0.9 * edge].mean()
         size = UNSEEN * absorption * (1 - np.exp(-np.maximum(self.centres - edge, 0) / (0.05 * edge)))
         return Component("unseen", (SPLINES,), self._covariance(size, 0.15 * edge), spread=0.3)
+
+    def of_any_film(self, size: float) -> Array:
+        """A covariance of the coefficients that allows nearly any eps of about this size."""
+        span, over = np.ptp(self.energy), self.centres > self.energy.max()
+        broad, narrow = size * (0.5 + 0.5 * over), np.full(len(over), 0.12 * size)
+        of_splines = self._covariance(broad, 0.3 * span) + self._covariance(narrow, 0.04 * span)
+        return block_diag(of_splines, (0.3 * size) ** 2, size**2 * np.eye(len(CARRIER_DAMPINGS)))
 
     def new_line(self, residual: Array, noise: Array, by_eps: Array) -> Component | None:
         """A line where the residual has a local feature that nothing else took up, if it has one."""

@@ -83,7 +83,7 @@ class Instrument:
         stray = self.stray_spread * np.append(1, STRAY_SHAPE)
         return [
             *self.spectrometer.components(),
-            Component(STRAY, (STRAY, STRAY_COLOUR), np.diag(stray**2), 2.5, FLAW, BEST, most=3.5),
+            Component(STRAY, (STRAY, STRAY_COLOUR), np.diag(stray**2), 2.5, FLAW, BEST, 3.5, alike=True),
             *(
                 independent(
                     name, name, np.full(len(END_REACHES), END_SPREAD * self.stray_spread), 4.0, FLAW, BEST

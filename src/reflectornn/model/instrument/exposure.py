@@ -4,6 +4,8 @@ The level and the colour come from the reference mirror and the optics, and drif
 focus. The gain and the wobble are new in each spectrum.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from reflectornn.arrays import Array
@@ -27,11 +29,17 @@ DRIFT, SHOWN_DRIFT = 4e-4, 1.2e-4  # of the colour; the second where a bare spec
 
 class Exposure:
     """`prefix` names the blocks that a second channel does not share: a `ratio` cancels the colour
-    that its bare spectrum has, and with a `free_scale` each has its own level.
+    that its bare spectrum has, and with a `free_scale` each has its own level. If it is `exact`, as for
+    psi and delta, the factor is 1.
     """
 
     def __init__(
-        self, wavelength: Array, prefix: str = "", ratio: bool = False, free_scale: bool = False
+        self,
+        wavelength: Array,
+        prefix: str = "",
+        ratio: bool = False,
+        free_scale: bool = False,
+        exact: bool = False,
     ) -> None:
         self.gain, self.wobble, self.free_scale = prefix + GAIN, prefix + WOBBLE, free_scale
         self.level, self.colour = prefix * (ratio or free_scale) + LEVEL, prefix * ratio + COLOUR
@@ -42,11 +50,17 @@ class Exposure:
             Block(self.gain, np.zeros(1), dynamics=Dynamics.PER_STATE),
             Block(self.wobble, np.zeros(WOBBLE_TERMS), dynamics=Dynamics.PER_STATE),
         ]
+        self.exact = exact
+        if exact:
+            self.blocks = [replace(x, dynamics=Dynamics.FIXED) for x in self.blocks]
 
     def components(self) -> list[Component]:
         """In the first state."""
+        colour = independent(
+            self.colour, self.colour, COLOUR_SPREAD * COLOUR_SHAPE, 1.5, FLAW, BEST, most=4.0
+        )
         return [
-            independent(self.colour, self.colour, COLOUR_SPREAD * COLOUR_SHAPE, 1.5, FLAW, BEST, most=4.0),
+            colour._replace(alike=True),
             independent(self.gain, self.gain, GAIN_SPREAD, 0.1),
             self._wobble()._replace(family=FLAW, least=BEST),
         ]

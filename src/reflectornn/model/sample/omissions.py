@@ -1,18 +1,17 @@
 """What a stated stack may have left out. Each is the same sample with one more unknown."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Point, Readout
-from reflectornn.estimation.transforms import POSITIVE, SHARE
+from reflectornn.estimation.transforms import POSITIVE
 from reflectornn.model.sample.overlayers import CAP, CAP_EPS
 from reflectornn.model.sample.sample import THICKNESS, Extension, Reflected
 from reflectornn.model.sample.stated import StatedStack
 
-BACK_SIDE, SPREAD = "back side", "spread of thickness"
+SPREAD = "spread of thickness"
 CAP_NM, CAP_INDEX, TYPICAL_SPREAD = 4.0, 1.8, 0.04
 # Gauss-Legendre thicknesses, in deviations, whose weighted mean stands for an even spread
 NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(5) * np.array([[np.sqrt(3)], [0.5]])
@@ -30,24 +29,6 @@ class Capped(Extension):
 
     def readouts(self) -> list[Readout]:
         return [*self.sample.readouts(), Readout(CAP, CAP, "nm"), Readout(CAP_EPS, CAP_EPS)]
-
-
-class SeenFromBehind(Extension):
-    """With an unknown share of the light from a clear substrate's back side. Mostly it is nearly all."""
-
-    def __init__(self, sample: StatedStack) -> None:
-        stack = sample.stack
-        self._whole = sample.on(replace(stack, tabulated=replace(stack.tabulated, backside=1.0)))
-        super().__init__(sample, Block(BACK_SIDE, np.array([1.2]), 1.5, transform=SHARE))
-
-    def reflect(self, point: Point, film: Array | None) -> Reflected:
-        share, parts = point.number(BACK_SIDE), [x.reflect(point, film) for x in (self.sample, self._whole)]
-        mean = _mean(parts, [1 - share, share])
-        added = parts[1].reflectance - parts[0].reflectance
-        return mean._replace(by_block=lambda: mean.by_block() | {BACK_SIDE: added})
-
-    def readouts(self) -> list[Readout]:
-        return [*self.sample.readouts(), Readout(BACK_SIDE, BACK_SIDE)]
 
 
 class Uneven(Extension):

@@ -4,7 +4,7 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
 from reflectornn.optics.transfer import Response, Slab
 
-ICE, CAP, CAP_EPS = "ice", "unstated cap", "unstated cap's eps"
+ICE, CAP, CAP_EPS = OVERLAYERS = "ice", "unstated cap", "unstated cap's eps"
 ICE_EPS = 1.31**2
 
 

@@ -9,26 +9,33 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
 from reflectornn.estimation.prior import Component, independent
 from reflectornn.estimation.transforms import POSITIVE, SHARE
-from reflectornn.model.sample.overlayers import apart, overlayers
+from reflectornn.model.sample.overlayers import OVERLAYERS, overlayers
 from reflectornn.model.sample.sample import THICKNESS, Reflected, Responder
+from reflectornn.model.sample.slopes import Derivatives, Differences
 from reflectornn.model.sample.thickness import StatedThickness
 from reflectornn.optics.oscillators import Value
 from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.transfer import Cone
+from reflectornn.optics.view import TRANSMITTANCE
 
 EPS_FACTORS = "eps factors"  # on each layer of known material, then on the substrate
 WARMING = "warming"  # the shift, damping and growth of the substrate's spectrum
 APERTURE, POLARISATION = "NA", "share of s-polarised light"
+ANGLE, BACK_SIDE = "angle error", "back side"
+ANGLE_SPREAD, ELLIPSOMETER_ANGLE_SPREAD = 0.15, 0.03  # degrees
+# The logit of the share of a back side's light that is collected. For ellipsometry, most roughen it.
+COLLECTED, COLLECTED_SPREAD = 1.2, 1.5
 EPS_SPREAD = 0.006
 EPS_DRIFT, WARMING_DRIFT = 1e-4, 6e-4  # in a step
 UNKNOWN_NA, UNKNOWN_NA_SPREAD = 0.35, 0.17  # as shares of the immersion's index
+BEAM_NA = 0.08  # most transmittances are taken in a nearly parallel beam
 STATED_NA_SPREAD = 0.04
 TILT, TILT_SPREAD = 0.45, 0.15  # of the sine of an oblique ray's angle
 POLARISATION_SPREAD = 2.5  # of its logit
-LARGEST_EPS_ERROR = 0.15
+LARGEST_EPS_ERROR, LARGEST_ANGLE_ERROR = 0.15, 2.0
 NA_LEEWAY = 0.005  # R is far from linear in the NA, so a loose one would wander from state to state
 CONE_TOLERANCE = 1e-4
-NUDGE, LIGHT_NUDGE = 1e-6, 1e-4
+LIGHT_NUDGE = 1e-4
 TYPICAL_FILM = (3 + 0.5j) ** 2
 
 
@@ -36,6 +43,7 @@ class StatedStack:
     """`film` is a guess at its eps. `loose` is whether the spectra alone are to decide its thickness.
 
     If it is `tilted`, the light is one oblique ray that may be polarised, and not an objective's cone.
+    With `back_side`, it is fitted how much of that side's light is collected.
     """
 
     def __init__(
@@ -45,6 +53,7 @@ class StatedStack:
         film: Array | None,
         loose: bool = False,
         tilted: bool = False,
+        back_side: bool = False,
     ) -> None:
         self.stack, self.wavelength, self._at = stack, stack.wavelength, stack.film_at or 0
         self._given, self._tilted = (na, film, loose), tilted
@@ -60,9 +69,12 @@ class StatedStack:
         self._warming = np.array([slope, 1j * slope, stack.substrate])
         medium = float(np.sqrt(stack.immersion.min()))
         self._widest = 0.98 * medium
+        view, na = stack.view, (na or 0.0) if stack.view.angle else na
+        usual = BEAM_NA if view.measured == TRANSMITTANCE else UNKNOWN_NA
         aperture, spread = (
-            (UNKNOWN_NA * medium, UNKNOWN_NA_SPREAD * medium) if na is None else (na, STATED_NA_SPREAD * na)
+            (usual * medium, UNKNOWN_NA_SPREAD * medium) if na is None else (na, STATED_NA_SPREAD * na)
         )
+        collected = np.array([-COLLECTED if view.is_ellipsometric else COLLECTED])
         if tilted:
             aperture, spread = TILT * medium, TILT_SPREAD * medium
         typical = np.full(len(self.wavelength), TYPICAL_FILM) if film is None else film
@@ -82,15 +94,19 @@ class StatedStack:
                 leeway=NA_LEEWAY,
             ),
             *[Block(POLARISATION, np.zeros(1), POLARISATION_SPREAD, transform=SHARE)] * tilted,
+            *[Block(ANGLE, np.zeros(1))] * bool(view.angle),
+            *[Block(BACK_SIDE, collected, COLLECTED_SPREAD, transform=SHARE)] * back_side,
         ]
 
-    def on(self, stack: SampledStack, tilted: bool = False) -> "StatedStack":
-        """With another stack, or other light."""
-        return StatedStack(stack, *self._given, tilted)
+    def but(self, tilted: bool = False, back_side: bool = False) -> "StatedStack":
+        """In other light."""
+        return StatedStack(self.stack, *self._given, tilted, back_side)
 
     def components(self) -> list[Component]:
         of_eps = independent(EPS_FACTORS, EPS_FACTORS, np.full(len(self._known) + 1, EPS_SPREAD), 2.0)
-        return [*(one for thickness in self.thicknesses for one in thickness.components()), of_eps]
+        spread = ELLIPSOMETER_ANGLE_SPREAD if self.stack.view.is_ellipsometric else ANGLE_SPREAD
+        of_angle = independent(ANGLE, ANGLE, spread, 1.5, least=-2.0)
+        return [*(one for thickness in self.thicknesses for one in thickness.components()), of_eps, of_angle]
 
     def drift(self) -> list[Component]:
         spread = np.r_[np.full(len(self._known) + 1, EPS_DRIFT), WARMING_DRIFT, WARMING_DRIFT, EPS_DRIFT]
@@ -99,66 +115,51 @@ class StatedStack:
     def responder(
         self, point: Point, pixels: Array | slice = slice(None), most_angles: int = 100
     ) -> Responder:
-        refined = self.refined(point).at(pixels)
-        cone, fixed, at = (
-            self._cone(point, refined, min(self._angles, most_angles)),
-            refined.fixed_from,
-            self._at,
-        )
+        refined, at = self.refined(point).at(pixels), self._at
+        cone, fixed = self.cone(point, refined, most_angles), refined.fixed_from
         below = cone.onto(refined.slabs(None)[fixed:], refined.substrate)
 
         def respond(film: Array, nm: Value) -> tuple[Array, Array, Array]:
             stack = refined.with_film_nm(nm)
-            slabs, behind = stack.slabs(film), stack.from_behind(cone, film)
+            if not stack.is_plain:
+                found = Differences(stack, cone, film)
+                return found.seen, found.by_film, found.by_nm(at)
+            slabs = stack.slabs(film)
             response = cone.response(slabs[:fixed], below)
-            by_eps, by_nm = stack.with_roughness(slabs, response.by_eps)[at], response.by_nm[at]
-            if stack.tabulated.backside:
-                by_eps = by_eps + _backside_slope(stack, cone, film, behind)
-                by_nm = by_nm + (refined.with_film_nm(nm + NUDGE).from_behind(cone, film) - behind) / NUDGE
-            return response.reflectance + behind, by_eps, by_nm
+            return response.reflectance, stack.with_roughness(slabs, response.by_eps)[at], response.by_nm[at]
 
         return respond
 
     def reflect(self, point: Point, film: Array | None, film_nm: float | None = None) -> Reflected:
         """`film_nm` stands in for the film's own thickness."""
-        stack = self.refined(point, film_nm)
-        top, slabs, cone = overlayers(point), stack.slabs(film), self._cone(point, stack, self._angles)
-        normal, below = cone.admittance(stack.substrate)
-        (front, by_eps, by_nm, by_below), of_overlayers = apart(point, cone.response(top + slabs, below))
-        behind = stack.from_behind(cone, film)
-        by_eps = stack.with_roughness(
-            slabs, [*by_eps, cone.mean(by_below * (2 - below / normal) / (2 * normal))]
-        )
+        stack, nudged = self.refined(point, film_nm), [APERTURE, ANGLE, POLARISATION, BACK_SIDE]
+        top, slabs, cone = overlayers(point), stack.slabs(film), self.cone(point, stack)
+        found: Differences | Derivatives
+        if stack.is_plain:
+            found = Derivatives(stack, cone, slabs, point)
+        else:
+            found, nudged = Differences(stack, cone, film, top), [*nudged, *OVERLAYERS]
 
         @cache
         def by_block() -> dict[str, Array]:
-            of_substrate = point[EPS_FACTORS][-1]
+            of_substrate, by_substrate = point[EPS_FACTORS][-1], found.by_eps(len(slabs))
             media = [
-                *(by_eps[at] * self.stack.eps[at] for at in self._known),
-                by_eps[-1] * stack.substrate / of_substrate,
+                *(found.by_eps(at) * self.stack.eps[at] for at in self._known),
+                by_substrate * stack.substrate / of_substrate,
             ]
-            slopes = {x.name: by_nm[at] for at, x in enumerate(self.thicknesses) if slabs[at][1]}
+            slopes = {x.name: found.by_nm(at) for at, x in enumerate(self.thicknesses) if slabs[at][1]}
             slopes[EPS_FACTORS] = np.transpose(media).real
-            slopes[WARMING] = (by_eps[-1] * self._warming * of_substrate).real.T
-            if stack.tabulated.backside:
-                slopes = {
-                    name: x + self._behind_by(point, name, cone, film, behind).reshape(x.shape)
-                    for name, x in slopes.items()
-                    if name in point.layout
-                }
-            for name in filter(point.layout.__contains__, (APERTURE, POLARISATION)):
-                nudged = point.moved({name: point.raw(name) + LIGHT_NUDGE})
-                light = self._cone(nudged, stack, self._angles)
-                seen = light.reflectance(light.onto(top + slabs, stack.substrate)) + stack.from_behind(
-                    light, film
-                )
-                slopes[name] = (seen - front - behind) / (nudged.number(name) - point.number(name) + 1e-300)
-            return slopes | of_overlayers
+            slopes[WARMING] = (by_substrate * self._warming * of_substrate).real.T
+            for name in filter(point.layout.__contains__, nudged):
+                other = point.moved({name: point.raw(name) + LIGHT_NUDGE})
+                its = self.refined(other, film_nm)
+                seen = its.seen_through(self.cone(other, its), film, overlayers(other))
+                step = other.number(name) - point.number(name)
+                slopes[name] = stack.view.apart(seen, found.seen) / (step + 1e-300)
+            return slopes | found.of_overlayers
 
-        if film is None:
-            return Reflected(front + behind, np.zeros(len(front)), by_block)
-        of_behind = _backside_slope(stack, cone, film, behind) if stack.tabulated.backside else 0
-        return Reflected(front + behind, by_eps[self._at] + of_behind, by_block)
+        by_film = np.zeros(len(found.seen)) if film is None else found.by_film
+        return Reflected(stack.view.unwrapped(found.seen), by_film, by_block)
 
     def readouts(self) -> list[Readout]:
         names = [f"layer {at + 1} eps factor ({self.stack.names[at]})" for at in self._known] + [
@@ -172,6 +173,8 @@ class StatedStack:
             ),
             Readout("sine of the angle" if self._tilted else APERTURE, APERTURE),
             Readout(POLARISATION, POLARISATION),
+            Readout(ANGLE, ANGLE, "degrees"),
+            Readout(BACK_SIDE, BACK_SIDE),
         ]
 
     def doubts(self, point: Point) -> list[str]:
@@ -180,6 +183,10 @@ class StatedStack:
             for x in self.thicknesses
             for doubt in x.doubts(point.number(x.name), "the film" if x.name == THICKNESS else "a layer")
         ]
+        if ANGLE in point.layout and abs(error := point.number(ANGLE)) > LARGEST_ANGLE_ERROR:
+            doubts.append(
+                f"The spectra ask for {self.stack.view.angle + error:.1f} degrees. Check the angle."
+            )
         names = [*(self.stack.names[at] for at in self._known), "the substrate"]
         return doubts + [
             f"The spectra ask for {factor:.2f} times the stated eps of {name}. Check the stack's materials, "
@@ -194,27 +201,16 @@ class StatedStack:
             eps[at] = eps[at] * factor
         substrate = (self.stack.substrate + point[WARMING] @ self._warming) * of_substrate
         nm = [point.number(x.name) for x in self.thicknesses]
-        stack = replace(self.stack, eps=eps, nm=nm, substrate=substrate)
+        backside = point.number(BACK_SIDE) if BACK_SIDE in point.layout.blocks else self.stack.backside
+        stack = replace(self.stack, eps=eps, nm=nm, substrate=substrate, backside=backside)
         return stack if film_nm is None else stack.with_film_nm(film_nm)
 
     def aperture(self, point: Point) -> float:
         return min(max(abs(point.number(APERTURE)), 1e-3), self._widest) * self._focused
 
-    def _cone(self, point: Point, stack: SampledStack, angles: int) -> Cone:
+    def cone(self, point: Point, stack: SampledStack, most_angles: int = 100) -> Cone:
         aperture = self.aperture(point)
         if self._tilted:
             return Cone.tilted(stack.wavelength, aperture, stack.immersion, point.number(POLARISATION))
-        return stack.cone(aperture, angles)
-
-    def _behind_by(self, point: Point, name: str, cone: Cone, film: Array | None, behind: Value) -> Array:
-        """The derivatives of the back side's light by a block's values, from differences."""
-        raw = point.raw(name)
-        nudged = [self.refined(point.moved({name: raw + nudge})) for nudge in NUDGE * np.eye(len(raw))]
-        by_raw = np.transpose([(stack.from_behind(cone, film) - behind) / NUDGE for stack in nudged])
-        return by_raw / (point.layout.blocks[name].transform.slope(raw) + 1e-300)
-
-
-def _backside_slope(stack: SampledStack, cone: Cone, film: Array, behind: Value) -> Array:
-    """The derivative of the back side's light by the film's eps, from differences."""
-    real, imaginary = (stack.from_behind(cone, film + NUDGE * way) - behind for way in (1, 1j))
-    return np.asarray(real - 1j * imaginary) / NUDGE
+        angle = stack.view.angle + point.number(ANGLE) if stack.view.angle else None
+        return stack.cone(aperture, min(self._angles, most_angles), angle)

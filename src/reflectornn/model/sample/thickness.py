@@ -60,7 +60,7 @@ class StatedThickness:
                 spread,
                 FILM_TAIL if self.dynamics is Dynamics.DRIVEN else LAYER_TAIL,
                 least=-0.5,
-            )
+            )._replace(alike=self.dynamics is not Dynamics.DRIVEN)  # the same layer is mostly of one wafer
         ]
 
     def doubts(self, fitted: float, what: str) -> list[str]:

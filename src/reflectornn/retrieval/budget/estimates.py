@@ -1,5 +1,6 @@
 """How a belief becomes n, k, an error budget and doubts."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,9 @@ class Estimate:
     readings_std: Array
     doubts: list[str]
     mishaps: tuple[Mishap, ...]  # that were allowed for
+    others: dict[
+        str, Array
+    ]  # the modelled spectra of a joint fit's other channels, by their names in the frame
 
 
 class Estimator:
@@ -61,8 +65,8 @@ class Estimator:
         self.is_sheet = fit.point.number(THICKNESS) < THINNEST_TO_SWELL
         self.first = self.estimate(self.step)
 
-    def step_prior(self, track: Track, stride: Stride, pace: Pace, with_bare: bool) -> Prior:
-        return step_prior(self.model, track, stride, pace, with_bare, self.setup.vary_thickness)
+    def step_prior(self, track: Track, stride: Stride, pace: Pace, seen: Collection[str]) -> Prior:
+        return step_prior(self.model, track, stride, pace, seen, self.setup.vary_thickness)
 
     def estimate(self, step: Step, smoothed: Belief | None = None) -> Estimate:
         model, fitted = self.model, step.track.belief.point
@@ -81,6 +85,8 @@ class Estimator:
         )
         deviation.imag *= absorbs
         of_change.imag *= absorbs
+        seen = filter(model.others.__contains__, step.measurement.frame)
+        others = {name: step.measurement.signal(fitted, channel=name).values for name in seen}
         variances = self.readouts.variances(belief.covariance) + self._readings_set_aside
         return Estimate(
             index,
@@ -92,8 +98,9 @@ class Estimator:
             float(np.hypot(self._thickness_std(belief), step.rival_nm)),
             self.readouts.weights @ point.vector,
             np.sqrt(abs(variances)),
-            self._doubts(step, point, index, deviation, modelled),
+            self._doubts(step, point, index, deviation, modelled) + self._doubts_of_others(step, others),
             step.track.mishaps,
+            others,
         )
 
     def prior_deviation(self) -> float:
@@ -125,6 +132,15 @@ class Estimator:
             {name: before[name] for name in (free_form.BACKGROUND, free_form.CARRIERS)}
         )
         return doubts + trust.leap_doubts(self.odd_change(no_carriers, before, index), index, deviation)
+
+    def _doubts_of_others(self, step: Step, modelled: dict[str, Array]) -> list[str]:
+        """In a later state. Those of the first are weighed against each other."""
+        if step.measurement is self.step.measurement:
+            return []
+        frame = step.measurement.frame
+        return [
+            doubt for name, x in modelled.items() for doubt in trust.fit_doubts(frame[name], x, f"the {name}")
+        ]
 
     def odd_change(self, after: Point, before: Point, index: Array) -> Array:
         """What of a change of n + ik neither a formula's terms nor a move of the whole spectrum made."""

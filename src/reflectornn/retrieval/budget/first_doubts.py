@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from reflectornn.arrays import Array
+from reflectornn.estimation.parameters import Point
 from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.instrument.chain import MODEL_ERROR
 from reflectornn.model.instrument.spectrometer import SHIFT
+from reflectornn.model.model import Model
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.trust import (
@@ -37,7 +39,7 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
     measurement, point, index = calibration.measurement, calibration.fit.point, calibration.index
     model, frame, nm = measurement.model, measurement.frame, point.number(THICKNESS)
     doubts = model.sample.doubts(point) + [UNCONVERGED] * (not calibration.fit.converged)
-    for channel, measured in frame.items():
+    for channel, measured in ((name, x) for name, x in frame.items() if name in model.channels):
         without_film = model.without_film(point) if channel == SPECTRUM else 0.0
         doubts += fit_doubts(
             measured,
@@ -73,10 +75,10 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
             "The baseline had to be corrected, so this thick film may lie at another fringe. State the stack."
         )
     doubts += instrument_doubts(
-        calibration, LARGEST_COLOUR_ERROR if setup.stack else LARGEST_UNCHECKED_COLOUR
+        model, point, LARGEST_COLOUR_ERROR if setup.stack else LARGEST_UNCHECKED_COLOUR
     )
     if setup.baseline is None:
-        if BARE not in frame and model.film.kind != "clear" and calibration.is_strained:
+        if len(frame) == 1 and model.film.kind != "clear" and calibration.is_strained:
             doubts.append(
                 "No simple film and instrument explain the spectra, and nothing checks the stack. "
                 "Check the stack and the quantity, or give the bare spectrum as a reflectance."
@@ -91,9 +93,8 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
     return doubts + baseline_doubts(setup.baseline, index, deviation, model.film.table)
 
 
-def instrument_doubts(calibration: Calibration, largest_colour: float) -> list[str]:
+def instrument_doubts(model: Model, point: Point, largest_colour: float = LARGEST_COLOUR_ERROR) -> list[str]:
     """A wrong stack or baseline can pass for flaws, but for larger ones than a working instrument has."""
-    model, point = calibration.model, calibration.fit.point
     exposure, stray = model.main.exposure, float(np.median(model.instrument.stray_light(point)[0]))
     ripples, colour = (
         rms(model.instrument.ripples @ point[MODEL_ERROR]),

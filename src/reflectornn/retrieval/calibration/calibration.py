@@ -1,7 +1,7 @@
 """A fit of the first state, and what rival fits say against it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
@@ -41,6 +41,7 @@ class Calibration:
     passed_over: str = ""  # a film that fits as well, but is less plausible
     other_fringe_nm: float = 0.0  # how far off a thickness lies that would read a change quite differently
     omission: Omission = NOTHING  # what the model has that the stack does not state
+    rival_nms: Mapping[str, float] = field(default_factory=dict)  # `rival_nm` of other samples, by block
 
     @property
     def model(self) -> Model:
@@ -73,14 +74,17 @@ class Calibration:
         """With how far other solutions lie from it. Its own odds are 1."""
         solutions, odds = [self, *compress(rivals, odds > NEGLIGIBLE)], np.append(1, odds[odds > NEGLIGIBLE])
         indices = np.array([x.index for x in solutions])
-        nm = np.array([x.fit.point.number(THICKNESS) for x in solutions])
+        blocks = [THICKNESS, *(x.companion.joint_name(THICKNESS) for x in self.model.members)]
+        nm = {name: np.array([x.fit.point.number(name) for x in solutions]) for name in blocks}
+        apart = {name: float(scatter(x - x[0], odds)) for name, x in nm.items()}
         slopes = np.array([x.sensitivity() for x in solutions])
         misread = np.linalg.norm(slopes - slopes[0], axis=1) / (np.linalg.norm(slopes[0]) + 1e-30)
         return replace(
             self,
             rival_index=scatter(indices - indices[0], odds),
             rival_slope=min(float(scatter(misread, odds)), 1.0),
-            rival_nm=float(scatter(nm - nm[0], odds)),
+            rival_nm=apart.pop(THICKNESS),
+            rival_nms=apart,
         )
 
     def no_surer_than(self, least: Mapping[str, float]) -> "Calibration":

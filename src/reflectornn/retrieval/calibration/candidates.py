@@ -1,22 +1,25 @@
 """With no baseline: fits of each kind of film to the first state."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from reflectornn.arrays import Array
+from reflectornn.estimation.prior import Prior
 from reflectornn.estimation.solver import Fit
 from reflectornn.estimation.transforms import POSITIVE
 from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.dispersion import lines
 from reflectornn.model.dispersion.clear import INDEX, Clear
 from reflectornn.model.dispersion.film import Film
-from reflectornn.model.measurement import Frame, Measurement
+from reflectornn.model.measurement import Frame
+from reflectornn.model.model import Model
 from reflectornn.model.sample.omissions import SPREAD
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import StatedStack
 from reflectornn.model.sample.thickness import USUAL_ERROR
+from reflectornn.optics.sampled import SampledStack
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration import families
 from reflectornn.retrieval.calibration.calibration import (
@@ -52,8 +55,7 @@ BESIDE_LINES, BESIDE_CLEAR = 1.0, -2.0  # the log weight of the free-form part
 class Candidates:
     def __init__(self, setup: Setup, frame: Frame) -> None:
         assert setup.stack is not None
-        stack, nm = setup.stack, setup.stack.stated_nm[setup.stack.film_at or 0]
-        stack = stack.restated((nm, nm)) if not isinstance(nm, tuple) and nm < SHEET_NM else stack
+        stack = with_sheet_fixed(setup.stack)
         self.setup, self.frame, self.term = setup, frame, Clear(setup.energy)
         # Fringes fix a clear film's thickness. An absorbing film can trade it for its index.
         self.sample, loose = (StatedStack(stack, setup.na, None, x) for x in (False, True))
@@ -71,8 +73,8 @@ class Candidates:
         best = clear[0]
         misfit = best.measurement.misfit(best.fit.point)
         is_plain = misfit < FITS and _has_fringes(self.setup, best) and not needs_large_flaws(best.fit)
-        nearly_clear = [self._nearly_clear(best)] if misfit < HOPELESS else []
-        return [*clear, *nearly_clear, *([] if is_plain else self._absorbing_films(clear))]
+        nearly = [nearly_clear(self.setup, best)] if misfit < HOPELESS else []
+        return [*clear, *nearly, *([] if is_plain else self._absorbing_films(clear))]
 
     def _clear_films(self) -> list[Calibration]:
         """The likeliest first."""
@@ -126,34 +128,6 @@ class Candidates:
         low, high = self.stated.ends
         return not low <= solution.fit.point.number(THICKNESS) <= high
 
-    def _nearly_clear(self, clear: Calibration) -> Calibration:
-        """A clear film with a little of anything: it shows how much absorption could hide."""
-        free_form, start = self.setup.free_form(), clear.fit.point.named()
-        model = clear.model.with_film(Film(self.setup.energy, [self.term, free_form]))
-        components, expected = errors_of_film(model, start, BESIDE_CLEAR)
-        components = [x._replace(most=0.0) for x in components]
-        prior = first_prior(model, [*self.term.components(), *components], expected)
-        measurement = Measurement(model, self.frame)
-        return replace(
-            clear, measurement=measurement, fit=fit_from(measurement, prior, start, 15, clear.fit.weights)
-        )
-
-    def able_to_change(self, solution: Calibration) -> Calibration:
-        """Unless the user named its kind, a film that starts clear may come to absorb."""
-        if self.setup.dispersion != "auto" or solution.model.film.kind != "clear":
-            return solution
-        model = solution.model.with_film(
-            Film(self.setup.energy, [self.term, self.setup.free_form()], kind="clear")
-        )
-        prior, fit = first_prior(model, self.term.components()), solution.fit
-        measurement = Measurement(model, self.frame)
-        wider = fit_from(measurement, prior, fit.point.named(), 1, fit.weights)
-        return replace(
-            solution,
-            measurement=measurement,
-            fit=replace(wider, deviance=fit.deviance, converged=fit.converged),
-        )
-
     def _absorbing_films(self, clear: Sequence[Calibration]) -> list[Calibration]:
         setup, named = self.setup, self.setup.dispersion
         flat = [(float(np.mean(x.index.real**2)), x.fit.point.number(THICKNESS)) for x in clear[:3]]
@@ -186,13 +160,9 @@ class Candidates:
         measurement = self.setup.measurement(self.frame, self.sample, film, shifts=False)
         model, thickness = measurement.model, measurement.model.layout.blocks[THICKNESS]
         start = self.point.named() | start | {THICKNESS: thickness.transform.raw(nm)}
-        components, expected = errors_of_film(model, start, BESIDE_LINES)
+        prior = prior_of_lines(self.setup, model, start)
         if thickness.transform is POSITIVE and abs(start[THICKNESS] - thickness.mean) > 3 * USUAL_ERROR:
-            expected[THICKNESS] = FAR_OFF
-        eps = film.permittivity(model.layout.point(start))
-        prior = first_prior(
-            model, [*components, self.setup.free_form().unseen_absorption(eps)], expected, 0.5
-        )
+            prior = replace(prior, expected={**prior.expected, THICKNESS: FAR_OFF})
         # An unknown film can explain what a wrong stack would, so only a bare spectrum may loosen it.
         held = {THICKNESS} if BARE in self.frame else {x.name for x in self.sample.components()}
         prior = replace(
@@ -207,3 +177,41 @@ class Candidates:
 
 def _has_fringes(setup: Setup, clear: Calibration) -> bool:
     return (clear.index.real * clear.fit.point.number(THICKNESS) / setup.wavelength).max() > FRINGED
+
+
+def with_sheet_fixed(stack: SampledStack) -> SampledStack:
+    nm = stack.stated_nm[stack.film_at or 0]
+    return stack.restated((nm, nm)) if not isinstance(nm, tuple) and nm < SHEET_NM else stack
+
+
+def nearly_clear(setup: Setup, clear: Calibration) -> Calibration:
+    """A clear film with a little of anything: it shows how much absorption could hide."""
+    term, start = Clear(setup.energy), clear.fit.point.named()
+    model = clear.model.with_film(Film(setup.energy, [term, setup.free_form()]))
+    components, expected = errors_of_film(model, start, BESIDE_CLEAR)
+    components = [x._replace(most=0.0) for x in components]
+    prior = first_prior(model, [*term.components(), *components], expected)
+    measurement = replace(clear.measurement, model=model)
+    return replace(
+        clear, measurement=measurement, fit=fit_from(measurement, prior, start, 15, clear.fit.weights)
+    )
+
+
+def able_to_change(setup: Setup, solution: Calibration) -> Calibration:
+    """Unless the user named its kind, a film that starts clear may come to absorb."""
+    if setup.dispersion != "auto" or solution.model.film.kind != "clear":
+        return solution
+    term, fit = Clear(setup.energy), solution.fit
+    model = solution.model.with_film(Film(setup.energy, [term, setup.free_form()], kind="clear"))
+    measurement = replace(solution.measurement, model=model)
+    wider = fit_from(measurement, first_prior(model, term.components()), fit.point.named(), 1, fit.weights)
+    return replace(
+        solution, measurement=measurement, fit=replace(wider, deviance=fit.deviance, converged=fit.converged)
+    )
+
+
+def prior_of_lines(setup: Setup, model: Model, start: Mapping[str, Array]) -> Prior:
+    """For a film of unknown lines, with a free-form part beside them."""
+    components, expected = errors_of_film(model, start, BESIDE_LINES)
+    unseen = setup.free_form().unseen_absorption(model.whole.permittivity(model.layout.point(start)))
+    return first_prior(model, [*components, unseen], expected, 0.5)

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from reflectornn.arrays import Array
-from reflectornn.model.sample.omissions import Capped, SeenFromBehind, Uneven
+from reflectornn.model.sample.omissions import Capped, Uneven
 from reflectornn.model.sample.sample import Sample
 from reflectornn.model.sample.stated import StatedStack
+from reflectornn.optics.view import TRANSMITTANCE
 from reflectornn.retrieval.setup import Setup
 
 BACK_SIDE_LOST = 0.5  # from this NA on, the back side of a slide is too far out of focus to be collected
@@ -22,9 +23,11 @@ class Omission(NamedTuple):
 
 
 NOTHING = Omission("", lambda sample: sample, 0.0, False)
-BACK_SIDE = Omission("light from the substrate's back side", SeenFromBehind, 0.0, False)
+BACK_SIDE = Omission(
+    "light from the substrate's back side", lambda sample: sample.but(back_side=True), 0.0, False
+)
 UNEVEN = Omission("a spread of thickness within the spot", Uneven, 4.0, False)
-OBLIQUE = Omission("oblique light", lambda sample: sample.on(sample.stack, tilted=True), 5.0, True)
+OBLIQUE = Omission("oblique light", lambda sample: sample.but(tilted=True), 5.0, True)
 CAP = Omission("a thin clear layer on top", Capped, 7.0, True)
 
 
@@ -33,9 +36,16 @@ def possible_omissions(setup: Setup, index: Array, nm: float) -> list[Omission]:
     stack, na = setup.stack, setup.na or 0.0
     assert stack is not None
     possible = {
-        BACK_SIDE: stack.has_clear_substrate and stack.tabulated.backside is None and na < BACK_SIDE_LOST,
+        BACK_SIDE: back_side_is_unknown(setup),
         UNEVEN: (index.real * nm / setup.wavelength).max() > FRINGED,
-        OBLIQUE: na <= PROBE_NA and stack.immersion.max() == 1,
+        OBLIQUE: na <= PROBE_NA and stack.immersion.max() == 1 and not stack.view.angle,
         CAP: not stack.is_covered,
     }
     return [omission for omission, holds in possible.items() if holds]
+
+
+def back_side_is_unknown(setup: Setup) -> bool:
+    stack = setup.stack
+    if stack is None or stack.backside is not None or stack.view.measured == TRANSMITTANCE:
+        return False
+    return stack.has_back_side and (bool(stack.thick) or (setup.na or 0.0) < BACK_SIDE_LOST)

@@ -71,7 +71,7 @@ class Start(Estimator):
             "film": self.model.film.kind if self.method in ("hybrid", "physics") else None,
             "rival": calibration.passed_over or None,
             "unstated": "; ".join(filter(None, dict.fromkeys([calibration.omission.name, *mishaps]))) or None,
-            "stack_checked": has_baseline or BARE in calibration.measurement.frame,
+            "stack_checked": has_baseline or len(calibration.measurement.frame) > 1,
             "baseline_prior": self.prior_deviation() if has_baseline else None,
         }
 

@@ -16,7 +16,7 @@ from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.thickness import ROUGH
 from reflectornn.retrieval.budget.trust import over_highest_index, rms
 from reflectornn.retrieval.calibration.calibration import Calibration, needs_large_flaws
-from reflectornn.retrieval.calibration.candidates import Candidates
+from reflectornn.retrieval.calibration.candidates import Candidates, able_to_change
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.tracking.steps import deviance_of_later
 
@@ -40,18 +40,16 @@ OTHER_FILM = 0.03  # of n
 def calibrate_without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[Frame]) -> Calibration:
     """`witnesses` are the states that follow, if they are known yet. They tell rival films apart."""
     search = Candidates(setup, frame)
-    solutions = sorted(
-        search.all(), key=lambda x: x.deviance + _handicap(x) + _implausibility(setup, x.index)
-    )
+    solutions = sorted(search.all(), key=lambda x: x.deviance + handicap(x) + implausibility(setup, x.index))
     clear = next((x for x in solutions if x.model.film.kind == "clear"), None)
     solutions = [x for x in solutions[:FINALISTS] if x.deviance <= solutions[0].deviance + WORTH_FOLLOWING]
-    solutions = [search.able_to_change(replace(x, fit=finished(x.measurement, x.fit))) for x in solutions]
+    solutions = [able_to_change(setup, replace(x, fit=finished(x.measurement, x.fit))) for x in solutions]
     deviances = np.array([x.deviance for x in solutions])
     if len(solutions) > 1:
         deviances += [WITNESS_WEIGHT * deviance_of_later(x.model, x.fit, witnesses) for x in solutions]
     unpriced = deviances.copy()
-    deviances += [BEYOND_SEARCH * search.is_beyond(x) + _implausibility(setup, x.index) for x in solutions]
-    priced = deviances + [_handicap(x) for x in solutions]
+    deviances += [BEYOND_SEARCH * search.is_beyond(x) + implausibility(setup, x.index) for x in solutions]
+    priced = deviances + [handicap(x) for x in solutions]
     chosen = solutions[priced.argmin()]
     if chosen.model.film.kind == "clear":  # its few unknowns leave no slack
         fits_better = deviances < deviances[priced.argmin()] - AS_GOOD
@@ -111,7 +109,7 @@ def _passed_over(chosen: Calibration, solutions: Sequence[Calibration], behind: 
     return ""
 
 
-def _implausibility(setup: Setup, index: Array) -> float:
+def implausibility(setup: Setup, index: Array) -> float:
     """The deviance of a film whose n is higher or lower than that of real ones."""
     return (
         _porosity(index)
@@ -128,7 +126,7 @@ def _porosity(index: Array) -> float:
     return (max(np.log((LIGHTEST_SOLID - 1) / lightest), 0) / POROSITY_SPREAD) ** 2
 
 
-def _handicap(solution: Calibration) -> float:
+def handicap(solution: Calibration) -> float:
     """What a solution must gain in deviance for all that it assumes."""
     fit, total = solution.fit, HANDICAPS[solution.model.film.kind]
     if lines.LINES in solution.model.layout:

@@ -17,7 +17,8 @@ class Screen:
     """It compares reflectances with one channel's spectrum, in bins of odd length at each of `starts`.
 
     The instrument is held at `point`, but for its gain, colour and stray light, which are taken to first
-    order. `roughness` is the share of the signal by which a right candidate may still miss.
+    order. A bin with no pixel counts for nothing. `roughness` is the share of the signal by which a right
+    candidate may still miss.
 
     In a ratio, stray light scales the contrast. To first order it could stand in for the whole of it, and
     so for `any_film` that is flexible, it is held to a small share of R0.
@@ -37,7 +38,11 @@ class Screen:
             measurement.frame[channel],
             measurement.model.channels[channel],
         )
-        lengths = (np.diff(starts, append=len(spectrum.values)) - 1) // 2 * 2 + 1
+        sizes, self._view = np.diff(starts, append=len(spectrum.values)), seen.view
+        lengths, starts = (
+            np.maximum((sizes - 1) // 2 * 2 + 1, 1),
+            np.minimum(starts, len(spectrum.values) - 1),
+        )
         self.pixels = pixels = starts + lengths // 2
         total = np.r_[0, np.cumsum(spectrum.values / seen.exposure.factor(point))]
         self._values = (total[starts + lengths] - total[starts]) / lengths
@@ -47,7 +52,7 @@ class Screen:
         )
         self.is_ratio = seen.observable is Observable.RATIO
         self._bare = model.sample.reflect(point, None).reflectance[pixels] if self.is_ratio else 0.0
-        self._weight = 1 / np.hypot(
+        self._weight = (sizes > 0) / np.hypot(
             spectrum.noise[pixels] / np.sqrt(lengths), roughness * abs(self._values).mean()
         )
         by_stray = (1 - self._values) * self._factor(self._bare) if self.is_ratio else np.ones(len(pixels))
@@ -59,12 +64,16 @@ class Screen:
         ways = [self._values * (1.0 if self._free_scale else GAIN_SPREAD), stray * by_stray]
         if BARE not in measurement.frame:
             ways += list(COLOUR_SPREAD * self._values * seen.exposure.shapes[pixels, :2].T)
+        if seen.exposure.exact:
+            ways = [stray * by_stray]
         self._ways, sizes, _ = np.linalg.svd(np.transpose(ways * self._weight), full_matrices=False)
         self._forgiven = (1 - 1 / np.hypot(1, sizes))[:, None] * self._ways.T
 
     def residual(self, reflectance: Array, bare: Array | None = None) -> tuple[Array, Array]:
         """In units of the noise; and the factor that puts a change of `reflectance` in those units."""
         factor = self._weight * self._factor(self._bare if bare is None else bare)
+        if self._view.is_ellipsometric:
+            return factor * self._view.apart(self._values, reflectance + self._stray), factor
         values, modelled = self._weight * self._values, factor * (reflectance + self._stray)
         if self._free_scale:
             scale = (modelled @ values / (np.vecdot(modelled, modelled) + 1e-30))[..., None]

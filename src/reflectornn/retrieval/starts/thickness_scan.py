@@ -47,7 +47,7 @@ class ThicknessScan:
             measurement, point, np.arange(0, pixels, -(-pixels // POINTS)), ROUGHNESS, channel
         )
         self._stack = stack = sample.refined(point).at(self._screen.pixels)
-        self._cone = stack.cone(sample.aperture(point), 1)
+        self._cone = sample.cone(point, stack, 1)
         self._point, self._layers, self._at = point, sample.thicknesses, stack.film_at or 0
         self._factors = (
             [(1 + spread * x, y) for x, y in zip(NODES, NODE_WEIGHTS, strict=True)] if spread else [(1, 1)]
@@ -59,7 +59,7 @@ class ThicknessScan:
         """The likeliest fringes, the best first, for a film of this eps or for the bare stack."""
         film = None if eps is None else eps[self._screen.pixels]
         grids, indices = self._grids(None if film is None else float(np.sqrt(abs(film)).mean()))
-        rows, complete = _combinations(grids, MOST_CANDIDATES)
+        rows, complete = combinations(grids, MOST_CANDIDATES)
         misfits = self._misfits(film, rows)
         for at in [at for at, grid in enumerate(grids) if len(grid) > 1 and not complete] * SWEEPS:
             swept = np.repeat(rows[[misfits.argmin()]], len(grids[at]), 0)
@@ -74,7 +74,7 @@ class ThicknessScan:
         """The same for a clear film, whose index and dispersion are scanned too."""
         grids, indices = self._grids(None)
         top, found = term.energy.max(), []
-        for under in _combinations(grids, MOST_UNDER_A_CLEAR_FILM)[0]:
+        for under in combinations(grids, MOST_UNDER_A_CLEAR_FILM)[0]:
             for index in self._clear_indices():
                 nm = self._grid(self._at, index, least=3)
                 # Dispersion crowds the fringes at the blue end, and a thicker film shows it more finely.
@@ -139,13 +139,7 @@ class ThicknessScan:
             or (least == 1 and high - low < step and not isinstance(self._layers[at].nm, tuple))
         ):
             return np.array([self._stack.nm[at]])
-        knee = float(np.clip(step / (FINEST_RATIO - 1), low, high))
-        thin = np.geomspace(
-            max(low, knee / 300),
-            knee,
-            int(np.log(knee / max(low, knee / 300)) / np.log(FINEST_RATIO)) + least + 1,
-        )
-        return np.unique(np.r_[thin, np.linspace(knee, high, int((high - knee) / step) + 2)])
+        return thickness_grid((low, high), self._stack.wavelength[0], index, least)
 
     def _fringes(self, paths: Array) -> Array:
         return 2 * paths / self._stack.wavelength.mean()
@@ -179,7 +173,18 @@ class ThicknessScan:
         }
 
 
-def _combinations(grids: list[Array], most: int) -> tuple[Array, bool]:
+def thickness_grid(
+    ends: tuple[float, float], shortest: float, index: float, least: int = 1, fine: float = 1.0
+) -> Array:
+    """Thicknesses that miss no fringe at the `shortest` wavelength, in steps `fine` times the usual."""
+    (low, high), step, ratio = ends, fine * shortest / (2 * index * STEPS_A_FRINGE), FINEST_RATIO**fine
+    knee = float(np.clip(step / (ratio - 1), low, high))
+    thinnest = max(low, knee / 300)
+    thin = np.geomspace(thinnest, knee, int(np.log(knee / thinnest) / np.log(ratio)) + least + 1)
+    return np.unique(np.r_[thin, np.linspace(knee, high, int((high - knee) / step) + 2)])
+
+
+def combinations(grids: list[Array], most: int) -> tuple[Array, bool]:
     """All of them if they are few enough, or else a sample that starts with the middle one; and which."""
     sizes = np.array([len(grid) for grid in grids])
     if complete := math.prod(sizes.tolist()) <= most:

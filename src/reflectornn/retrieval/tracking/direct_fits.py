@@ -8,7 +8,6 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.filter import AT_REST, Belief
 from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.solver import Fit, finished, infer
-from reflectornn.model.channel import BARE
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.sample import THICKNESS
@@ -85,7 +84,7 @@ class DirectFits:
 
     def _fit(self, measurement: Measurement, allowed: tuple[Mishap, ...], start: Point, lead: float) -> Fit:
         """`lead` raises the log weights of the film's change at first."""
-        prior = self._start.step_prior(self._start.step.track, Stride(), AT_REST, BARE in measurement.frame)
+        prior = self._start.step_prior(self._start.step.track, Stride(), AT_REST, measurement.frame)
         prior, weights = mishaps.over_a_run(prior, allowed, start)
         weights = np.minimum(weights + lead * prior.members(CHANGE), [x.most for x in prior.components])
         fit = infer(measurement, prior, start.vector, ITERATIONS, weights)

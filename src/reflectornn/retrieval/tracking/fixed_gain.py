@@ -58,7 +58,7 @@ class FixedGain:
     @classmethod
     def of(cls, start: Start, step: Step, estimate: Estimate) -> "FixedGain":
         model, pixels, track = start.model, len(estimate.index), step.track
-        prior = start.step_prior(track, track.stride, AT_REST, False)
+        prior = start.step_prior(track, track.stride, AT_REST, [SPECTRUM])
         family = prior.members(CHANGE)
         weights = prior.centre + family * max(2 * np.log(AHEAD), STILLEST - prior.centre[family].max())
         weights[[x.name == steps.OFF_PACE for x in prior.components]] = 2 * np.log(AHEAD / steps.PACE_SPREAD)

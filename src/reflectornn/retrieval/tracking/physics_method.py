@@ -9,7 +9,6 @@ from reflectornn.estimation import filter
 from reflectornn.estimation.filter import Transition
 from reflectornn.estimation.prior import Prior
 from reflectornn.estimation.solver import Fit, finished, infer
-from reflectornn.model.channel import BARE
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.instrument.exposure import FLICKER, GAIN
 from reflectornn.model.measurement import Frame, Measurement
@@ -68,7 +67,9 @@ class PhysicsFollower(Follower):
         if self.step is not before:
             self._fitted += 1
             self._course = self._course.moved(stimulus, self._frames, self.step.track.stride.rate)
-            may_reuse = self._fitted >= FITS_BEFORE_REUSE and self._longest_stride > 1
+            # The reused gain is that of one spectrum of an intensity.
+            is_alone = not (frame.keys() & self.model.others.keys() or self.model.main.exposure.exact)
+            may_reuse = self._fitted >= FITS_BEFORE_REUSE and self._longest_stride > 1 and is_alone
             slow = is_slow(earlier.index, estimate.index, self._frames)
             self._fixed_gain = FixedGain.of(self.start, self.step, estimate) if may_reuse and slow else None
             self._frames, self._last_frames = 1, self._frames
@@ -120,7 +121,7 @@ class PhysicsFollower(Follower):
     def _next_step(self, measurement: Measurement, stride: Stride) -> tuple[Step, Array | None]:
         film, track = self.model.film, self.step.track
         pace = track.pace(stride)
-        prior = self.start.step_prior(track, stride, pace, BARE in measurement.frame)
+        prior = self.start.step_prior(track, stride, pace, measurement.frame)
         fits = [infer(measurement, prior, prior.mean, ITERATIONS)]
         memory = None
         if self.start.proposer is not None and not track.mishaps:

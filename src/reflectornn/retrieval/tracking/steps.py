@@ -1,6 +1,6 @@
 """The prior of one step: what is expected to repeat, and the variance components of all that may be new."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from reflectornn.estimation.filter import Belief, Pace, Transition
 from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.prior import RARE, Component, Prior, independent
 from reflectornn.estimation.solver import Fit, infer
-from reflectornn.model.channel import BARE, SPECTRUM
+from reflectornn.model.channel import SPECTRUM
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.dispersion.free_form import NEW_LINE
 from reflectornn.model.instrument.chain import STRAY, STRAY_DRIFTS
@@ -89,8 +89,9 @@ class Step:
 
 
 def step_prior(
-    model: Model, track: Track, stride: Stride, pace: Pace, with_bare: bool, swells: bool = False
+    model: Model, track: Track, stride: Stride, pace: Pace, seen: Collection[str], swells: bool = False
 ) -> Prior:
+    """`seen` names the channels of its frame."""
     point, step = track.belief.point, track.last_step(model)
     last = model.layout.at(track.belief.last_step / track.stride.rate) if track.steps else None
     driven = [*model.film.changes(point, last), *_swelling(point, swells)]
@@ -103,14 +104,7 @@ def step_prior(
         if stride.rate**2 == 1
         else [x._replace(covariance=x.covariance * stride.rate**2) for x in driven]
     )
-    components += [
-        *model.main.exposure.changes(),
-        model.main.exposure.drift(with_bare),
-        *model.instrument.drift(),
-        *(x.component(point) for x in track.mishaps),
-    ]
-    if with_bare:
-        components += [*model.channels[BARE].exposure.changes(), *model.sample.drift()]
+    components += [*model.changes(seen), *(x.component(point) for x in track.mishaps)]
     return Prior(
         model.layout, *filter.predict(track.belief, pace), components, track.log_weights, track.weights_known
     )
@@ -160,7 +154,7 @@ def after(track: Track, stride: Stride, transition: Transition) -> Track:
     for name in weights.keys() & {*CREEPING, *(x.name for x in track.mishaps)}:
         weights[name] += first
     weights.pop(NEW_LINE, None)
-    weights[GAIN] = min(weights[GAIN], LIVELIEST_LAMP)
+    weights[GAIN] = min(weights.get(GAIN, 0.0), LIVELIEST_LAMP)
     repeated = track.steadiness * transition.pace.driven / track.pace(stride).driven
     steadiness = max((track.steadiness + float(np.clip(repeated, 0, PACE))) / 2, 1e-3)
     return Track(
@@ -174,7 +168,7 @@ def deviance_of_later(model: Model, fit: Fit, frames: Sequence[Frame]) -> float:
         return 0.0
     track, stride, total = Track.at_rest(fit, fit.covariance), Stride(), 0.0
     for frame in frames:
-        prior = step_prior(model, track, stride, track.pace(stride), False)
+        prior = step_prior(model, track, stride, track.pace(stride), [SPECTRUM])
         fit = infer(Measurement(model, {SPECTRUM: frame[SPECTRUM]}), prior, prior.mean, 12)
         if fit.factors is None:
             return 1e12

@@ -1,0 +1,62 @@
+"""One channel's spectra, checked and cleaned, as frames."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reflectornn.api.inputs import Run
+from reflectornn.arrays import Array, as_numbers
+from reflectornn.errors import InputError
+from reflectornn.measurement.bad_pixels import MISSING, SPIKE
+from reflectornn.model.measurement import Frame
+from reflectornn.retrieval.budget.estimates import Estimate
+from reflectornn.retrieval.calibration.start import Start
+from reflectornn.retrieval.tracking.series import run_series
+
+
+class Series:
+    """`rows` and `bare` are `given` and `given_bare` without their spikes, once it is cleaned."""
+
+    def __init__(self, run: Run, spectra: ArrayLike, bare: ArrayLike | None) -> None:
+        self.run = run
+        self.rows = self.given = run.rows(spectra, "spectra")
+        self.bare = self.given_bare = run.bare_rows(bare, len(self.given))
+        run.check_noise(len(self.given))
+
+    def clean(self) -> None:
+        self.bare = None if self.given_bare is None else self.run.without_spikes(self.given_bare)
+        self.rows = self.run.without_spikes(self.given, self.bare)
+        self.run.check_level(self.rows, self.bare)
+
+    def bare_at(self, place: int) -> Array | None:
+        return None if self.bare is None else self.bare[place % len(self.bare)]
+
+    def frame_at(self, place: int) -> Frame:
+        fit_bare = self.bare is not None and len(self.bare) > 1
+        return self.run.frame(self.rows[place], self.bare_at(place), fit_bare, self.run.noise_at(place))
+
+    def followed(
+        self, start: Start, frame_at: Callable[[int], Frame], first: int, stimulus: Array | None
+    ) -> list[Estimate]:
+        course = np.full(len(self.rows), np.nan) if stimulus is None else stimulus
+        return [
+            replace(x, doubts=x.doubts or self.run.level_doubts(self.rows[place], self.bare_at(place)))
+            for place, x in sorted(dict(run_series(start, frame_at, first, course)).items())
+        ]
+
+    def left_out(self) -> dict[str, Array]:
+        """The pixels of the spectra that the fit could not use, by reason."""
+        pairs = (self.given, self.given_bare), (self.rows, self.bare)
+        missing, unused = (np.isnan(self.run.conversion.to_model(*pair)) for pair in pairs)
+        return {name: mask for name, mask in ((MISSING, missing), (SPIKE, unused & ~missing)) if mask.any()}
+
+
+def stimulus_of(given: ArrayLike | None, count: int) -> Array | None:
+    labels = None if given is None else as_numbers(given, "stimulus")
+    if labels is not None and labels.shape != (count,):
+        raise InputError(
+            f"stimulus must hold one number for each of the {count} states, but it has shape {labels.shape}."
+        )
+    return labels

@@ -1,0 +1,1 @@
+"""The starting state of a film that several channels see."""

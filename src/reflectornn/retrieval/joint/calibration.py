@@ -1,0 +1,55 @@
+"""The starting state from several channels: the simplest film that explains them all, and its rivals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reflectornn.estimation.solver import finished
+from reflectornn.retrieval.calibration.calibration import RIVAL_MARGIN, Calibration, or_with_faded_ends
+from reflectornn.retrieval.calibration.candidates import able_to_change
+from reflectornn.retrieval.calibration.with_baseline import ANOTHER_SAMPLE, EXACT_BY_CHANCE
+from reflectornn.retrieval.calibration.without_baseline import (
+    SLACK,
+    WORTH_FOLLOWING,
+    handicap,
+    implausibility,
+)
+from reflectornn.retrieval.joint.candidates import JointCandidates
+from reflectornn.retrieval.joint.looks import Look
+from reflectornn.retrieval.setup import Setup
+
+FINALISTS, FINALISTS_OF_MANY = 4, 2
+
+
+def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
+    """`film` is a setup on the film's wavelengths."""
+    search = JointCandidates(looks, film)
+    if film.baseline is not None:
+        return _with_baseline(search, film)
+
+    def price(solution: Calibration) -> float:
+        return solution.deviance + handicap(solution) + implausibility(looks[0].setup, solution.index)
+
+    solutions = sorted(search.without_baseline(), key=price)
+    if not solutions:
+        raise ArithmeticError("no film explains the channels")
+    solutions = [x for x in solutions[:FINALISTS] if price(x) <= price(solutions[0]) + WORTH_FOLLOWING]
+    if len(solutions[0].model.members) + 1 < len(looks):
+        solutions = [search.with_all_channels(x) for x in solutions[:FINALISTS_OF_MANY]]
+    chosen, *rivals = sorted(map(_finished, solutions), key=price)
+    odds = np.exp([(price(chosen) - price(x)) / SLACK for x in rivals])
+    return able_to_change(film, chosen.among(rivals, odds))
+
+
+def _with_baseline(search: JointCandidates, film: Setup) -> Calibration:
+    good, borrowed = (_finished(search.with_all_channels(x)) for x in search.with_baseline())
+    good = replace(good, fit=good.fit.handicapped(EXACT_BY_CHANCE * film.is_borrowed))
+    best, rival = sorted([good, borrowed], key=lambda x: x.deviance)
+    odds = np.exp([(best.deviance - rival.deviance) / RIVAL_MARGIN])
+    return (best.no_surer_than(ANOTHER_SAMPLE) if film.is_borrowed else best).among([rival], odds)
+
+
+def _finished(solution: Calibration) -> Calibration:
+    measurement = solution.measurement
+    return replace(solution, fit=finished(measurement, or_with_faded_ends(measurement, solution.fit)))
