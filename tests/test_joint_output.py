@@ -22,6 +22,8 @@ from reflectornn.output.channel_figure import shown_channels
 from reflectornn.output.folder import reserving, result_files
 from reflectornn.output.netcdf import write_netcdf
 from reflectornn.output.pictures import draw
+from reflectornn.retrieval.result import Parameter
+from reflectornn.retrieval.summary import parameter_lines
 
 W = planted.WAVELENGTH
 TEXT = "=<script>a/b $^$ 雲母"
@@ -74,7 +76,6 @@ def ellipsometer():
 def joint():
     axis, result = np.linspace(450, 700, 90), plain()
     slanted = planted.by_tmm(axis, [(planted.film(0, axis), 40), ("SiO2", 287)], "Si", "p", 45)
-    slanted[7] = np.nan
     channels = [
         channel("1", W, result.fit, spectra=result.spectra, bare=result.bare, na=0.0, sample=""),
         channel(
@@ -89,6 +90,7 @@ def joint():
         ),
         *ellipsometer(),
     ]
+    channels[1].spectra[0, [7, 50]] = np.nan, 0.9  # a gap and a spike
     return replace(result, channels=channels)
 
 
@@ -192,12 +194,13 @@ def test_a_plain_result_removes_the_table_of_a_joint_one_but_not_a_users_own(sav
 def test_the_report_names_the_channel_that_disagrees(saved):
     page = (saved / "report.html").read_text("utf-8")
     assert "<script" not in page
-    (marked,) = re.findall('<tr class="marked">(.*)</tr>', page)
-    assert list(map(unescape, re.findall("<td>(.*?)</td>", marked)))[::2] == [
+    marked = "".join(re.findall('<tr class="marked">(.*)</tr>', page))
+    cells = [unescape(x) for x in re.findall("<td.*?>(.*?)</td>", marked)]
+    assert cells[::2] == [
         f"2 ({TEXT})",
         "reflectance, at 45°, p-polarised",
-        "35.50 +- 0.25",
-        ODD,
+        "35.50\xa0±\xa00.25",
+        f"Disagrees. {ODD}",
     ]
     assert 'alt="Each channel against its fit"' in page
     assert "isotropic film" in page
@@ -218,7 +221,7 @@ def test_of_very_many_channels_the_worst_are_shown():
     channels[150] = replace(channels[150], disagreement=ODD)
     channels[199] = replace(channels[199], fit=channels[199].fit + 0.05)
     channels[:100] = [replace(x, fit=x.spectra) for x in channels[:100]]
-    shown = [channels.index(x) for x in shown_channels(replace(plain(), channels=channels))]
+    shown = [int(x.sample[1:]) for x in shown_channels(replace(plain(), channels=channels))]
     assert (len(shown), shown[0] >= 100, 150 in shown, shown[-1]) == (48, True, True, 199)
 
 
@@ -232,10 +235,65 @@ def test_the_command_draws_the_channels_with_names_as_text(saved, tmp_path):
 def test_the_summary_gives_each_sample_and_who_disagrees(capsys):
     print_summary(replace(joint(), settings=joint().settings | {"preparation": []}))
     for words in (capsys.readouterr().out, unescape(re.sub("</th><td.*?>", ": ", joint()._repr_html_()))):
-        assert "Channels: 4, of 3 samples (reflectance, psi, delta)" in words
+        assert "Channels: 4, on 3 samples (reflectance, psi, delta)" in words
         assert f"{TEXT}: 35.50 +- 0.25 nm; thin: 3.50 +- 0.25 nm" in words
         assert f"Channel 2 ({TEXT}) disagrees: {ODD}" in words
     assert "<script" not in joint()._repr_html_()
+
+
+def test_hundreds_of_parameters_take_a_few_lines():
+    many = {
+        f"channel {at} {name}": Parameter.of(np.full(5, at / 100), np.full(5, 0.01), unit, 0)
+        for at in range(2, 201)
+        for name, unit in (("gain", ""), ("film thickness", "nm"))
+    }
+    result = replace(joint(), parameters=plain().parameters | many)
+    lines = parameter_lines(result)
+    assert lines[1:] == [
+        *parameter_lines(plain()),
+        "  gain, in 199 more: 0.02 to 2",
+        "  film thickness, in 199 more: 0.02 to 2 nm",
+    ]
+    assert len(flakes(200)._repr_html_()) < 2 * len(plain()._repr_html_())
+
+
+def test_a_joint_retrieval_is_drawn_as_measured_and_can_be_run_again_from_its_file(tmp_path):
+    axis, run = np.linspace(450, 750, 50), planted.run()
+    other = planted.noisy([planted.by_tmm(axis, [(planted.film(0, axis), 12), ("SiO2", 287)], "Si", "s", 40)])
+    channels = [
+        rr.Channel(axis, other, stack="film 12 / SiO2 287 / Si", angle=40, polarisation="s"),
+        rr.Channel(W[::2], run.spectra[:2, ::2], stack=planted.STACK, na=0),
+    ]
+    write_netcdf(
+        result := rr.retrieve_joint(channels, baseline=run.hidden["baseline"]), tmp_path / "result.nc"
+    )
+    assert_same((reopened := rr.load(tmp_path)).channels, result.channels, rr.ChannelResult)
+    assert rr.retrieve_joint(channels_of(reopened), baseline=run.hidden["baseline"]).n == pytest.approx(
+        result.n
+    )
+    spectra = draw(reopened, "fit").axes[0]
+    assert spectra.get_title().endswith("Channel 2 (R)")
+    assert np.array_equal(spectra.lines[2].get_xydata(), np.c_[W, run.spectra[1]][::2])
+
+
+@pytest.mark.parametrize("quantity", ["reflectance", "transmittance"])
+def test_the_sensitivity_map_keeps_the_light_of_its_result(quantity):
+    axis = W[::6]
+    spectra = planted.noisy(
+        [
+            [
+                tmm.coh_tmm("p", [1, planted.film(step, w), 1.5], [np.inf, 25, np.inf], np.radians(50), w)[
+                    quantity[0].upper()
+                ]
+                for w in axis
+            ]
+            for step in (0, 0.3)
+        ]
+    )
+    light = {"quantity": quantity, "angle": 50, "polarisation": "p", "stack": "film 25 / 1.5; backside 0"}
+    found = rr.sensitivity(rr.retrieve(axis, spectra, baseline=planted.film(0, axis), **light))
+    assert found.n == pytest.approx(planted.film(0.3, axis).real, rel=0.01)
+    assert quantity.capitalize() in [x.get_ylabel() for x in draw(found).axes]
 
 
 def test_the_analyses_do_not_depend_on_where_delta_wraps():

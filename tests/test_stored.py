@@ -56,6 +56,14 @@ def test_a_result_of_version_5():
     assert (result.settings["quantity"], result.stack.backside) == ("(R0-R)/R0", None)
 
 
+def test_a_joint_result_of_version_5():
+    series, delta = rr.load(STORED / "result-5-joint.nc").channels
+    assert (series.spectra.shape, series.sample, series.noise) == ((2, 24), "é/1", None)
+    assert (delta.instrument, delta.angle, delta.noise[0, 0]) == ("M-2000", 70, 0.1)
+    film = planted.film(0, delta.wavelength)
+    assert rr.psi_delta(delta.wavelength, delta.stack, film, angle=70)[1] == pytest.approx(delta.spectra[0])
+
+
 def test_a_recording_and_an_experiment_of_version_1():
     options = read_experiment(STORED / "experiment-1.toml")
     assert options.pop("output") == STORED / "results"

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from reflectornn.analysis.bose_einstein import BoseEinstein, fit_bose_einstein
 from reflectornn.analysis.causality import KramersKronig, check_kramers_kronig
 from reflectornn.analysis.excitons import Excitons, find_excitons
-from reflectornn.analysis.residuals import continuous, difference
+from reflectornn.analysis.residuals import continuous, difference, measured_and_modelled
 from reflectornn.analysis.scores import Scores, score
 from reflectornn.analysis.sensitivity import MOST_POINTS, Correlation, Sensitivity, correlate, map_sensitivity
 from reflectornn.api.inputs import FEWEST_PIXELS
@@ -143,19 +143,10 @@ def correlation(results: Result | Iterable[Result]) -> Correlation:
     if len(shared) < 2:
         raise InputError("The results share no range of wavelengths.")
     shared = shared[:: (len(shared) - 1) // MOST_POINTS + 1]
-    quantity = results[0].settings["quantity"]
-    rows = [
-        [
-            np.interp(shared, x.wavelength, row)
-            for row in (continuous(np.where(np.isnan(measured), fit, measured), quantity), n)
-        ]
-        for x in results
-        for measured, fit, n in zip(x.used_spectra[x.trusted], x.fit[x.trusted], x.n[x.trusted], strict=True)
-    ]
-    spectra, n = np.swapaxes(rows, 0, 1)
-    if quantity == "delta":  # all on the branch nearest to their mean direction
+    spectra, n = np.concatenate([_trusted_on(shared, x) for x in results], axis=1)
+    if results[0].settings["quantity"] == "delta":  # all on the branch nearest to their mean direction
         middle = np.angle(np.exp(1j * np.radians(spectra)).sum(0), deg=True)
-        spectra = middle + difference(spectra, middle, quantity)
+        spectra = middle + difference(spectra, middle, "delta")
     return correlate(shared, spectra, n)
 
 
@@ -182,6 +173,15 @@ def scores(result: Result, truth: ArrayLike | Sequence[MaterialLike]) -> Scores:
             f"{len(result.wavelength)} wavelengths, but it has shape {true.shape}."
         )
     return score(result, scored, true[scored] if len(true) == len(states) else true)
+
+
+def _trusted_on(shared: Array, result: Result) -> Array:
+    """The spectra, with the fit in their gaps, and n: of shape (2, trusted state, wavelength)."""
+    (axis, used, fit), quantity = measured_and_modelled(result), result.settings["quantity"]
+    filled = np.where(np.isnan(used), fit, used)[result.trusted]
+    spectra = [np.interp(shared, axis, continuous(row, quantity)) for row in filled]
+    n = [np.interp(shared, result.wavelength, row) for row in result.n[result.trusted]]
+    return np.reshape([spectra, n], (2, -1, len(shared)))
 
 
 def _checked(result: object) -> Result:

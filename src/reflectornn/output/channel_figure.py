@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from reflectornn.analysis.residuals import misfit, residual_of
+from reflectornn.analysis.residuals import fitted_channels, misfit, residual_of
 from reflectornn.errors import InputError
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.output.choices import QUANTITY_LABELS
@@ -34,10 +34,10 @@ ALARM, ALARM_TINT = "#c00000", "#fff1ee"
 
 def shown_channels(result: Result) -> list[ChannelResult]:
     """In their own order. Of too many, those that disagree, and then those that fit worst."""
-    if len(result.channels) <= MOST_CHANNELS:
-        return result.channels
-    worst = sorted(result.channels, key=lambda x: (not x.disagreement, -misfit(x)))[:MOST_CHANNELS]
-    return [x for x in result.channels if x in worst]
+    if len(channels := fitted_channels(result)) <= MOST_CHANNELS:
+        return channels
+    worst = sorted(channels, key=lambda x: (not x.disagreement, -misfit(x)))[:MOST_CHANNELS]
+    return [x for x in channels if x in worst]
 
 
 def draw_channels(panels: "Panels", figure: Figure) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from reflectornn.analysis.residuals import residual_of, rms
+from reflectornn.analysis.residuals import fitted_channels, residual_of, rms
 from reflectornn.api.optics import sample_stack
 from reflectornn.arrays import Array
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
@@ -12,7 +12,7 @@ from reflectornn.optics.stack import thickness_text
 from reflectornn.retrieval.result import ChannelResult, Result
 from reflectornn.retrieval.summary import film_of, light, starting_thickness, with_deviation
 
-HEADS = ("Channel", "Stack", "Light", "Stated (nm)", "Fitted (nm)", "Residual (rms)", "Disagreement")
+HEADS = ("Channel", "Stack", "Light", "Stated (nm)", "Fitted (nm)", "Residual (rms)")
 
 
 def channel_rows(result: Result) -> list[tuple[str, ...]]:
@@ -24,16 +24,17 @@ def channel_rows(result: Result) -> list[tuple[str, ...]]:
             + (f", NA {x.na:g}" if x.na else "")
             + (f", on {x.instrument}" if x.instrument else ""),
             thickness_text(film_of(x.stack).nm),
-            with_deviation(*starting_thickness(result, x)),
+            with_deviation(*starting_thickness(result, x))
+            .replace(" ", "\N{NO-BREAK SPACE}")
+            .replace("+-", "±"),
             f"{rms(residual_of(x)):.2g}" + "°" * (x.quantity in ELLIPSOMETRIC),
-            x.disagreement,
         )
-        for x in result.channels
+        for x in fitted_channels(result)
     ]
 
 
 def channel_columns(result: Result) -> dict[str, Array]:
-    rows = [_cells(result, channel) for channel in result.channels]
+    rows = [_cells(result, channel) for channel in fitted_channels(result)]
     return {name: np.array([row[name] for row in rows], object) for name in rows[0]}
 
 

@@ -82,7 +82,8 @@ def _sources(result: Result) -> str:
     """Such as "reflectance and transmittance". Ratios, contrasts and counts are all of reflected light."""
     quantities = [x.quantity for x in result.channels] or [result.settings["quantity"]]
     kinds = {"transmittance": "transmittance"} | dict.fromkeys(ELLIPSOMETRIC, "ellipsometric")
-    return " and ".join(dict.fromkeys(kinds.get(x, "reflectance") for x in quantities))
+    *others, last = dict.fromkeys(kinds.get(x, "reflectance") for x in quantities)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _rows(columns: list[Array], separator: str, indent: str = "") -> str:

@@ -2,8 +2,9 @@
 
 import base64
 import io
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
+from itertools import zip_longest
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -35,13 +36,15 @@ def text(tag: str, words: str) -> str:
     return f"<{tag}>{escape(words)}</{tag}>"
 
 
-def table(heads: Sequence[str], rows: Iterable[Sequence[str]], marked: Collection[int] = ()) -> str:
-    """`marked` holds the numbers of the rows that should catch the eye."""
-
-    def line(tag: str, row: Sequence[str], is_marked: bool = False) -> str:
-        return ('<tr class="marked">' if is_marked else "<tr>") + "".join(text(tag, x) for x in row) + "</tr>"
-
-    lines = [line("th", heads)] * any(heads) + [line("td", row, at in marked) for at, row in enumerate(rows)]
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]], warnings: Iterable[str] = ()) -> str:
+    """A row that has a warning is marked, and has that beneath it."""
+    lines = [f"<tr>{''.join(text('th', x) for x in heads)}</tr>"] * any(heads)
+    for row, warning in zip_longest(rows, warnings, fillvalue=""):
+        cells = "".join(text("td", x) for x in row)
+        beneath = f'<td colspan="{len(row)}">{escape(warning)}</td>'
+        lines += (
+            [f'<tr class="marked">{x}</tr>' for x in (cells, beneath)] if warning else [f"<tr>{cells}</tr>"]
+        )
     return "<table>" + "\n".join(lines) + "</table>"
 
 

@@ -2,28 +2,31 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from reflectornn.analysis.excitons import find_excitons
-from reflectornn.analysis.residuals import difference, rms
+from reflectornn.analysis.residuals import difference, measured_and_modelled, rms
 from reflectornn.measurement.bad_pixels import in_words
 from reflectornn.output import html
 from reflectornn.output.channel_table import HEADS, channel_rows
 from reflectornn.output.pictures import draw
 from reflectornn.retrieval.result import Result
 from reflectornn.retrieval.summary import (
+    OF_ANOTHER_CHANNEL,
     assumes_isotropy,
     budget_rows,
     doubts,
     facts,
     film_of,
+    followed,
     parameter_rows,
 )
 
-MOST_EXCITON_STATES, MOST_LISTED_STATES = 100, 500
+MOST_EXCITON_STATES, MOST_LISTED_STATES, MOST_OPEN_CHANNELS = 100, 500, 12
 IN_PLANE = (
     "n and k are in-plane: light near normal incidence hardly sees the index along a layered crystal's axis."
 )
@@ -34,9 +37,10 @@ ISOTROPIC = (
 )
 OF_CHANNELS = (
     "All channels share one n and k. Thicknesses are the film's, in the starting state, with one deviation. "
-    "Residuals are in each channel's own units. The other pictures, and the sheet conductivity, are for the "
-    "first channel's wavelengths and thickness."
+    "Residuals are in each channel's own units, without the spikes that the fit leaves out. n and k are "
+    "shown on the first channel's wavelengths, and the sheet conductivity is for its thickness."
 )
+OUTVOTED = "No state is doubted: some channels disagree, but the rest outweigh them."
 HOW_TO_READ = (
     "For a monolayer, only thickness x (eps - 1) is measured, so n and k depend on the thickness that was "
     "assumed, while the sheet conductivity does not.",
@@ -74,23 +78,25 @@ def _pieces(result: Result, axis: str) -> Iterator[str]:
     yield (
         html.table(("States", "Why they are not trusted"), found)
         if found
-        else html.text("p", "No check raised a doubt.")
+        else html.text(
+            "p", OUTVOTED if any(x.disagreement for x in result.channels) else "No check raised a doubt."
+        )
     )
     if result.channels:
-        yield from _channels(result, axis)
+        yield from _channels(result)
     if causes := budget_rows(result):
         yield html.text("h2", "The largest causes of error") + html.text("p", OF_BUDGET)
         yield html.table(
             ("Cause", "In the starting state", "At most", "What it holds"),
             [(*row, CAUSES.get(row[0], "")) for row in causes],
         )
-    if rows := parameter_rows(result):
-        yield html.text("h2", "What was fitted") + html.text("p", OF_PARAMETERS)
-        yield html.table(("Quantity", "In the starting state", "Over the run"), rows)
+    if result.parameters:
+        yield from _parameters(result)
     yield html.text("h2", "How to read this")
     direction = ISOTROPIC if assumes_isotropy(result) else UNIAXIAL if _is_uniaxial(result) else IN_PLANE
     yield from (html.text("p", words) for words in (direction, *HOW_TO_READ))
     sections = {"fit": "Data against fit", "nk": "n and k, with 95% bands"}
+    sections |= {"channels": "Each channel against its fit"} if result.channels else {}
     sections |= {"change": "The change against the stimulus"} if len(result.n) > 1 else {}
     for kind, title in (sections | {"eps": "Permittivity", "conductivity": "Sheet conductivity"}).items():
         yield html.text("h2", title) + html.picture(draw(result, kind, axis), title)
@@ -116,11 +122,29 @@ def _is_uniaxial(result: Result) -> bool:
     return result.stack is not None and film_of(result.stack).axial is not None
 
 
-def _channels(result: Result, axis: str) -> Iterator[str]:
+def _channels(result: Result) -> Iterator[str]:
     yield html.text("h2", "Channels") + html.text("p", OF_CHANNELS)
-    odd = [at for at, channel in enumerate(result.channels) if channel.disagreement]
-    yield html.table(HEADS, channel_rows(result), marked=odd)
-    yield html.picture(draw(result, "channels", axis), "Each channel against its fit")
+    rows, notes = (
+        channel_rows(result),
+        [x.disagreement and f"Disagrees. {x.disagreement}" for x in result.channels],
+    )
+    whole = html.table(HEADS, rows, notes)
+    if len(rows) > MOST_OPEN_CHANNELS:
+        whole = html.folded(f"All {len(rows)} channels", whole)
+        if any(notes):
+            yield html.table(HEADS, compress(rows, notes), filter(None, notes))
+    yield whole
+
+
+def _parameters(result: Result) -> Iterator[str]:
+    yield html.text("h2", "What was fitted") + html.text("p", OF_PARAMETERS)
+    heads, rows = ("Quantity", "In the starting state", "Over the run"), parameter_rows(result)
+    if others := [row for row in rows if OF_ANOTHER_CHANNEL.match(row[0])]:
+        yield html.text("p", f"These are of the film, and of channel {followed(result).name}.")
+    yield html.table(heads, [row for row in rows if not OF_ANOTHER_CHANNEL.match(row[0])])
+    if others:
+        title = f"What the other channels do not share with it ({len(others)})"
+        yield html.folded(title, html.table(heads, others))
 
 
 def _excitons(result: Result) -> Iterator[str]:
@@ -138,7 +162,7 @@ def _excitons(result: Result) -> Iterator[str]:
 
 def _states(result: Result) -> str:
     names = result.settings.get("state_names") or [""] * len(result.n)
-    residuals = rms(difference(result.used_spectra, result.fit, result.settings["quantity"]), 1)
+    residuals = rms(difference(*measured_and_modelled(result)[1:], result.settings["quantity"]), 1)
     rows = [
         (
             str(at),

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from reflectornn.analysis.residuals import difference
+from reflectornn.analysis.residuals import difference, measured_and_modelled
 from reflectornn.arrays import Array
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.optics.oscillators import HC
@@ -34,19 +34,21 @@ class Panels:
         return HC / wavelength if self._axis == "ev" else wavelength
 
     def fit(self, axes: Axes) -> None:
-        result, used = self.result, self.result.used_spectra
+        result, (wavelength, used, fit) = self.result, measured_and_modelled(self.result)
+        x = self.x_of(wavelength)
         for state in self.states.shown:
             line = self.states.line(state)
-            axes.plot(self.x, used[state], ".", color=line["color"], markersize=2, alpha=0.35)
-            axes.plot(*broken(self.x, result.fit[state], self._quantity), **line)
+            axes.plot(x, used[state], ".", color=line["color"], markersize=2, alpha=0.35)
+            axes.plot(*broken(x, fit[state], self._quantity), **line)
         axes.set_ylabel(", ".join([QUANTITY_LABELS[self._quantity], *tilt(result.settings)]))
         whose = f"\nChannel {shortened(followed(result).name, 40)}" if result.channels else ""
         axes.set_title(f"Measured (dots) and modelled (lines){whose}", parse_math=False)
 
     def residual(self, axes: Axes) -> None:
-        residual = difference(self.result.used_spectra, self.result.fit, self._quantity)
+        wavelength, used, fit = measured_and_modelled(self.result)
+        x, residual = self.x_of(wavelength), difference(used, fit, self._quantity)
         for state in self.states.shown:
-            axes.plot(self.x, residual[state], ".", color=self.states.line(state)["color"], markersize=2)
+            axes.plot(x, residual[state], ".", color=self.states.line(state)["color"], markersize=2)
         axes.set(ylabel="Measured - modelled" + " (°)" * (self._quantity in ELLIPSOMETRIC))
 
     def curves(self, axes: Axes, label: str, values: Array, std: Array, least: float = -np.inf) -> None:

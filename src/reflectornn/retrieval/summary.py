@@ -9,6 +9,7 @@ import numpy as np
 
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.optics.stack import Film, Stack
+from reflectornn.optics.view import TRANSMITTANCE
 
 if TYPE_CHECKING:
     from reflectornn.retrieval.result import ChannelResult, Result
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 MOST_RUNS, MOST_DOUBTS, MOST_SAMPLES, MOST_DISAGREEMENTS = 12, 8, 8, 4
 NEARLY_NORMAL = 15.0  # degrees; as much as a modest objective spans
 NARROWED, NEGLIGIBLE = 0.8, 0.05  # shares: of the baseline's first deviation; of the largest cause of error
+HEAD = re.compile(r"channel \d+|line \d+|layer \d+|stray light|colour|bare")  # of a parameter's name
+OF_ANOTHER_CHANNEL = re.compile(r"channel (\d+) (.+)", re.DOTALL)
 UNCHECKED = (
     "none: with no baseline and no bare reflectance, the film can take up a wrong layer. "
     "n and k hold only if the stack is right"
@@ -58,7 +61,8 @@ def assumes_isotropy(result: "Result") -> bool:
 
 def followed(result: "Result") -> "ChannelResult":
     """The channel whose spectra and fit are the result's own."""
-    return next((x for x in result.channels if len(x.spectra) == len(result.n)), result.channels[0])
+    wanted = len(result.n), result.settings["quantity"]
+    return next(x for x in result.channels if (len(x.spectra), x.quantity) == wanted)
 
 
 def starting_thickness(result: "Result", channel: "ChannelResult") -> tuple[float, float]:
@@ -86,10 +90,18 @@ def parameter_rows(result: "Result") -> list[tuple[str, str, str]]:
 def parameter_lines(result: "Result") -> list[str]:
     """For a terminal: those that share their first words, such as one line's, share a row."""
     rows: dict[str, list[str]] = {}
+    others = [found for name in result.parameters if (found := OF_ANOTHER_CHANNEL.match(name))]
+    are_many = len({x[1] for x in others}) > MOST_SAMPLES
     for name, value, _ in parameter_rows(result):
-        head = found[0] if (found := re.match(r"line \d+|layer \d+|stray light|colour|bare", name)) else name
-        rows.setdefault(head, []).append(f"{name.removeprefix(head)} {value}".strip())
-    return [f"  {head}: {'; '.join(values)}" for head, values in rows.items()]
+        if not (are_many and OF_ANOTHER_CHANNEL.match(name)):
+            head = found[0] if (found := HEAD.match(name)) else name
+            rows.setdefault(head, []).append(f"{name.removeprefix(head)} {value}".strip())
+    for what in dict.fromkeys(x[2] for x in others if are_many):
+        each = [result.parameters[x[0]] for x in others if x[2] == what]
+        low, high = min(x.value for x in each), max(x.value for x in each)
+        rows[f"{what}, in {len(each)} more"] = [f"{low:.4g} to {high:.4g} {each[0].unit}".strip()]
+    whose = [f"  (of channel {followed(result).name}, unless another is named)"] if others else []
+    return whose + [f"  {head}: {'; '.join(values)}" for head, values in rows.items()]
 
 
 def facts(result: "Result") -> list[tuple[str, str]]:
@@ -98,12 +110,11 @@ def facts(result: "Result") -> list[tuple[str, str]]:
     rows = [("Method", result.method + (f" (the network cannot serve: {unused})" if unused else ""))]
     if len(result.channels) > 1:
         rows.append(("Channels", _channels(result)))
-    else:
-        rows += [("Measured", light(settings))] * (
-            bool(tilt(settings)) or settings["quantity"] == "transmittance"
-        )
-        rows += [("Stack", settings["stack"])] * bool(settings["stack"])
-    rows += [("Baseline", settings["baseline"])] * bool(settings["baseline"])
+    elif tilt(settings) or settings["quantity"] == TRANSMITTANCE:
+        rows.append(("Measured", light(settings)))
+    is_one_sample = len(_samples(result)) < 2
+    named = ["stack"] * is_one_sample + ["baseline"]
+    rows += [(name.capitalize(), settings[name]) for name in named if settings[name]]
     if settings.get("stack_checked") is False:
         rows.append(("Check of the stack", UNCHECKED))
     if settings.get("baseline_prior") is not None:
@@ -138,9 +149,7 @@ def facts(result: "Result") -> list[tuple[str, str]]:
         )
     return [
         *rows,
-        ("Film thickness", thickness)
-        if len(_samples(result)) < 2
-        else ("Film thicknesses", _thicknesses(result)),
+        ("Film thickness", thickness) if is_one_sample else ("Film thicknesses", _thicknesses(result)),
         *_disagreements(result),
         ("Trusted", f"{result.trusted.sum()} of {len(result.trusted)} states"),
     ]
@@ -156,7 +165,7 @@ def _samples(result: "Result") -> list["ChannelResult"]:
 
 def _channels(result: "Result") -> str:
     quantities, samples = dict.fromkeys(x.quantity for x in result.channels), len(_samples(result))
-    return f"{len(result.channels)}, of {samples} sample{'s' * (samples > 1)} ({', '.join(quantities)})"
+    return f"{len(result.channels)}, on {samples} sample{'s' * (samples > 1)} ({', '.join(quantities)})"
 
 
 def _thicknesses(result: "Result") -> str:
@@ -166,8 +175,11 @@ def _thicknesses(result: "Result") -> str:
     if len(samples) > MOST_SAMPLES:
         nm, std = np.transpose(list(each.values()))
         words = f"{nm.min():.4g} to {nm.max():.4g} nm, typically +- {np.median(std):.2g}; see channels.csv"
-    if result.settings.get("vary_thickness") and result.thicknesses is not None:
-        words += f". In the run, {result.thicknesses.min():.4g}-{result.thicknesses.max():.4g} nm"
+    if result.settings.get("vary_thickness"):
+        own = followed(result)
+        words += (
+            f". In the run, channel {own.name} has {own.thicknesses.min():.4g}-{own.thicknesses.max():.4g} nm"
+        )
     return words
 
 
