@@ -76,8 +76,8 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
     first, settings = _checked(result).settings["baseline_state"], result.settings
     if result.channels:
         raise InputError(
-            "A sensitivity map reruns one series of spectra, but this is a joint result. Retrieve the "
-            "channel that holds the series on its own, with this result as its baseline, and map that."
+            "A sensitivity map reruns one series of spectra, but this is a joint result. If a channel holds "
+            "a series of R or T, retrieve it alone, with this result as its baseline, and map that."
         )
     state = _state_to_nudge(result, first, state)
     if model is None and settings["model"] and settings["model"] not in _shipped_commands():

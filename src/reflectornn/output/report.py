@@ -124,10 +124,8 @@ def _is_uniaxial(result: Result) -> bool:
 
 def _channels(result: Result) -> Iterator[str]:
     yield html.text("h2", "Channels") + html.text("p", OF_CHANNELS)
-    rows, notes = (
-        channel_rows(result),
-        [x.disagreement and f"Disagrees. {x.disagreement}" for x in result.channels],
-    )
+    rows = channel_rows(result)
+    notes = [x.disagreement and f"Disagrees. {x.disagreement}" for x in result.channels]
     whole = html.table(HEADS, rows, notes)
     if len(rows) > MOST_OPEN_CHANNELS:
         whole = html.folded(f"All {len(rows)} channels", whole)
