@@ -10,9 +10,10 @@ from reflectornn.measurement.quantities import CONTRASTS
 from reflectornn.model.measurement import Frame
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.start import Start
+from reflectornn.retrieval.calibration.without_baseline import MANY_LINES
 
 CORRECTED, FAR_LESS = 0.04, 0.3  # a share of the baseline; a share of that
-MANY_LINES, FAR_LIKELIER = 7, 30.0  # the second in deviance
+FAR_LIKELIER = 30.0  # in deviance
 NEGATED = "(R0-R)/R0"
 
 

@@ -34,6 +34,11 @@ class View:
     def is_ellipsometric(self) -> bool:
         return self.measured in DEGREES
 
+    @property
+    def is_beam(self) -> bool:
+        """Whether it is taken as in a spectrophotometer, with no objective to refocus or to add stray light."""
+        return bool(self.angle) or self.measured == TRANSMITTANCE
+
     def apart(self, values: Array, others: Array) -> Array:
         """Their difference; for delta, the short way round."""
         difference = values - others

@@ -24,6 +24,7 @@ from reflectornn.optics.stack import is_range
 from reflectornn.optics.view import REFLECTANCE, View
 
 WRONGEST_DARK = 0.1  # of R0
+BEAM_STRAY = 0.006  # with no objective, there is seldom more stray light
 SHARP_NM = 1.0  # a resolution that the network's own pixels would hide
 
 
@@ -73,10 +74,11 @@ class Setup:
             else DEEPEST
         )
         view, unchecked = self.view, self.baseline is None and BARE not in frame
+        darkest = min(self._darkest(frame), BEAM_STRAY if view.is_beam else np.inf)
         instrument = (
             Ellipsometer(wavelength, spectrometer, view.measured)
             if view.is_ellipsometric
-            else Instrument(wavelength, spectrometer, self._darkest(frame), deepest, unchecked)
+            else Instrument(wavelength, spectrometer, darkest, deepest, unchecked)
         )
         observed = {
             SPECTRUM: ("", Observable.RATIO if self.relative else Observable.ABSOLUTE),
@@ -87,7 +89,7 @@ class Setup:
                 sample,
                 observable,
                 instrument,
-                Exposure(wavelength, prefix, self.relative, self.free_scale, view.is_ellipsometric),
+                Exposure(wavelength, prefix, self.relative, self.free_scale, view),
                 view,
             )
             for name, (prefix, observable) in observed.items()

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
-from reflectornn.estimation.prior import Component
+from reflectornn.estimation.prior import Component, independent
 from reflectornn.model.dispersion.film import SHIFT, FilmState, applied, change
 from reflectornn.optics.kramers_kronig import kramers_kronig
 from reflectornn.optics.oscillators import drude
@@ -83,6 +83,37 @@ class FreeForm:
         broad, narrow = size * (0.5 + 0.5 * over), np.full(len(over), 0.12 * size)
         of_splines = self._covariance(broad, 0.3 * span) + self._covariance(narrow, 0.04 * span)
         return block_diag(of_splines, (0.3 * size) ** 2, size**2 * np.eye(len(CARRIER_DAMPINGS)))
+
+    def like(self, rough: Array) -> list[Component]:
+        """For a film that is all splines. A rough eps says only where it absorbs, and where it has detail."""
+        energy, span, size = self.energy[::-1], np.ptp(self.energy), abs(rough).mean()
+        absorption = np.interp(np.linspace(energy[0], energy[-1], 200), energy, rough.imag[::-1].clip(0))
+        smooth, places = gaussian_filter1d(absorption, 8), (self.centres - energy[0]) / span * 199
+        level, detail = (
+            np.interp(places, np.arange(200), x)
+            for x in (smooth, gaussian_filter1d(abs(absorption - smooth), 5))
+        )
+        over, inside = 1 - np.exp(-(self.centres / energy[-1] - 1).clip(0) / 0.1), abs(places - 100) < 105
+        sizes = {
+            "broad absorption": (level + 0.005 * size, 0.5),
+            "absorption above": (size * over, 0.4 * energy[-1] / span),
+            "bands": (0.1 * level + 0.001 * size, 0.08),
+            "peaks": (detail * inside, 0.04),
+            "sharp peaks": (0.2 * detail * inside, 0.012),
+        }
+        carriers = (0.1 * size + max(-rough.real[-1], 0)) ** 2 * np.eye(len(CARRIER_DAMPINGS))
+        return [
+            *(
+                Component(name, (SPLINES,), self._covariance(x, y * span), 1.0)
+                for name, (x, y) in sizes.items()
+            ),
+            independent(BACKGROUND, BACKGROUND, 1 + 0.3 * size, 0.5),
+            Component(CARRIERS, (CARRIERS,), carriers, 4.0),
+        ]
+
+    def unknowns_for(self, eps: Array) -> dict[str, Array]:
+        found = self.projector @ np.r_[eps.real, eps.imag]
+        return dict(zip(BLOCKS, np.split(found, [len(self.centres), len(self.centres) + 1]), strict=True))
 
     def new_line(self, residual: Array, noise: Array, by_eps: Array) -> Component | None:
         """A line where the residual has a local feature that nothing else took up, if it has one."""

@@ -14,6 +14,7 @@ from reflectornn.estimation.prior import RARE, Component, independent
 from reflectornn.estimation.transforms import POSITIVE
 from reflectornn.model.instrument.chain import polynomials, shape_readouts
 from reflectornn.model.instrument.signal import BEST, FLAW, Signal
+from reflectornn.optics.view import View
 
 LEVEL, COLOUR, GAIN, WOBBLE, COLOUR_DRIFT = "level", "colour", "gain", "wobble", "colour drift"
 LEVEL_SPREAD, FREE_LEVEL_SPREAD, GAIN_SPREAD = 0.012, 1.0, 0.02
@@ -21,6 +22,7 @@ COLOUR_SPREAD, COLOUR_SHAPE = (
     0.006,
     np.array([1.0, 1.0, 0.7, 0.45, 0.2, 0.1]),
 )  # of polynomials, from the tilt up
+STEADY_LEVEL, STEADY_GAIN = 0.006, 0.004  # in a spectrophotometer, though with longer tails
 WOBBLE_SPREAD, WOBBLE_TERMS = 4e-4, 4
 # In a step:
 FLICKER = 0.015
@@ -29,8 +31,8 @@ DRIFT, SHOWN_DRIFT = 4e-4, 1.2e-4  # of the colour; the second where a bare spec
 
 class Exposure:
     """`prefix` names the blocks that a second channel does not share: a `ratio` cancels the colour
-    that its bare spectrum has, and with a `free_scale` each has its own level. If it is `exact`, as for
-    psi and delta, the factor is 1.
+    that its bare spectrum has, and with a `free_scale` each has its own level. For psi and delta, the
+    factor is 1.
     """
 
     def __init__(
@@ -39,19 +41,23 @@ class Exposure:
         prefix: str = "",
         ratio: bool = False,
         free_scale: bool = False,
-        exact: bool = False,
+        view: View = View(),  # noqa: B008,
     ) -> None:
         self.gain, self.wobble, self.free_scale = prefix + GAIN, prefix + WOBBLE, free_scale
         self.level, self.colour = prefix * (ratio or free_scale) + LEVEL, prefix * ratio + COLOUR
         self.shapes = polynomials(wavelength, len(COLOUR_SHAPE))
+        self.exact, self._is_steady = view.is_ellipsometric, view.is_beam and not free_scale
         self.blocks = [
-            Block(self.level, np.zeros(1), FREE_LEVEL_SPREAD if free_scale else LEVEL_SPREAD),
+            Block(
+                self.level,
+                np.zeros(1),
+                FREE_LEVEL_SPREAD if free_scale else LEVEL_SPREAD * (not view.is_beam),
+            ),
             Block(self.colour, np.zeros(len(COLOUR_SHAPE)), dynamics=Dynamics.DRIFTING),
             Block(self.gain, np.zeros(1), dynamics=Dynamics.PER_STATE),
             Block(self.wobble, np.zeros(WOBBLE_TERMS), dynamics=Dynamics.PER_STATE),
         ]
-        self.exact = exact
-        if exact:
+        if self.exact:
             self.blocks = [replace(x, dynamics=Dynamics.FIXED) for x in self.blocks]
 
     def components(self) -> list[Component]:
@@ -59,11 +65,13 @@ class Exposure:
         colour = independent(
             self.colour, self.colour, COLOUR_SPREAD * COLOUR_SHAPE, 1.5, FLAW, BEST, most=4.0
         )
-        return [
-            colour._replace(alike=True),
-            independent(self.gain, self.gain, GAIN_SPREAD, 0.1),
-            self._wobble()._replace(family=FLAW, least=BEST),
-        ]
+        levels = [independent(self.gain, self.gain, GAIN_SPREAD, 0.1)]
+        if self._is_steady:
+            levels = [
+                independent(self.gain, self.gain, STEADY_GAIN, 1.5, least=-1.0),
+                independent(self.level, self.level, STEADY_LEVEL, 1.5, least=-1.0)._replace(alike=True),
+            ]
+        return [colour._replace(alike=True), *levels, self._wobble()._replace(family=FLAW, least=BEST)]
 
     def changes(self) -> list[Component]:
         """In each later state."""

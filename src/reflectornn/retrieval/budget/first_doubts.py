@@ -32,6 +32,10 @@ STRAY_LIGHT = (-0.12, 0.15)
 LARGEST_SHIFT = 0.01  # of the window
 SMALL_CORRECTION, LARGEST_BASELINE_ERROR = 0.03, 0.17
 THICK_PHASE, LARGEST_THICK_BAND = 0.5, 0.1  # for a film with no baseline
+AMBIGUOUS = (
+    "Very different films this thick could give these spectra. Add a channel, such as another thickness or "
+    "the transmittance, or give a baseline, even a rough one."
+)
 
 
 def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> list[str]:
@@ -89,7 +93,9 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
                 "which no known material has across such a range. Check the stack, the film's thickness and "
                 "the quantity."
             )
-        return doubts + ambiguity_doubts(index, deviation, phase)
+        # Interference in a film lets quite different films give one spectrum.
+        is_vague = calibration.may_mimic or rms(deviation) > LARGEST_THICK_BAND * rms(index)
+        return doubts + [AMBIGUOUS] * (is_vague and rms(phase) > THICK_PHASE)
     return doubts + baseline_doubts(setup.baseline, index, deviation, model.film.table)
 
 
@@ -126,10 +132,3 @@ def baseline_doubts(
     if error < LARGEST_BASELINE_ERROR:
         return []
     return [f"The baseline may have to be {error:.0%} off to explain its spectrum. Is it this film's?"]
-
-
-def ambiguity_doubts(index: Array, deviation: Array, phase: Array) -> list[str]:
-    """With no baseline, interference in a film lets quite different films give one spectrum."""
-    if rms(phase) < THICK_PHASE or rms(deviation) < LARGEST_THICK_BAND * rms(index):
-        return []
-    return ["Very different films this thick could give these spectra. Give a baseline, even a rough one."]

@@ -40,6 +40,7 @@ class Calibration:
     rival_nm: float = 0.0  # how far their thicknesses lie
     passed_over: str = ""  # a film that fits as well, but is less plausible
     other_fringe_nm: float = 0.0  # how far off a thickness lies that would read a change quite differently
+    may_mimic: bool = False  # whether its lines and flaws may draw the spectrum of quite another film
     omission: Omission = NOTHING  # what the model has that the stack does not state
     rival_nms: Mapping[str, float] = field(default_factory=dict)  # `rival_nm` of other samples, by block
 

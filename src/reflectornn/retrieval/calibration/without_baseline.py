@@ -17,6 +17,7 @@ from reflectornn.model.sample.thickness import ROUGH
 from reflectornn.retrieval.budget.trust import over_highest_index, rms
 from reflectornn.retrieval.calibration.calibration import Calibration, needs_large_flaws
 from reflectornn.retrieval.calibration.candidates import Candidates, able_to_change
+from reflectornn.retrieval.calibration.omissions import FRINGED
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.tracking.steps import deviance_of_later
 
@@ -33,6 +34,8 @@ WITNESS_WEIGHT = 0.5  # the deviance of a quick track is rougher than that of th
 LIGHTEST_SOLID, POROSITY_SPREAD = 1.38, 0.22  # magnesium fluoride; of the log of n - 1
 RARELY_HIGHER, HIGH_SPREAD = 0.8, 0.06  # a share of the highest index; of the log of n beyond it
 ANY_FILM = 2.0  # the log weight of the free-form part of a film that lines only mimic
+MANY_LINES = 7  # so many can draw any curve, and so also the fringes of quite another film
+CLEAR_K, CLEAR_SHARE = 0.02, 0.35  # over n; of the window
 FEW_LINES, NEARLY_PERFECT = 4, 0.003
 OTHER_FILM = 0.03  # of n
 
@@ -71,25 +74,34 @@ def calibrate_without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[F
         )
     rivals = [at for at, x in enumerate(solutions) if x is not chosen]
     found = chosen.among([solutions[at] for at in rivals], odds[rivals] / max(odds[priced.argmin()], 1e-9))
-    if chosen.model.film.kind != "clear" and not _is_plainly_lines(chosen):
+    is_perfect = _is_nearly_perfect(chosen)
+    # Lines may only mimic the film, and their stiffness would then seem to fix what one spectrum cannot.
+    if chosen.model.film.kind != "clear" and not (is_perfect and chosen.line_count <= FEW_LINES):
         kinds = [x.name for x in chosen.fit.prior.components if x.family == CHANGE]
         found = found.no_surer_than({THICKNESS: ROUGH, **dict.fromkeys(kinds, ANY_FILM)})
+        found = replace(
+            found, may_mimic=chosen.line_count >= MANY_LINES or not (is_perfect or _has_clear_fringes(chosen))
+        )
     return replace(
         found,
         passed_over=_passed_over(chosen, solutions, unpriced - unpriced[priced.argmin()]),
     )
 
 
-def _is_plainly_lines(solution: Calibration) -> bool:
-    """Whether a few lines fit through an instrument that the bare spectrum shows to be nearly perfect.
-
-    Otherwise they may only mimic the film, and their stiffness would seem to fix what one spectrum cannot.
-    """
+def _is_nearly_perfect(solution: Calibration) -> bool:
+    """Whether the bare spectrum shows the instrument to be so."""
     model, point, exposure = solution.model, solution.fit.point, solution.model.main.exposure
     flaws = rms(np.log(exposure.factor(point) / exposure.scale(point))) + rms(
         model.instrument.stray_light(point)[0]
     )
-    return BARE in solution.measurement.frame and solution.line_count <= FEW_LINES and flaws < NEARLY_PERFECT
+    return BARE in solution.measurement.frame and flaws < NEARLY_PERFECT
+
+
+def _has_clear_fringes(solution: Calibration) -> bool:
+    """Whether the film shows fringes where it is clear, which fix its thickness and index."""
+    index, nm = solution.index, solution.fit.point.number(THICKNESS)
+    is_fringed = index.real * nm / solution.model.sample.wavelength > FRINGED
+    return bool(np.mean(is_fringed & (index.imag < CLEAR_K * index.real)) > CLEAR_SHARE)
 
 
 def _passed_over(chosen: Calibration, solutions: Sequence[Calibration], behind: Array) -> str:

@@ -6,6 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from reflectornn.estimation.solver import finished
+from reflectornn.model.dispersion import lines
+from reflectornn.model.dispersion.film import Film
+from reflectornn.model.dispersion.free_form import FreeForm
 from reflectornn.retrieval.calibration.calibration import RIVAL_MARGIN, Calibration, or_with_faded_ends
 from reflectornn.retrieval.calibration.candidates import able_to_change
 from reflectornn.retrieval.calibration.with_baseline import ANOTHER_SAMPLE, EXACT_BY_CHANCE
@@ -18,6 +21,7 @@ from reflectornn.retrieval.calibration.without_baseline import (
 from reflectornn.retrieval.joint.candidates import JointCandidates
 from reflectornn.retrieval.joint.looks import Look
 from reflectornn.retrieval.setup import Setup
+from reflectornn.retrieval.starts.line_fitting import fit_table
 
 FINALISTS, FINALISTS_OF_MANY = 4, 2
 
@@ -39,7 +43,22 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
         solutions = [search.with_all_channels(x) for x in solutions[:FINALISTS_OF_MANY]]
     chosen, *rivals = sorted(map(_finished, solutions), key=price)
     odds = np.exp([(price(chosen) - price(x)) / SLACK for x in rivals])
-    return able_to_change(film, chosen.among(rivals, odds))
+    return able_to_change(film, _with_lines(film, chosen.among(rivals, odds)))
+
+
+def _with_lines(film: Setup, solution: Calibration) -> Calibration:
+    """A film that is all splines gets lines, which add nothing yet, so that they can shift and broaden."""
+    whole, fit = solution.model.whole, solution.fit
+    if not all(isinstance(x, FreeForm) for x in whole.terms):
+        return solution
+    parameters = fit_table(film.energy, whole.permittivity(fit.point))
+    table = whole.table - lines.permittivity(parameters, film.energy)
+    model = solution.model.with_film(
+        Film(film.energy, [lines.Lines(film.energy, parameters, True), *whole.terms], table)
+    )
+    return replace(
+        solution, measurement=replace(solution.measurement, model=model), fit=fit.within(model.layout)
+    )
 
 
 def _with_baseline(search: JointCandidates, film: Setup) -> Calibration:

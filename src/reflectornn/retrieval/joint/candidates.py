@@ -33,6 +33,7 @@ KNOTS = 30
 CLEAR_STARTS, CLEAR_FITS, FAR_BEHIND = 5, 2, 4.0  # the last is times the best start's chi-squared
 PATHS_FIT = 2.5  # chi-squared for each point
 ITERATIONS = 25
+PRECISION = 4e-3  # to which lines must draw the splines' n + ik
 
 
 class JointCandidates:
@@ -60,15 +61,20 @@ class JointCandidates:
         clear.sort(key=lambda x: x.deviance)
         if clear and named == "auto" and clear[0].measurement.misfit(clear[0].fit.point) < HOPELESS:
             clear.append(nearly_clear(self._film, clear[0]))
-        found = []
-        for at, film in enumerate(films):
-            parameters = fit_table(self._film.energy, film.eps)
-            simple = families.simple_kinds(parameters, self._film.energy) * (at == 0)
-            found += [
-                self._of_lines(parameters, film.nm, x)
-                for x in (["free", *simple] if named == "auto" else [named])
-            ]
-        return clear + found
+        free = sorted((self._of_splines(x) for x in films), key=lambda x: x.deviance)
+        found = clear + free * (named == "auto")
+        for solution in free[: 1 if named == "auto" else None]:
+            point = solution.fit.point
+            parameters = fit_table(
+                self._film.energy, solution.model.whole.permittivity(point), precision=PRECISION
+            )
+            kinds = (
+                ["free", *families.simple_kinds(parameters, self._film.energy)]
+                if named == "auto"
+                else [named]
+            )
+            found += [self._of_lines(parameters, solution, x) for x in kinds]
+        return found
 
     def with_baseline(self) -> list[Calibration]:
         """With the baseline as this film's own, and as another sample's."""
@@ -142,11 +148,23 @@ class JointCandidates:
         prior = first_prior(measurement.model, term.components())
         return self._fit(measurement, prior, start | self._sights.unknowns(film.nm))
 
-    def _of_lines(self, parameters: Array, nm: Array, kind: str) -> Calibration:
+    def _of_splines(self, rough: Found) -> Calibration:
+        """It is linear in eps, and so converges where lines may not."""
+        splines = self._film.free_form()
+        measurement = joined(self._leaders, self._film.wavelength, Film(splines.energy, [splines], 1.0))
+        prior = first_prior(measurement.model, splines.like(rough.eps), model_error=0.5)
+        return self._fit(
+            measurement, prior, splines.unknowns_for(rough.eps - 1) | self._sights.unknowns(rough.nm)
+        )
+
+    def _of_lines(self, parameters: Array, free: Calibration, kind: str) -> Calibration:
         film, start = families.of_lines(self._film, parameters, kind)
-        measurement = joined(self._leaders, self._film.wavelength, film)
+        measurement = replace(free.measurement, model=free.model.with_film(film))
+        known = {name: x for name, x in free.fit.point.named().items() if name not in free.model.film_blocks}
         prior = prior_of_lines(self._film, measurement.model, start)
-        return self._fit(measurement, prior, start | self._sights.unknowns(nm))
+        return Calibration(
+            measurement, fit_from(measurement, prior, known | start, ITERATIONS, free.fit.weights)
+        )
 
     def _fit(self, measurement: Measurement, prior: Prior, start: Mapping[str, Array]) -> Calibration:
         fit = fit_from(measurement, prior, self._held | dict(start), ITERATIONS, self._weights)

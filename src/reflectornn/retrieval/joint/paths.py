@@ -21,7 +21,8 @@ THICKEST, MOST_THICKNESSES = 700.0, 30  # nm. A thicker film is found by its fri
 LOWEST_N, HIGHEST_N, HIGHEST_K = 0.05, 7.5, 9.0
 COARSEST, STEPS_A_FRINGE, K_STEPS = 0.05, 8, 22  # the first in log(1 + n)
 PRICE = 15.0  # in chi-squared, of a path's length in log(1 + n) and log(1 + k)
-MOST_COMBINATIONS, MOST_PATHS, SWEEPS = 600, 14, 2
+MOST_COMBINATIONS, SWEEPS = 600, 2
+MOST_PATHS, METAL_PATHS, BARRED, FAR_LONGER = 10, 4, 20.0, 3.0
 EVALUATIONS, NEGATIVE = 14, 0.02  # the second is how far eps2 may fall below 0, as a share of eps
 KEPT, HOPELESS, SAME_FILM = 3, 1.6, 0.03  # the last two: times the best cost; a share of eps
 
@@ -82,10 +83,16 @@ def _paths(sights: Sights) -> list[tuple[Array, Array]]:
             bounds[row] = bound(np.array(row))
     # One sample's channels may fit at any thickness, a wavelength at a time. Only the path tells.
     chosen = sorted(bounds, key=bounds.__getitem__)[:MOST_THICKNESSES]
-    paths = sorted(((*_shortest(total(np.array(row)), axes), row) for row in chosen), key=lambda x: x[0])
+    # A metal and a dielectric can fit alike, so each kind gets its own paths, by what it is in the red.
+    red, paths = (sights.wavelength > np.median(sights.wavelength))[:, None, None], []
+    for barred, most in ((index.imag > index.real, MOST_PATHS), (index.imag < 0.8 * index.real, METAL_PATHS)):
+        found = [(*_shortest(total(np.array(row)) + BARRED * (red & barred), axes), row) for row in chosen]
+        paths += sorted(found, key=lambda x: x[0])[:most]
+    least = min(cost for cost, _, _ in paths)
     return [
         (index.ravel()[path], np.array([x[at] for x, at in zip(grids, row, strict=True)]))
-        for _, path, row in paths[:MOST_PATHS]
+        for cost, path, row in paths
+        if cost < FAR_LONGER * least + 4 * PRICE
     ]
 
 

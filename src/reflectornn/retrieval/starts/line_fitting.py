@@ -152,18 +152,20 @@ def telling_points(curve: Array, count: int) -> Array:
     return np.unique(np.searchsorted(path, np.linspace(path[0], path[-1], count)).clip(max=len(curve) - 1))
 
 
-def fit_table(energy: Array, eps: Array, count: int | None = None) -> Array:
+def fit_table(
+    energy: Array, eps: Array, count: int | None = None, precision: float = TABLE_PRECISION
+) -> Array:
     """The parameters of lines that reproduce a baseline's permittivity: `count`, or as many as it needs."""
-    return _fit_table(energy.tobytes(), (eps + 0j).tobytes(), count).copy()
+    return _fit_table(energy.tobytes(), (eps + 0j).tobytes(), count, precision).copy()
 
 
 @lru_cache(maxsize=8)  # a laboratory's runs share a few baselines
-def _fit_table(grid: bytes, table: bytes, count: int | None) -> Array:
+def _fit_table(grid: bytes, table: bytes, count: int | None, precision: float) -> Array:
     energy, eps = np.frombuffer(grid), np.frombuffer(table, complex)
     candidates = candidate_lines(energy, energy[crests(-np.gradient(np.gradient(eps.imag)), 6)])
     points = telling_points(eps, TABLE_POINTS)
     energy, eps = energy[points], eps[points]
-    index_error = TABLE_PRECISION * np.sqrt(abs(eps)).mean()
+    index_error = precision * np.sqrt(abs(eps)).mean()
     slope = np.array([[1], [-1j]]) / (2 * np.sqrt(abs(eps) + 0.5) * index_error)
 
     def observe(model: Array, _: Array) -> tuple[Array, Array, Array]:
