@@ -188,9 +188,7 @@ def test_a_range_holds(raw, low, width):
     assert low <= Between(low, low + width).value(np.array(raw)) <= low + width
 
 
-@pytest.mark.parametrize(
-    ("measured", "noise", "spread"), [(0.3, 1, 2), (6, 1, 1.5), (0, 30, 1)]
-)
+@pytest.mark.parametrize(("measured", "noise", "spread"), [(0.3, 1, 2), (6, 1, 1.5), (0, 30, 1)])
 def test_averaging_over_a_weight_matches_quadrature(measured, noise, spread):
     """One unknown of variance exp(w), measured once."""
     prior = Prior.of(Layout([Block("x", np.zeros(1))]), [independent("size", "x", 1.0, spread)])

@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     )
     from reflectornn.api.channel import Channel
     from reflectornn.api.counts import to_reflectance
-    from reflectornn.api.files import retrieve_files
+    from reflectornn.api.file_channels import read_channels
     from reflectornn.api.optics import material, reflectance
     from reflectornn.api.retrieve import Tracker, retrieve
     from reflectornn.errors import InputError
+    from reflectornn.from_files import retrieve_files
     from reflectornn.live.ocean import Ocean
     from reflectornn.live.run import view, watch
     from reflectornn.maps.run import retrieve_map
@@ -57,6 +58,7 @@ __all__ = [
     "material",
     "materials",
     "plot",
+    "read_channels",
     "read_material",
     "read_spectra",
     "reflectance",
@@ -77,10 +79,11 @@ _HOMES = {
     "api.analyses": ("bose_einstein", "correlation", "excitons", "kramers_kronig", "scores", "sensitivity"),
     "api.channel": ("Channel",),
     "api.counts": ("to_reflectance",),
-    "api.files": ("retrieve_files",),
+    "api.file_channels": ("read_channels",),
     "api.optics": ("material", "reflectance"),
     "api.retrieve": ("Tracker", "retrieve"),
     "errors": ("InputError",),
+    "from_files": ("retrieve_files",),
     "live.ocean": ("Ocean",),
     "live.run": ("view", "watch"),
     "maps.run": ("retrieve_map",),

@@ -70,7 +70,13 @@ def to_reflectance(
     return ratio[:, np.argsort(order)].reshape(*np.shape(counts)[:-1], -1)
 
 
-def mirror_reflectance_of(source: str | Path | float, wavelength: Array, na: float | None) -> Array:
+def mirror_reflectance_of(
+    source: str | Path | float,
+    wavelength: Array,
+    na: float | None,
+    angle: float = 0,
+    polarisation: str | None = None,
+) -> Array:
     """From a fraction, a table of reflectance, or a material whose polished surface the mirror is."""
     try:
         values = np.full(len(wavelength), float(str(source).replace(",", ".")))
@@ -78,7 +84,13 @@ def mirror_reflectance_of(source: str | Path | float, wavelength: Array, na: flo
         if is_path(source) and not holds_a_material(Path(str(source))):
             (values, *_) = read_spectra(str(source)).on(wavelength, str(source))
         else:
-            values = reflectance(wavelength, Stack([], material(source)), na=min(na or 0, 0.95))
+            values = reflectance(
+                wavelength,
+                Stack([], material(source)),
+                na=min(na or 0, 0.95),
+                angle=angle,
+                polarisation=polarisation,
+            )
     if not np.all((values > 0) & (values <= 1.02)):
         raise InputError(
             f"A mirror's reflectance is a fraction from 0 to 1, but {source} gives "
@@ -93,7 +105,9 @@ def from_counts(
 ) -> tuple[Array, Array | None, LeftOut]:
     """The spectra and the bare spectrum, over the mirror's if there is one, and the pixels left out."""
     if "mirror" not in read and ("bare" not in read or experiment.stack is None):
-        raise InputError("Counts need a mirror's counts; or else both a stack and the bare counts.")
+        raise InputError(
+            "Counts need a mirror's counts, or the open beam's; or else both a stack and the bare counts."
+        )
     detector = _detector(experiment.saturation, experiment.dark_scaling, experiment.despike)
     timed, signals = _with_exposures(experiment, read), {}
     for role, name in (("sample", "series"), ("bare", "bare"), ("mirror", "mirror")):

@@ -1,6 +1,6 @@
 """A run's inputs: where they lie, so that none is overwritten, and what they hold, so that a change shows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from hashlib import file_digest, sha256
 from pathlib import Path
@@ -10,6 +10,8 @@ import numpy as np
 
 from reflectornn.api.experiment import FILE_FIELDS, Experiment
 from reflectornn.api.optics import is_path, material
+from reflectornn.api.preparation import channel_files
+from reflectornn.api.saved_baseline import SavedBaseline
 from reflectornn.api.stack_text import parse_stack
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
@@ -17,13 +19,14 @@ from reflectornn.measurement.file_sets import find_files
 from reflectornn.networks.model_file import NAME
 from reflectornn.optics.materials import MaterialLike
 from reflectornn.optics.stack import Stack
+from reflectornn.retrieval.result import Result
 
 MATERIAL_FIELDS = ("baseline", "mirror_reflectance")
 Fingerprint = dict[str, str]
 
 
 def input_paths(experiment: Experiment) -> list[Path]:
-    """Every file that the experiment names, but those of the series."""
+    """Every file that the experiment names, but those of a series that is not in a channel."""
     return [part for parts in _inputs(experiment).values() for part in parts if isinstance(part, Path)]
 
 
@@ -45,7 +48,7 @@ def _inputs(experiment: Experiment) -> dict[str, Iterable[Any]]:
     """Options at their defaults are left out, so that adding an option does not change a fingerprint."""
     fields = Experiment.model_fields
     return {
-        name: _parts(name, value)
+        name: _channel_parts(experiment) if name == "channel" else _parts(name, value)
         for name, value in experiment
         if name != "series" and value is not None and repr(value) != repr(fields[name].default)
     }
@@ -55,6 +58,17 @@ def _parts(name: str, value: Any) -> list[Any]:
     """The files, materials and plain values that an option stands for."""
     if name in FILE_FIELDS:
         return find_files(value)
+    if isinstance(value, SavedBaseline):
+        return [value.path]
+    if isinstance(value, Result):
+        return [
+            value.wavelength,
+            value.n,
+            value.k,
+            value.n_std,
+            value.k_std,
+            value.settings["baseline_state"],
+        ]
     if name == "model":
         return [value / NAME if value.is_dir() else value]
     if name == "stack":
@@ -62,6 +76,12 @@ def _parts(name: str, value: Any) -> list[Any]:
     if name in MATERIAL_FIELDS:
         return [_medium(value)]
     return [Path(value) if is_path(value) and Path(value).is_file() else value]
+
+
+def _channel_parts(experiment: Experiment) -> Iterator[Any]:
+    for channel, files in zip(experiment.channel or [experiment], channel_files(experiment), strict=True):
+        for name, parts in {"series": files["series"], **_inputs(channel)}.items():
+            yield from (name, *parts)
 
 
 def _stack_parts(stack: Stack) -> list[Any]:

@@ -9,13 +9,14 @@ from reflectornn.api.counts import from_counts, mirror_reflectance_of
 from reflectornn.api.experiment import FILE_FIELDS, Experiment
 from reflectornn.api.inputs import FEWEST_PIXELS
 from reflectornn.api.optics import is_path
+from reflectornn.api.saved_baseline import SavedBaseline
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.measurement import bad_pixels
 from reflectornn.measurement.columns import UnclearColumns
 from reflectornn.measurement.counts import LeftOut
 from reflectornn.measurement.file_sets import find_files
-from reflectornn.measurement.quantities import QUANTITIES
+from reflectornn.measurement.quantities import ELLIPSOMETRIC, HIGHEST, QUANTITIES
 from reflectornn.measurement.series import read_spectra
 from reflectornn.measurement.spectra import Spectra, regrid, shared_range
 
@@ -32,6 +33,12 @@ class Prepared:
     left_out: LeftOut
     notes: list[str]  # what was done, in words
 
+    @property
+    def account(self) -> list[str]:
+        """The notes, and the columns that were passed over."""
+        unread = ", ".join(self.series.unread)
+        return self.notes + [f"Not read as states: {unread}."] * bool(unread)
+
 
 def reference_files(experiment: Experiment) -> dict[str, list[Path]]:
     """The files of each role but the series."""
@@ -39,20 +46,37 @@ def reference_files(experiment: Experiment) -> dict[str, list[Path]]:
     for name in ("baseline", "mirror_reflectance"):
         if is_path(given := getattr(experiment, name)):
             files[name] = [Path(given)]
-    return files
+    if isinstance(experiment.baseline, SavedBaseline):
+        files["baseline"] = [experiment.baseline.path]
+    return files | ({"thicknesses": [experiment.thicknesses]} if experiment.thicknesses else {})
+
+
+def channel_files(experiment: Experiment) -> list[dict[str, list[Path]]]:
+    """For each channel, the files of each role. Those with another role are no part of a folder's series."""
+    channels = experiment.channel or [experiment]
+    references = list(map(reference_files, channels))
+    taken = [x for files in references for some in files.values() for x in some]
+    return [
+        {"series": find_files(x.series, taken), **own} for x, own in zip(channels, references, strict=True)
+    ]
 
 
 def input_files(experiment: Experiment) -> dict[str, list[Path]]:
-    """The files of each role. Those with another role are not part of the series, even in its folder."""
-    files = reference_files(experiment)
-    return {"series": find_files(experiment.series, [x for some in files.values() for x in some]), **files}
+    """The files of each role, in all channels."""
+    every = channel_files(experiment)
+    roles = dict.fromkeys(role for files in every for role in files)
+    return {role: list(dict.fromkeys(x for files in every for x in files.get(role, ()))) for role in roles}
 
 
 def series_quantity(experiment: Experiment) -> str | None:
     """What to read the series as, if the experiment says."""
     raw = [name for name in FILE_FIELDS[2:] if getattr(experiment, name)]
-    if raw and experiment.quantity is not None and experiment.quantity.strip().lower() != "counts":
-        raise InputError(f"{raw[0]} is for counts, but the quantity is {experiment.quantity}.")
+    said = (experiment.quantity or "counts").strip().lower()
+    if experiment.open_beam and (experiment.mirror or experiment.mirror_reflectance is not None):
+        raise InputError("A mirror is for reflected light, and open_beam for transmitted. Give only one.")
+    if raw and said != "counts" and not (experiment.open_beam and said == "transmittance"):
+        hint = " Counts of transmitted light need those with no sample, as open_beam." * ("transm" in said)
+        raise InputError(f"{raw[0]} is for counts, but the quantity is {experiment.quantity}.{hint}")
     return "counts" if raw else experiment.quantity
 
 
@@ -70,10 +94,15 @@ def read_series(experiment: Experiment, files: list[Path], quantity: str | None)
     )
 
 
-def prepare(experiment: Experiment, files: dict[str, list[Path]], series: Spectra | None = None) -> Prepared:
-    """`series` is read from `files` unless it is given."""
+def prepare(
+    experiment: Experiment,
+    files: dict[str, list[Path]],
+    series: Spectra | None = None,
+    read_bare: Spectra | None = None,
+) -> Prepared:
+    """The series and the bare spectrum are read from `files` unless they are given."""
     series = series or read_series(experiment, files["series"], series_quantity(experiment))
-    read, notes = _with_references(experiment, files, series), []
+    read, notes = _with_references(experiment, files, series, read_bare), []
     wavelength = _cropped(series.wavelength, experiment.range)
     shared = shared_range(
         wavelength, {f"The {name} spectrum": x for name, x in read.items() if name != "series"}
@@ -83,7 +112,9 @@ def prepare(experiment: Experiment, files: dict[str, list[Path]], series: Spectr
     quantity = series.quantity
     if quantity == "counts":
         spectra, bare, left_out = from_counts(experiment, read, shared, notes)
-        quantity = "reflectance" if "mirror" in read else "counts"
+        quantity = (
+            "transmittance" if experiment.open_beam else "reflectance" if "mirror" in read else "counts"
+        )
     else:
         spectra = series.on(shared, "The series")
         bare = read["bare"].on(shared, "bare") if "bare" in read else None
@@ -101,11 +132,11 @@ def prepare(experiment: Experiment, files: dict[str, list[Path]], series: Spectr
             f"{', '.join(counts) or 'missing'}."
         )
     spectra, bare = spectra[:, kept], None if bare is None else bare[:, kept]
-    if "mirror" in read or experiment.mirror_reflectance is not None:
+    if "mirror" in files or experiment.mirror_reflectance is not None:
         if quantity != "reflectance":
             raise InputError(f"mirror_reflectance needs spectra taken against a mirror, not {quantity}.")
         source = "Ag" if experiment.mirror_reflectance is None else experiment.mirror_reflectance
-        own = mirror_reflectance_of(source, wavelength, experiment.na)
+        own = mirror_reflectance_of(source, wavelength, experiment.na, *_light(experiment, series))
         spectra, bare = spectra * own, None if bare is None else bare * own
         notes.append(
             f"The mirror's own reflectance: {Path(str(source)).name}, {own.min():.3f}-{own.max():.3f}."
@@ -114,23 +145,39 @@ def prepare(experiment: Experiment, files: dict[str, list[Path]], series: Spectr
     return Prepared(series, wavelength, spectra, bare, quantity, left_out, notes)
 
 
+def _light(experiment: Experiment, series: Spectra) -> tuple[float, str | None]:
+    return series.angle or experiment.angle or 0, series.polarisation or experiment.polarisation
+
+
 def _with_references(
-    experiment: Experiment, files: dict[str, list[Path]], series: Spectra
+    experiment: Experiment, files: dict[str, list[Path]], series: Spectra, bare: Spectra | None
 ) -> dict[str, Spectra]:
     quantity, raw = experiment.quantity, [name for name in FILE_FIELDS[2:] if name in files]
+    # The open beam takes the mirror's place, with its dark frame and its exposure.
+    roles = {name.replace("open_beam", "mirror"): name for name in raw}
     for name in ("bare", "mirror"):
-        if f"{name}_dark" in files and name not in files:
+        if f"{name}_dark" in files and name not in (*files, *roles):
             raise InputError(f"{name}_dark was given without {name}.")
 
     found = {"series": series}
-    if series.quantity not in QUANTITIES:
+    if series.quantity not in (*QUANTITIES, *ELLIPSOMETRIC):
         raise InputError(
             f"{files['series'][0]} says that it holds {series.quantity}. If it is mislabelled, give the "
             "option quantity."
         )
-    found |= {name: read_role(experiment, files[name], "counts") for name in raw}
+    if (
+        series.quantity == "transmittance"
+        and not experiment.free_scale
+        and np.mean(series.values > HIGHEST) > 0.5
+    ):
+        raise InputError(
+            f"A transmittance is a fraction from 0 to 1, but most of the series is above {HIGHEST}. If it "
+            "is in percent, head it 'T (%)', or give the quantity percent-transmittance (for a file of R "
+            "and T, percent). Counts need open_beam."
+        )
+    found |= {role: read_role(experiment, files[name], "counts") for role, name in roles.items()}
     if "bare" in files:
-        found["bare"] = bare = read_role(
+        found["bare"] = bare = bare or read_role(
             experiment, files["bare"], "counts" if series.quantity == "counts" else quantity
         )
         if quantity is None and bare.quantity_known and bare.quantity != series.quantity:

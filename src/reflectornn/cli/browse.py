@@ -20,7 +20,8 @@ MOST_PLOTTED, MOST_VALUES_SHOWN = 10, 5_000_000
 
 def inspect(
     files: Annotated[
-        list[Path], Argument(help="A file, a folder or a pattern: spectra, a map, a recording, or n and k.")
+        list[Path],
+        Argument(help="A file, a folder or a pattern: spectra, a map, a recording, n and k, or thicknesses."),
     ],
     quantity: Annotated[
         str | None, Option(help="If unsaid: as for retrieve; or nk or eps, for a material.")
@@ -36,10 +37,15 @@ def inspect(
 ) -> None:
     """Show and plot what is read from a file."""
     from reflectornn.maps.recognition import holds_a_cube
+    from reflectornn.measurement.channel_files import read_by_channel
     from reflectornn.measurement.constant_heads import PAIRS
+    from reflectornn.measurement.file_sets import find_files
     from reflectornn.measurement.material_files import holds_a_material
+    from reflectornn.measurement.thickness_tables import holds_thicknesses
 
-    found: rr.Material | Spectra
+    found: rr.Material | Spectra | tuple[Spectra, ...]
+    if len(files) == 1 and holds_thicknesses(files[0]):
+        return _describe_thicknesses(files[0])
     if len(files) == 1 and layout is None and holds_a_cube(files[0]):
         from reflectornn.maps.cube import open_cube
 
@@ -50,8 +56,11 @@ def inspect(
         for wavelength, index in zip(found.range, found.nk(found.range), strict=True):
             print(f"At {wavelength:g} nm: n = {index.real:.6g}, k = {index.imag:.6g}")
     else:
-        found = rr.read_spectra(files, unit=unit, quantity=quantity, layout=layout, columns=columns)
-        _describe(found)
+        parts = read_by_channel(
+            find_files(files), unit=unit, quantity=quantity, layout=layout, columns=columns
+        )
+        found = parts[0] if len(parts) == 1 else tuple(parts)
+        _describe_channels(parts)
     fresh = (Path("inspect.png" if number == 1 else f"inspect-{number}.png") for number in count(1))
     write_figure(found, output or next(path for path in fresh if not path.exists()), overwrite, inputs=files)
 
@@ -90,10 +99,33 @@ def _some_places(cube: "Cube") -> "Spectra":
     return spectra
 
 
+def _describe_thicknesses(path: Path) -> None:
+    from reflectornn.measurement.thickness_tables import read_thicknesses
+    from reflectornn.optics.stack import thickness_text
+
+    table = read_thicknesses(path)
+    print(f"Thicknesses: {len(table.nm)}, matched to spectra by {'name' if table.names else 'position'}")
+    for name, nm in zip(table.names or count(1), table.nm, strict=False):
+        print(f"{name}: {thickness_text(nm)} nm")
+
+
+def _describe_channels(parts: list["Spectra"]) -> None:
+    from dataclasses import replace
+
+    if len(parts) == 1:
+        return _describe(parts[0])
+    print(f"Channels: {len(parts)}. With --stack they are fitted jointly, as one sample.")
+    if parts[0].unread:
+        print("Not read:", _listed(parts[0].unread))
+    for part in parts:
+        print()
+        _describe(replace(part, unread=[]))
+
+
 def _describe(spectra: "Spectra") -> None:
     import numpy as np
 
-    from reflectornn.measurement.quantities import HIGHEST
+    from reflectornn.measurement.quantities import ELLIPSOMETRIC, HIGHEST
 
     wavelength, values = spectra.wavelength, spectra.values
     known = values[np.isfinite(values)]
@@ -102,11 +134,20 @@ def _describe(spectra: "Spectra") -> None:
         print(
             f"Quantity: {spectra.quantity}"
             + ", as a fraction" * (spectra.quantity in ("reflectance", "transmittance"))
+            + ", in degrees" * (spectra.quantity in ELLIPSOMETRIC)
         )
     elif known.size and np.median(known) > HIGHEST:
         print("Quantity: not stated, and too large for a fraction. Give --quantity percent, or counts.")
     else:
         print("Quantity: not stated. It is taken as reflectance unless you give --quantity.")
+    if spectra.angle is not None:
+        print(f"Angle: {spectra.angle:g} degrees")
+    elif spectra.polarisation or spectra.quantity in ELLIPSOMETRIC:
+        print("Angle: not stated. Give --angle.")
+    if spectra.polarisation:
+        print("Polarisation:", spectra.polarisation)
+    if spectra.noise is not None:
+        print(f"Noise: the file's own errors, with a median of {np.median(spectra.noise):.3g}")
     if spectra.names == ["", ""]:
         print("If these are optical constants, give --quantity nk or eps.")
     if known.size:

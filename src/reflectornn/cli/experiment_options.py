@@ -1,6 +1,6 @@
 """The options that describe an experiment, which `retrieve`, `live` and `map` all take."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,7 +26,7 @@ def _options(
         Path | None, _option(SAMPLE, "The spectrum without the film: one, or one a state.")
     ] = None,
     baseline: Annotated[
-        str | None, _option(SAMPLE, "The film's n, k in one state: a file or a library name.")
+        str | None, _option(SAMPLE, "The film's n, k in one state: a file, a library name or a saved result.")
     ] = None,
     baseline_std: Annotated[float | None, _option(SAMPLE, "The deviation of the baseline's n and k.")] = None,
     baseline_state: Annotated[
@@ -38,6 +38,12 @@ def _options(
     ] = None,
     stack: Annotated[
         str | None, _option(SAMPLE, 'Top first, in nm: "hBN 10 / film 10-60 / SiO2 =285 / Si".')
+    ] = None,
+    thicknesses: Annotated[
+        Path | None,
+        _option(
+            SAMPLE, "A table of the film's thickness in each spectrum, which is then a sample of its own."
+        ),
     ] = None,
     dispersion: Annotated[
         str | None, _option(SAMPLE, "The kind of film: clear, gapped, conductor, or auto (the default).")
@@ -53,10 +59,14 @@ def _options(
         str | None,
         _option(
             SPECTRA,
-            "If unsaid: reflectance, percent, ratio, contrast, (R0-R)/R0, (R-R0)/R, (R-R0)/(R+R0) or counts.",
+            "If unsaid: reflectance, percent, transmittance, percent-transmittance, psi, delta, ratio, "
+            "contrast, (R0-R)/R0, (R-R0)/R, (R-R0)/(R+R0) or counts.",
         ),
     ] = None,
     range: Annotated[str | None, _option(SPECTRA, "The wavelengths to keep, in nm: 420-780.")] = None,
+    states: Annotated[
+        str | None, _option(SPECTRA, 'The states to keep, from 0: 0, "0,2-4" or 2-last.')
+    ] = None,
     stimulus: Annotated[
         str | None, _option(SPECTRA, 'If heads or file names do not give it: "20 50 80".')
     ] = None,
@@ -73,6 +83,12 @@ def _options(
     na: Annotated[
         float | None, _option(SPECTRA, "The objective's numerical aperture; fitted if left out.")
     ] = None,
+    angle: Annotated[
+        float | None, _option(SPECTRA, "Of the light, in degrees from the normal. It needs a stack.")
+    ] = None,
+    polarisation: Annotated[
+        str | None, _option(SPECTRA, "s or p; unpolarised if left out.", "--polarisation", "--polarization")
+    ] = None,
     resolution: Annotated[
         float | None, _option(SPECTRA, "The spectrometer's, as a full width in nm; fitted.")
     ] = None,
@@ -82,6 +98,9 @@ def _options(
     mirror: Annotated[Path | None, _option(COUNTS, "A mirror's counts.")] = None,
     mirror_reflectance: Annotated[
         str | None, _option(COUNTS, "Its own: a material (Ag by default), a fraction or a file.")
+    ] = None,
+    open_beam: Annotated[
+        Path | None, _option(COUNTS, "In a mirror's place, for transmittance: the counts with no sample.")
     ] = None,
     dark: Annotated[
         Path | None, _option(COUNTS, "The dark frame of the series, and by default of the others.")
@@ -110,12 +129,17 @@ def _options(
     """Only its signature is used."""
 
 
-def with_experiment(*but: str) -> Callable[[Any], Any]:
-    """Gives a command those options, `but` some, in place of its `**options`."""
+def with_experiment(*but: str, hidden: Sequence[str] = ()) -> Callable[[Any], Any]:
+    """Gives a command those options, `but` some, in place of its `**options`.
+
+    It takes those that are `hidden` only to say what to do instead.
+    """
+    unlisted = Annotated[str | None, Option(hidden=True)]
 
     def extended(command: Any) -> Any:
         own = [x for x in signature(command).parameters.values() if x.kind != Parameter.VAR_KEYWORD]
         every = own + [x for x in signature(_options).parameters.values() if x.name not in but]
+        every = [x.replace(annotation=unlisted) if x.name in hidden else x for x in every]
         command.__signature__ = signature(command).replace(parameters=every)
         command.__annotations__ = {x.name: x.annotation for x in every}
         return command
@@ -127,5 +151,9 @@ def gathered(series: list[Path], **options: Any) -> tuple[dict[str, Any], str]:
     """The options that were given, over those of an experiment file if `series` is one; and their origin."""
     given = {name: value for name, value in options.items() if value is not None}
     if len(series) == 1 and series[0].suffix.lower() == ".toml":
-        return read_experiment(series[0]) | given, str(series[0])
+        stated = read_experiment(series[0])
+        for table in stated.get("channel", ()):
+            for name in given.keys() & table.keys():
+                del table[name]
+        return stated | given, str(series[0])
     return {"series": series, **given}, "the options"

@@ -37,7 +37,7 @@ Linearise = Annotated[
 ]
 
 
-@with_experiment("stimulus")
+@with_experiment("stimulus", "states", hidden=["thicknesses"])
 def live(
     source: Annotated[
         Path | None, Argument(help="A folder, a pattern or a growing file; or an experiment's TOML file.")
@@ -73,6 +73,9 @@ def live(
 ) -> None:
     """Follow an experiment in a browser as it happens. Ctrl-C finishes it; the same command resumes it."""
     options, _ = gathered([source] if source else [], output=output, format=format, axis=axis, **options)
+    from reflectornn.api.experiment import refuse_joint
+
+    refuse_joint(options, "A live run")
     series = options.pop("series", [])
     series = series if isinstance(series, list) else [series]
     if demo + replay + ocean > 1 or (len(series) != 1 and not (demo or ocean or (replay and series))):
@@ -150,12 +153,12 @@ def _ocean(exposure: float | None, average: int, serial: str | None, linearise: 
 
 
 def _replay(series: list[Path], options: dict[str, Any], rate: float) -> Any:
-    from reflectornn.api.experiment import describe
     from reflectornn.api.preparation import input_files, read_series, series_quantity
+    from reflectornn.from_files import open_experiment
     from reflectornn.live.sources import Replay
 
     described = {name: x for name, x in options.items() if name not in OUTPUT_KEYS}
-    experiment = describe({**described, "series": series})
+    experiment = open_experiment({**described, "series": series})
     return Replay(
         read_series(experiment, input_files(experiment)["series"], series_quantity(experiment)), rate
     )

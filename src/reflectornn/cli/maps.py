@@ -10,7 +10,7 @@ from reflectornn.cli.experiment_options import gathered, with_experiment
 from reflectornn.cli.options import Overwrite
 
 
-@with_experiment("layout")
+@with_experiment("layout", "states", hidden=["thicknesses"])
 def map(
     cube: Annotated[
         Path, Argument(help="netCDF, Zarr, or a table with x and y columns; or an experiment's TOML file.")

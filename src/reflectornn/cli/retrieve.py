@@ -31,23 +31,26 @@ def retrieve(
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
-    """Retrieve n and k from a series of spectra. Give --bare and --baseline, or --stack, or all three."""
+    """Retrieve n and k from a series of spectra. Give --bare and --baseline, or --stack, or all three.
+
+    With --stack, a file of psi and delta or of R and T is fitted jointly. So are flakes, with --thicknesses.
+    """
     from reflectornn.measurement.file_sets import check_limits
 
     options, where = gathered(series, output=output, format=format, axis=axis, report=report, **options)
     if options.get("series") is series:
         check_limits(series)  # before the slow imports
-    from reflectornn.api.experiment import describe
     from reflectornn.api.files import run_experiment
     from reflectornn.api.fingerprint import input_paths
     from reflectornn.api.preparation import input_files
+    from reflectornn.from_files import open_experiment
     from reflectornn.measurement.quantities import choose
     from reflectornn.output.choices import AXES, STYLE
     from reflectornn.output.folder import reserving, result_files
 
     folder = Path(options.pop("output", "results"))
     style = {name: options.pop(name, default) for name, default in STYLE.items()}
-    experiment, names = describe(options, where), result_files(style["format"], style["report"])
+    experiment, names = open_experiment(options, where), result_files(style["format"], style["report"])
     choose(style["axis"], AXES, "axis")
     inputs = input_files(experiment)
     with (

@@ -8,9 +8,9 @@ import numpy as np
 
 from reflectornn.api.conversion import Converter
 from reflectornn.api.experiment import Experiment
-from reflectornn.api.files import sample_options
 from reflectornn.api.preparation import series_quantity
 from reflectornn.api.retrieve import Tracker
+from reflectornn.api.stated import sample_options
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.live.history import CURVES, Board, Scene, Snapshot

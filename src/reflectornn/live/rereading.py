@@ -9,7 +9,8 @@ from reflectornn.api.experiment import Experiment
 from reflectornn.api.preparation import series_quantity
 from reflectornn.errors import InputError
 from reflectornn.live.folder import Folder, reader
-from reflectornn.measurement.quantities import QUANTITIES, choose
+from reflectornn.measurement.heads import SERIES_QUANTITIES
+from reflectornn.measurement.quantities import choose
 from reflectornn.measurement.readings import Reading
 from reflectornn.measurement.recording import Recording
 
@@ -23,7 +24,7 @@ def reading_options(experiment: Experiment) -> Options:
     """Those that turn a file into frames."""
     options = experiment.model_dump(mode="json", include=READING_OPTIONS, exclude_none=True)
     if quantity := series_quantity(experiment):
-        options["quantity"] = choose(quantity, (*QUANTITIES, "percent"), "quantity")
+        options["quantity"] = choose(quantity, SERIES_QUANTITIES, "quantity")
     return options
 
 

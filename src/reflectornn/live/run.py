@@ -7,14 +7,16 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from reflectornn.api.experiment import FILE_FIELDS, Experiment, describe
-from reflectornn.api.files import run_experiment, sample_options
+from reflectornn.api.experiment import FILE_FIELDS, Experiment, refuse_joint
+from reflectornn.api.files import run_experiment
 from reflectornn.api.fingerprint import fingerprint, input_paths
 from reflectornn.api.optics import material
 from reflectornn.api.options import check_enough
 from reflectornn.api.preparation import read_role, reference_files, series_quantity
 from reflectornn.api.stack_text import EXAMPLE
+from reflectornn.api.stated import sample_options
 from reflectornn.errors import InputError, needing
+from reflectornn.from_files import open_experiment
 from reflectornn.live.folder import Folder, reader
 from reflectornn.live.history import Board
 from reflectornn.live.ocean import Ocean
@@ -63,7 +65,8 @@ def watch(
     folder, stop = Path(output), stop or threading.Event()
     serving = {name: options.pop(name) for name in PAGE_OPTIONS if name in options}
     style = {name: options.pop(name, default) for name, default in STYLE.items()}
-    experiment = describe({**options, "series": folder / RECORDING})
+    refuse_joint(options, "A live run")
+    experiment = open_experiment({**options, "series": folder / RECORDING})
     files, names = _checked_files(experiment, folder), result_files(style["format"], style["report"])
     choose(style["axis"], AXES, "axis")
     inputs, quantity = input_paths(experiment), reading_options(experiment).get("quantity")
@@ -141,7 +144,7 @@ def _checked_files(experiment: Experiment, folder: Path) -> dict[str, list[Path]
         )
     options, files = sample_options(experiment), reference_files(experiment)
     check_enough("stack" in options, "bare" in files, "baseline" in options, "reflectance")
-    if "baseline" in options:
+    if "baseline" in options and not isinstance(options["baseline"], Result):
         material(options["baseline"])
     if (stack := options.get("stack")) and not any(
         isinstance(x, Film) for x in stack.with_materials(material).layers

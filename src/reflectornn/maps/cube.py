@@ -16,6 +16,7 @@ from reflectornn.maps.table import cube_from_table
 from reflectornn.maps.variables import cube_from_variables
 from reflectornn.measurement.axis import in_nm
 from reflectornn.measurement.columns import Chosen
+from reflectornn.measurement.heads import IN_PERCENT, SERIES_QUANTITIES
 from reflectornn.measurement.quantities import QUANTITIES, choose
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.tables.table import Table
@@ -92,24 +93,20 @@ def open_cube(
     order = np.argsort(given, kind="stable")
     wavelength, starts = np.unique(given[order], return_index=True)
     said = str(data.attrs.get("quantity", data.name)).lower()
-    if said in ("transmittance", "absorbance") and not quantity:
+    if said == "absorbance" and not quantity:
         raise InputError(
             f"The cube says that it holds {said}. If it is mislabelled, give the option quantity."
         )
     named = (
-        choose(quantity, (*QUANTITIES, "percent"), "quantity")
-        if quantity
-        else said
-        if said in QUANTITIES
-        else None
+        choose(quantity, SERIES_QUANTITIES, "quantity") if quantity else said if said in QUANTITIES else None
     )
-    in_percent = named == "percent" or data.attrs.get("units") in ("%", "percent")
+    in_percent = named in IN_PERCENT or data.attrs.get("units") in ("%", "percent")
     return Cube(
         data,
         wavelength,
         order,
         starts,
-        "reflectance" if named == "percent" else named,
+        IN_PERCENT.get(named or "", named),
         data.attrs.get("divisor", 1.0) * (100.0 if in_percent else 1.0),
     )
 

@@ -3,8 +3,7 @@
 import re
 from pathlib import Path
 
-from reflectornn.measurement.cameras import CAMERA_READERS
-from reflectornn.measurement.file_sets import RECORDING_SUFFIX
+from reflectornn.measurement.spectrum_files import holds_tables
 from reflectornn.tables.cells import NUMBER, find_separator, split
 from reflectornn.tables.lines import Line, read_lines
 from reflectornn.tables.table import LONGEST_PREAMBLE
@@ -26,7 +25,7 @@ def holds_a_cube(path: Path) -> bool:
         return any((path / name).exists() for name in ("zarr.json", ".zgroup"))
     if path.suffix.lower() in NETCDF_SUFFIXES or envi_header(path):
         return True
-    if path.suffix.lower() in (*CAMERA_READERS, RECORDING_SUFFIX):
+    if not holds_tables(path):
         return False
     if holds_variables(path):
         return any(values.ndim > 2 for values in read_variables(path).values())

@@ -12,15 +12,16 @@ import xarray
 
 from reflectornn.analysis.resonance import Resonance
 from reflectornn.api.conversion import Converter
-from reflectornn.api.experiment import Experiment, describe
-from reflectornn.api.files import sample_options
+from reflectornn.api.experiment import Experiment, refuse_joint
 from reflectornn.api.fingerprint import fingerprint, input_paths
 from reflectornn.api.inputs import Run, state_number
 from reflectornn.api.options import Options
 from reflectornn.api.preparation import reference_files, series_quantity
+from reflectornn.api.stated import sample_options
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError, needing
 from reflectornn.files import holding, replacing
+from reflectornn.from_files import open_experiment
 from reflectornn.maps.cube import Cube, open_cube
 from reflectornn.maps.picture import write_maps
 from reflectornn.maps.reference import share_calibration
@@ -61,7 +62,8 @@ def retrieve_map(
             f"A cube is a path, or an xarray.DataArray with named dimensions, not a {type(cube).__name__}."
         )
     folder, source = Path(output), cube if isinstance(cube, xarray.DataArray) else Path(cube)
-    experiment = describe({**options, "series": source if isinstance(source, Path) else folder})
+    refuse_joint(options, "A map")
+    experiment = open_experiment({**options, "series": source if isinstance(source, Path) else folder})
     _check_place(folder, [source] if isinstance(source, Path) else [], experiment)
     with holding(folder / STORE):
         check_free(folder, overwrite or (folder / STORE).exists(), [PICTURE])

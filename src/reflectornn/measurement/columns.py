@@ -11,6 +11,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError, suggest
 from reflectornn.measurement.axis import onto, split_axis
+from reflectornn.measurement.channel_heads import direct_quantity
 from reflectornn.measurement.heads import INTENSITY, PROCESSED, quantity_in, role_of
 from reflectornn.measurement.spectra import MOST_VALUES
 from reflectornn.measurement.stimulus import quantities_in
@@ -106,9 +107,12 @@ def state_columns(path: Path, columns: list[Column], quantity: str | None) -> li
     elif states := _without_asides(columns):
         states = _of_one_quantity(states, quantity)
     if not states or not _are_alike(states):
+        ellipsometric = {"psi", "delta"} <= {direct_quantity(column.head) for column in columns}
         raise UnclearColumns(
             f"{path} does not make clear which columns are the spectra. It has {_listed(columns)}. Give the "
             "option columns: their heads, their numbers, or all."
+            + " Psi and delta together are channels, for a joint retrieval with a stack."
+            * ellipsometric
         )
     return states
 

@@ -17,7 +17,8 @@ NOT_DATA = re.compile(
     re.IGNORECASE,
 )
 OTHER_ROLE = re.compile(
-    r"(?<![a-z])(dark|mirror|bare|ref|reference|background|bg|baseline|substrate)(?![a-z])", re.IGNORECASE
+    r"(?<![a-z])(dark|mirror|bare|ref|reference|background|bg|baseline|substrate|open[ _-]?beam)(?![a-z])",
+    re.IGNORECASE,
 )
 
 Source = str | Path | Sequence[str | Path]

@@ -3,6 +3,12 @@
 import re
 from functools import lru_cache
 
+from reflectornn.measurement.quantities import ELLIPSOMETRIC, QUANTITIES
+
+IN_PERCENT = {"percent": "reflectance", "percent-transmittance": "transmittance"}
+SERIES_QUANTITIES = (*QUANTITIES, *IN_PERCENT)  # what a user may say that a series holds
+FILE_QUANTITIES = (*SERIES_QUANTITIES, *ELLIPSOMETRIC)
+
 
 def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])({pattern})(?![a-z])", re.IGNORECASE)

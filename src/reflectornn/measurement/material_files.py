@@ -9,11 +9,10 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.measurement.axis import split_axis
-from reflectornn.measurement.cameras import CAMERA_READERS
 from reflectornn.measurement.columns import Column, gather
 from reflectornn.measurement.constant_heads import PAIRS, constant_in, in_plane, noted_pair
-from reflectornn.measurement.file_sets import RECORDING_SUFFIX
 from reflectornn.measurement.quantities import choose
+from reflectornn.measurement.spectrum_files import holds_tables
 from reflectornn.optics.library import PageMaterial
 from reflectornn.optics.materials import Material
 from reflectornn.tables.formats import read_tables
@@ -62,7 +61,7 @@ def holds_a_material(path: Path) -> bool:
     suffix = path.suffix.lower()
     if suffix in (*YAML_SUFFIXES, ".nk") or (suffix == ".mat" and not holds_variables(path)):
         return True
-    if not path.is_file() or suffix in (*CAMERA_READERS, RECORDING_SUFFIX):
+    if not path.is_file() or not holds_tables(path):
         return False
     try:
         table = read_tables(path, None if holds_variables(path) else "columns")[0]

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.measurement.quantities import QUANTITIES, choose
+from reflectornn.measurement.heads import IN_PERCENT, SERIES_QUANTITIES
+from reflectornn.measurement.quantities import choose
 from reflectornn.measurement.spectra import Spectra, regrid
 from reflectornn.measurement.stimulus import (
     Stimulus,
@@ -48,8 +49,8 @@ class Reading:
         """With `quantity` if it has none of its own, and with percent divided by 100."""
         if (named := self.quantity or quantity) is None:
             return self
-        if (named := choose(named, (*QUANTITIES, "percent"), "quantity")) == "percent":
-            return replace(self, values=self.values / 100, quantity="reflectance")
+        if (named := choose(named, SERIES_QUANTITIES, "quantity")) in IN_PERCENT:
+            return replace(self, values=self.values / 100, quantity=IN_PERCENT[named])
         return replace(self, quantity=named)
 
     def as_spectra(self) -> Spectra:

@@ -8,7 +8,8 @@ import numpy as np
 from reflectornn.errors import InputError
 from reflectornn.measurement.columns import Chosen
 from reflectornn.measurement.file_sets import Source, find_files
-from reflectornn.measurement.quantities import QUANTITIES, choose
+from reflectornn.measurement.heads import FILE_QUANTITIES
+from reflectornn.measurement.quantities import choose
 from reflectornn.measurement.spectra import MOST_VALUES, Spectra, regrid, shared_range
 from reflectornn.measurement.spectrum_files import read_spectrum_file
 from reflectornn.measurement.stimulus import from_names
@@ -27,18 +28,35 @@ def read_spectra(
 
     The keywords settle what a file leaves unsaid. `unit` is "nm", "um", "angstrom", "m", "eV", "meV",
     "cm-1" or "THz".
-    `quantity` is one of `retrieve`'s, or "percent" for reflectance that must be divided by 100.
+    `quantity` is one of a `Channel`'s; or "percent" or "percent-transmittance", for a reflectance or a
+    transmittance that must be divided by 100.
     `layout` is "columns" or "rows". `columns` chooses the states among a table's columns: by head, by a
     pattern such as "R_*", by number from 1, by a range such as "2-6", or "all".
     `leave_out` names files of a folder that are not in the series.
     """
-    quantity = quantity and choose(quantity, (*QUANTITIES, "percent"), "quantity")
-    layout = layout and choose(layout, ("columns", "rows"), "layout")
-    files, parts = find_files(path, leave_out), []
-    for file in files:
-        parts.append(part := read_spectrum_file(file, unit, quantity or None, layout, columns))
-        if len(parts) == 1 and part.values.size * len(files) > MOST_VALUES:
-            raise InputError(f"{file} and the files with it hold over {MOST_VALUES:,} values. Split the run.")
+    quantity, layout = plain_options(quantity, layout)
+    files = find_files(path, leave_out)
+    return as_series(files, (read_spectrum_file(x, unit, quantity, layout, columns) for x in files))
+
+
+def plain_options(quantity: str | None, layout: str | None) -> tuple[str | None, str | None]:
+    return (
+        choose(quantity, FILE_QUANTITIES, "quantity") if quantity else None,
+        choose(layout, ("columns", "rows"), "layout") if layout else None,
+    )
+
+
+def check_size(files: list[Path], values_in_one: int) -> None:
+    if values_in_one * len(files) > MOST_VALUES:
+        raise InputError(f"{files[0]} and the files with it hold over {MOST_VALUES:,} values. Split the run.")
+
+
+def as_series(files: list[Path], read: Iterable[Spectra]) -> Spectra:
+    """The spectra that were `read` from each of the files, one after another."""
+    parts = []
+    for file, part in zip(files, read, strict=True):
+        parts.append(part)
+        check_size(files, parts[0].values.size)
         if (part.quantity, part.quantity_known) != (parts[0].quantity, parts[0].quantity_known):
             said = [x.quantity if x.quantity_known else "nothing" for x in (parts[0], part)]
             raise InputError(
@@ -66,7 +84,7 @@ def _joined(files: list[Path], parts: list[Spectra]) -> Spectra:
         if not np.array_equal(part.wavelength, first.wavelength)
     }
     wavelength = shared_range(first.wavelength, others)
-    values = [regrid(wavelength, part.wavelength, part.values) if others else part.values for part in parts]
+    values = [part.resampled(wavelength) if others else part.values for part in parts]
     counts = [len(rows) for rows in values]
     names = [file.name for file, count in zip(files, counts, strict=True) for _ in range(count)]
     stimulus, unit = from_names([file.stem for file in files])
@@ -88,6 +106,7 @@ def _joined(files: list[Path], parts: list[Spectra]) -> Spectra:
         silent = next(file for file, part in zip(files, parts, strict=True) if part.exposure is None)
         raise InputError(f"The files' exposure times differ, and {silent} does not give its own.")
     counted = [part.counted_for for part in parts if part.counted_for is not None]
+    noise = [own for part in parts if (own := part.noise_on(wavelength)) is not None]
     return Spectra(
         wavelength,
         np.concatenate(values),
@@ -101,4 +120,7 @@ def _joined(files: list[Path], parts: list[Spectra]) -> Spectra:
         dark_subtracted=first.dark_subtracted,
         counted_for=np.concatenate(counted) if counted else None,
         unread=first.unread,
+        angle=first.angle,
+        polarisation=first.polarisation,
+        noise=np.concatenate(noise) if len(noise) == len(parts) else None,
     )

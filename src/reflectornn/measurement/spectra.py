@@ -24,12 +24,21 @@ class Spectra:
     dark_subtracted: bool = False  # whether the files say that their counts have lost their dark
     counted_for: Array | None = None  # of counts a second: each state's real exposure, or 1 if unknown
     unread: list[str] = field(default_factory=list)  # the heads of columns that are not states
+    angle: float | None = None  # of incidence, in degrees, if it is known
+    polarisation: str | None = None
+    noise: Array | None = None  # the deviation of each value, if the file gives it
 
     def __repr__(self) -> str:
         return (
             f"Spectra({len(self.values)} x {len(self.wavelength)}, "
             f"{self.wavelength[0]:g}-{self.wavelength[-1]:g} nm, {self.quantity})"
         )
+
+    @property
+    def channel_name(self) -> str:
+        """Such as "reflectance (s) at 60 deg"."""
+        polarised = f" ({self.polarisation})" if self.polarisation else ""
+        return self.quantity + polarised + ("" if self.angle is None else f" at {self.angle:g} deg")
 
     @property
     def reach(self) -> tuple[float, float]:
@@ -43,7 +52,18 @@ class Spectra:
         low, high = self.reach
         if wavelength[0] < low or wavelength[-1] > high:
             raise _too_narrow(name, self.wavelength, wavelength)
-        return regrid(wavelength, self.wavelength, self.values)
+        return self.resampled(wavelength)
+
+    def resampled(self, wavelength: Array) -> Array:
+        if self.quantity != "delta" or np.array_equal(wavelength, self.wavelength):
+            return regrid(wavelength, self.wavelength, self.values)
+        # Between 359 and 1 degrees lies 0, not 180.
+        before = self.values[:, (np.searchsorted(self.wavelength, wavelength, "right") - 1).clip(0)]
+        turned = regrid(wavelength, self.wavelength, np.exp(1j * np.radians(self.values)))
+        return before + np.angle(turned * np.exp(-1j * np.radians(before)), deg=True)
+
+    def noise_on(self, wavelength: Array) -> Array | None:
+        return None if self.noise is None else regrid(wavelength, self.wavelength, self.noise)
 
 
 def regrid(wavelength: Array, own: Array, values: Array) -> Array:

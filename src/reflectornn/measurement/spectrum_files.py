@@ -10,36 +10,57 @@ from reflectornn.arrays import Array
 from reflectornn.measurement.cameras import CAMERA_READERS
 from reflectornn.measurement.columns import Chosen, Column, chosen_columns, gather, role_in, state_columns
 from reflectornn.measurement.file_sets import RECORDING_SUFFIX
-from reflectornn.measurement.heads import DARK_SUBTRACTED, INTENSITY, PER_SECOND, PERCENT, quantity_in
+from reflectornn.measurement.heads import (
+    DARK_SUBTRACTED,
+    IN_PERCENT,
+    INTENSITY,
+    PER_SECOND,
+    PERCENT,
+    quantity_in,
+)
 from reflectornn.measurement.long_tables import by_state
 from reflectornn.measurement.notes import noted_exposure, noted_values
 from reflectornn.measurement.recording import read_recording
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.measurement.stimulus import from_heads
 from reflectornn.tables.formats import read_tables
+from reflectornn.tables.table import Table
 
 MOST_PERCENT = 200  # an "intensity" past this can only be counts
 _LETTERS = {"s": "sample", "d": "dark", "r": "reference"}
 
 
+def holds_tables(path: Path) -> bool:
+    return path.suffix.lower() not in (RECORDING_SUFFIX, *CAMERA_READERS)
+
+
 def read_spectrum_file(
-    path: Path, unit: str | None, quantity: str | None, layout: str | None, columns: Chosen | None = None
+    path: Path,
+    unit: str | None,
+    quantity: str | None,
+    layout: str | None,
+    columns: Chosen | None = None,
+    tables: list[Table] | None = None,
 ) -> Spectra:
-    """`quantity` takes the place of the file's own word, but values that it marks as percent stay so."""
+    """`quantity` takes the place of the file's own word, but values that it marks as percent stay so.
+
+    `tables` are the file's, if they have been read already.
+    """
     if path.suffix.lower() == RECORDING_SUFFIX:
         return read_recording(path, quantity)
     light = None
     if camera := CAMERA_READERS.get(path.suffix.lower()):
         wavelength, every = camera(path)
     else:
-        wavelength, every = gather([x for table in read_tables(path, layout) for x in by_state(table)], unit)
+        tables = tables or read_tables(path, layout)
+        wavelength, every = gather([x for table in tables for x in by_state(table)], unit)
     if columns is not None:
         states = chosen_columns(path, every, columns)
     elif (reduced := _with_its_references(path, every, quantity)) is not None:
         states, light = reduced
     else:
-        states = state_columns(path, every, quantity)
-    spectra = _as_spectra(wavelength, states, quantity, has_stimulus=camera is None)
+        states = state_columns(path, every, IN_PERCENT.get(quantity or "", quantity))
+    spectra = as_spectra(wavelength, states, quantity, has_stimulus=camera is None)
     read = {(x.number, x.title) for x in states}
     unread = dict.fromkeys(x.head or x.title for x in every if (x.number, x.title) not in read)
     return replace(spectra, light=light, unread=[x for x in unread if x])
@@ -53,7 +74,9 @@ def stated_quantity(words: str, values: Array) -> str | None:
     return None if stated == "ratio" else stated
 
 
-def _as_spectra(wavelength: Array, states: list[Column], quantity: str | None, has_stimulus: bool) -> Spectra:
+def as_spectra(
+    wavelength: Array, states: list[Column], quantity: str | None, has_stimulus: bool = True
+) -> Spectra:
     values, noted = np.array([x.values for x in states]), noted_values(states[0].notes)
     heads = list(dict.fromkeys(x.head for x in states))
     in_percent = np.array([bool(PERCENT.search(f"{x.head} {noted}")) for x in states])
@@ -69,8 +92,8 @@ def _as_spectra(wavelength: Array, states: list[Column], quantity: str | None, h
     ones, per_second = np.ones(len(values)), PER_SECOND.search(words)
     return Spectra(
         wavelength,
-        values / np.where(in_percent | (quantity == "percent"), 100, 1)[:, None],
-        (quantity or stated or "reflectance").replace("percent", "reflectance"),
+        values / np.where(in_percent | (quantity in IN_PERCENT), 100, 1)[:, None],
+        IN_PERCENT.get(quantity or "", quantity) or stated or "reflectance",
         *(from_heads(labels) if has_stimulus else (None, "")),
         quantity_known=bool(quantity or stated),
         exposure=ones if per_second else exposure,
@@ -108,7 +131,7 @@ def _with_its_references(
         return [sample._replace(head="counts, dark-corrected", title="", values=signal)], light
     ratio = signal / np.where(light > 0, light, np.nan)
     if not (rest := [column for column, role in zip(columns, roles, strict=True) if role is None]):
-        values = ratio * (100 if quantity == "percent" else 1)
+        values = ratio * (100 if quantity in IN_PERCENT else 1)
         notes = [note for note in sample.notes if not noted_values([note])]  # those are of the counts
         return [sample._replace(head="reflectance", title="", values=values, notes=notes)], light
     # Its own counts show whether the processed column is in percent.

@@ -18,7 +18,7 @@ from reflectornn.measurement.spectra import Spectra
 from reflectornn.optics.materials import Material
 from reflectornn.output import analysis_figures as figures
 from reflectornn.output.choices import AXES
-from reflectornn.output.input_figures import draw_materials, draw_spectra
+from reflectornn.output.input_figures import draw_channel_spectra, draw_materials, draw_spectra
 from reflectornn.output.result_figures import KINDS, Panels
 from reflectornn.retrieval.result import Result
 
@@ -34,8 +34,10 @@ PICTURES: dict[type, tuple[Callable[[Any, Figure], None], tuple[float, float]]] 
     Correlation: (figures.draw_correlation, (7.5, 6.3)),
     Scores: (figures.draw_scores, (12, 7)),
     Spectra: (draw_spectra, (9, 5)),
+    tuple: (draw_channel_spectra, (9, 6.5)),
     list: (draw_materials, (9, 6.5)),
 }
+MEMBERS: dict[type, type] = {list: Material, tuple: Spectra}
 
 
 def plot(finding: Drawable, kind: str = "overview", axis: str = "nm") -> Figure:
@@ -59,7 +61,7 @@ def draw(
             Panels(finding, choose(axis, AXES, "axis")),
         )
     elif type(subject) in PICTURES and (
-        type(subject) is not list or (subject and isinstance(subject[0], Material))
+        type(subject) not in MEMBERS or (subject and isinstance(subject[0], MEMBERS[type(subject)]))
     ):
         paint, size = PICTURES[type(subject)]
     else:

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from reflectornn.tables.angle_heads import tables_by_angle
 from reflectornn.tables.jcamp_dx import is_jcamp, jcamp_tables
 from reflectornn.tables.lines import read_lines
 from reflectornn.tables.sopra import sopra_table
 from reflectornn.tables.table import Table, parse_tables
 from reflectornn.tables.variables import holds_variables, variables_table
+from reflectornn.tables.woollam import woollam_tables
 
 
 def read_tables(path: Path, layout: str | None = None) -> list[Table]:
@@ -16,5 +18,6 @@ def read_tables(path: Path, layout: str | None = None) -> list[Table]:
     lines = read_lines(path)
     if is_jcamp(lines):
         return jcamp_tables(path, lines)
-    table = sopra_table(path, lines)
-    return [table] if table else parse_tables(path, lines, layout)
+    if table := sopra_table(path, lines):
+        return [table]
+    return woollam_tables(path, lines) or tables_by_angle(path, lines) or parse_tables(path, lines, layout)

@@ -19,6 +19,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     text = re.sub(
         r"(?m)^[^\S\n]*([\w-]+)[^\S\n]*=[^\S\n]*", r"\1 = ", "\n".join(read_text(path).splitlines())
     )
+    text = re.sub(r"(?m)^[^\S\n]*\[\[[^\S\n]*(\w+)[^\S\n]*\]\]", lambda x: f"[[{x[1].lower()}]]", text)
     try:
         return _plain(path, tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -38,5 +39,7 @@ def _plain(path: Path, table: dict[str, Any]) -> dict[str, Any]:
             raise InputError(
                 f"In {path}, {key} holds a control character. Put a Windows path in single quotes."
             )
+        if isinstance(value, list):
+            value = [_plain(path, x) if isinstance(x, dict) else x for x in value]
         plain[name] = _plain(path, value) if isinstance(value, dict) else value
     return plain

@@ -32,7 +32,7 @@ _TIME = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d+:\d\d")
 _SPOILT = re.compile(
     r"\d{3}\W*$|\d[.,]\d+\W*$|^#[A-Z/0]+[!?]?$|^-?infinity$"
 )  # a number, or what became of one
-_COMMA_HINT = "If the decimal mark is a comma, save the file with semicolons between the columns."
+COMMA_HINT = "If the decimal mark is a comma, save the file with semicolons between the columns."
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Table:
     titles: list[str] | None = None  # of each column: what sets it apart from others with its head
     places: list[int] | None = None  # of each column in the file, from 0, if some are left out
     words: dict[str, list[str]] = field(default_factory=dict)  # the columns of text, by their heads
+    unread: list[str] = field(default_factory=list)  # what else its file holds
 
     def __post_init__(self) -> None:
         self.numbers[np.isinf(self.numbers)] = np.nan
@@ -102,7 +103,7 @@ def _from_block(path: Path, block: Block, separator: str, notes: list[str], plai
         table = Table(path, heads, numbers, [])
     unheaded = above and len(table.heads) > 2 and not any(table.heads)
     if separator == "," and unheaded and not any("." in line for _, line in data):
-        raise InputError(f"{path}: the header has fewer columns than the numbers. {_COMMA_HINT}")
+        raise InputError(f"{path}: the header has fewer columns than the numbers. {COMMA_HINT}")
     return replace(table, notes=notes)
 
 
@@ -200,7 +201,7 @@ def _width(path: Path, rows: list[Row], separator: str) -> int:
     width = int(np.ceil(np.median([len(cells) for _, cells in rows])))
     for line, cells in rows:
         if len(cells) < width or any(cells[width:]):
-            hint = f" {_COMMA_HINT}" if separator == "," else ""
+            hint = f" {COMMA_HINT}" if separator == "," else ""
             raise InputError(
                 f"{path}, line {line}: {len(cells)} values where other lines have {width}.{hint}"
             )
