@@ -12,8 +12,8 @@ from test_formats import MAPS, MATERIALS, jcamp
 
 import reflectornn as rr
 from reflectornn.api.experiment import Experiment, describe
-from reflectornn.api.files import sample_options
 from reflectornn.api.preparation import input_files, prepare
+from reflectornn.api.stated import sample_options
 from reflectornn.cli.experiment_file import OUTPUT_KEYS, read_experiment
 from reflectornn.maps.cube import open_cube
 

@@ -246,7 +246,10 @@ def test_preparing_needs_no_more_memory_for_a_larger_cube(cube, sample, tmp_path
         path = tmp_path / f"{len(peaks)}.nc"
         xarray.DataArray(tiled, {"wavelength": WAVELENGTH}, cube.dims).to_netcdf(path, engine="h5netcdf")
         tracemalloc.start()
-        opened, experiment = open_cube(path, None, None, None), map_run.describe({"series": path, **sample})
+        opened, experiment = (
+            open_cube(path, None, None, None),
+            map_run.open_experiment({"series": path, **sample}),
+        )
         map_run.fingerprint(experiment, map_run._contents(opened))
         map_run._prepare(opened, experiment, 0)
         peaks.append(tracemalloc.get_traced_memory()[1])

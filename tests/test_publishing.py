@@ -42,10 +42,12 @@ def command(capsys, monkeypatch, tmp_path):
 
 
 def test_the_template_shows_every_key_with_a_valid_value(tmp_path):
-    (path := tmp_path / "all.toml").write_text(re.sub(r"(?m)^# (\w+ = )", r"\1", TEMPLATE.read_text()))
+    text = re.sub(r"(?m)^# (\w+ = |\[\[channel)", r"\1", TEMPLATE.read_text())
+    (path := tmp_path / "all.toml").write_text(text.replace("series = 'thin.csv'", ""))
     options = read_experiment(path)
-    assert set(options) == {*Experiment.model_fields, *OUTPUT_KEYS}
-    assert describe({key: options[key] for key in Experiment.model_fields}).dark == tmp_path / "dark.txt"
+    assert {*options, *options["channel"][1]} == {*Experiment.model_fields, *OUTPUT_KEYS}
+    first, second = describe({key: x for key, x in options.items() if key not in OUTPUT_KEYS}).channel
+    assert (first.dark, second.series) == (tmp_path / "dark.txt", tmp_path / "ellipsometer.dat")
 
 
 def test_an_experiment_file_runs_from_any_folder(command, tmp_path):

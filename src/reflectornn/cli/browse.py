@@ -44,12 +44,12 @@ def inspect(
     from reflectornn.measurement.thickness_tables import holds_thicknesses
 
     found: rr.Material | Spectra | tuple[Spectra, ...]
-    if len(files) == 1 and holds_thicknesses(files[0]):
-        return _describe_thicknesses(files[0])
     if len(files) == 1 and layout is None and holds_a_cube(files[0]):
         from reflectornn.maps.cube import open_cube
 
         found = _some_places(open_cube(files[0], variable, unit, quantity, columns))
+    elif len(files) == 1 and holds_thicknesses(files[0]):
+        return _describe_thicknesses(files[0])
     elif len(files) == 1 and (quantity.lower() in PAIRS if quantity else holds_a_material(files[0])):
         found = rr.read_material(files[0], unit=unit, quantity=quantity)
         print(f"Optical constants, {found.range[0]:g}-{found.range[1]:g} nm")

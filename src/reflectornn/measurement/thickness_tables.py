@@ -91,11 +91,13 @@ class Thicknesses:
 def holds_thicknesses(path: Path) -> bool:
     """Whether a file's heads name a thickness, and no spectral axis."""
     try:
-        top = [line for _, line in _lines(path)[:5]]
+        heads, rows = _heads_and_rows(path, _lines(path))
+        named = any(
+            re.search("thick|height", heads[at], re.IGNORECASE) for at in _value_columns(path, heads, rows)
+        )
     except InputError:
         return False
-    named = any(re.search("thick|height", line, re.IGNORECASE) for line in top)
-    return named and not any(NAMES_AXIS.search(x) for line in top for x in re.split(r"[\t;,|]", line)[:1])
+    return named and not any(NAMES_AXIS.search(x) for x in heads)
 
 
 def read_thicknesses(path: Path) -> Thicknesses:

@@ -5,14 +5,13 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from reflectornn.errors import InputError
+from reflectornn.tables.cells import find_separator, split
 from reflectornn.tables.lines import Line
 from reflectornn.tables.table import Table, parse_tables
+from reflectornn.tables.transposed import SHORTEST_AXIS
 
 HEADER_LINES = 12
-MOST_ANGLES = 50
 _METHOD = re.compile(r'[\s"]*VASEmethod\[', re.IGNORECASE)
 _UNIT = re.compile(r"\W*(nm|ev|angstroms?|[u\u03bc]m|microns?|1/cm|cm-1)(\W+trig)?\W*", re.IGNORECASE)
 _DYNAMIC = re.compile(r"\W*dynamic\W*", re.IGNORECASE)
@@ -33,8 +32,8 @@ def woollam_tables(path: Path, lines: list[Line]) -> list[Table] | None:
         return None
     header, rows = top[: marks[-1] + 1], lines[marks[-1] + 1 :]
     unit, signed = next(filter(None, map(_UNIT.fullmatch, header)), None), any(map(_METHOD.match, header))
-    if not signed and not (unit and rows and (_UNTAGGED.match(rows[0][1]) or _is_known(_tag(rows[0][1])[0]))):
-        return None
+    if not signed and not (unit and _start_with_an_angle(rows)):
+        return None  # a plain table may have a line that names its unit too
     if unit and unit[2]:
         raise trigonometric(path)
     if re.search(r"TransmissionMeas=1", "".join(header), re.IGNORECASE):
@@ -50,14 +49,11 @@ def woollam_tables(path: Path, lines: list[Line]) -> list[Table] | None:
             f"{path} holds no reflected psi and delta, reflectance or transmittance"
             f"{', but only ' * bool(unread)}{', '.join(unread[:5])}."
         )
-    found = [parse_tables(path, by_tag[tag], "columns") for tag in known]
-    if not signed and known == [""] and not (len(found[0]) == 1 and _has_angles(found[0][0])):
-        return None  # a plain table under a line that names its unit
     axis, timed = f"wavelength ({unit[1]})" if unit else "", any(map(_DYNAMIC.fullmatch, header))
     return [
         replace(_headed(table, tag.lower(), axis, timed), notes=header, unread=unread)
-        for tag, tables in zip(known, found, strict=True)
-        for table in tables
+        for tag in known
+        for table in parse_tables(path, by_tag[tag], "columns")
     ]
 
 
@@ -79,11 +75,15 @@ def _is_known(tag: str | None) -> bool:
     return tag is not None and (tag.lower() in _ELLIPSOMETRIC or bool(_INTENSITY.fullmatch(tag.lower())))
 
 
-def _has_angles(table: Table) -> bool:
-    if table.numbers.shape[1] not in (4, 6) or len(angles := table.numbers[:, 1]) < 2:
-        return False
-    steady = len(np.unique(angles)) <= min(MOST_ANGLES, len(angles) / 16 + 1)
-    return steady and bool(np.all((angles >= 15) & (angles < 90)))
+def _start_with_an_angle(rows: list[Line]) -> bool:
+    """Whether they have a tag, or have the width of psi and delta and one angle in the second column."""
+    tagged = [_tag(line) for _, line in rows[:SHORTEST_AXIS]]
+    if not tagged or tagged[0][0] != "":
+        return bool(tagged) and _is_known(tagged[0][0])
+    separator = find_separator(rows[:SHORTEST_AXIS])
+    cells = [list(filter(None, split(line, separator))) for _, line in tagged]
+    angles = {row[1] if len(row) in (4, 6) else "" for row in cells}
+    return len(cells) > 1 and len(angles) == 1 and bool(re.fullmatch(r"[2-8]\d([.,]\d*)?", angles.pop()))
 
 
 def _headed(table: Table, tag: str, axis: str, timed: bool) -> Table:
