@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from reflectornn.api.channel import Channel
     from reflectornn.api.counts import to_reflectance
     from reflectornn.api.file_channels import read_channels
-    from reflectornn.api.optics import material, reflectance
+    from reflectornn.api.joint import retrieve_joint
+    from reflectornn.api.optics import material, psi_delta, reflectance, transmittance
     from reflectornn.api.retrieve import Tracker, retrieve
     from reflectornn.errors import InputError
     from reflectornn.from_files import retrieve_files
@@ -58,17 +59,20 @@ __all__ = [
     "material",
     "materials",
     "plot",
+    "psi_delta",
     "read_channels",
     "read_material",
     "read_spectra",
     "reflectance",
     "retrieve",
     "retrieve_files",
+    "retrieve_joint",
     "retrieve_map",
     "save",
     "scores",
     "sensitivity",
     "to_reflectance",
+    "transmittance",
     "view",
     "watch",
 ]
@@ -80,7 +84,8 @@ _HOMES = {
     "api.channel": ("Channel",),
     "api.counts": ("to_reflectance",),
     "api.file_channels": ("read_channels",),
-    "api.optics": ("material", "reflectance"),
+    "api.joint": ("retrieve_joint",),
+    "api.optics": ("material", "psi_delta", "reflectance", "transmittance"),
     "api.retrieve": ("Tracker", "retrieve"),
     "errors": ("InputError",),
     "from_files": ("retrieve_files",),
