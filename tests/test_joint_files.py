@@ -26,7 +26,7 @@ def seen(what, nm, substrate="Si", degrees=0, polarisation="s", index=0.0):
     if what in "RT":
         return np.array([tmm.coh_tmm(polarisation, *x)[what] for x in each])
     angles = np.degrees([tmm.ellips(*x)["psi" if what == "psi" else "Delta"] for x in each])
-    return angles if what == "psi" else -angles % 360  # tmm's time runs the other way
+    return angles if what == "psi" else (180 - angles) % 360  # from tmm's convention to Woollam's
 
 
 def write(path, heads, *columns, noise=5e-4):
@@ -69,7 +69,7 @@ def test_flakes_and_a_table_of_thicknesses(flakes):
     )
 
 
-def test_an_ellipsometers_first_time(tmp_path):
+def test_an_ellipsometers_first_time(tmp_path, capsys):
     rows = [
         f"{w:.3f}\t70\t{psi:.4f}\t{delta:.4f}\t0.02\t0.02\t\t{minutes}\n"
         for minutes, nm in ((0.5, 60), (1.5, 90))
@@ -80,6 +80,8 @@ def test_an_ellipsometers_first_time(tmp_path):
         )
     ]
     (path := tmp_path / "run.dat").write_text("\nVASEmethod[]\nDynamic\nnm\n" + "".join(rows))
+    run("inspect", path, "-o", tmp_path / "seen.png")
+    assert capsys.readouterr().out.count("Angle: 70 degrees") == 2
     assert_found(result := rr.retrieve_files(path, stack="film 55 / Si", states=0, dispersion="clear"))
     assert (list(result.stimulus), result.stimulus_unit) == ([0.5], "min")
     assert result.thickness == pytest.approx(60, abs=0.5)

@@ -32,21 +32,6 @@ def draw_spectra(spectra: Spectra, figure: Figure) -> None:
         text.set_parse_math(False)
 
 
-def draw_channel_spectra(channels: Sequence[Spectra], figure: Figure) -> None:
-    """A panel for each quantity, with the first state of each of its channels."""
-    quantities = list(dict.fromkeys(x.quantity for x in channels))
-    panels = dict(
-        zip(quantities, figure.subplots(len(quantities), squeeze=False, sharex=True)[:, 0], strict=True)
-    )
-    for spectra in channels:
-        label = spectra.channel_name + ", first state" * (len(spectra.values) > 1)
-        panels[spectra.quantity].plot(spectra.wavelength, spectra.values[0], linewidth=0.8, label=label)
-    for quantity, axes in panels.items():
-        axes.set(ylabel=quantity.capitalize())
-        axes.legend(frameon=False, fontsize=8)
-    axes.set(xlabel=WAVELENGTH_LABEL)
-
-
 def draw_materials(materials: Sequence[Material], figure: Figure) -> None:
     n, k = figure.subplots(2, 1, sharex=True)
     for material in materials:

@@ -17,8 +17,9 @@ from reflectornn.measurement.quantities import choose
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.optics.materials import Material
 from reflectornn.output import analysis_figures as figures
+from reflectornn.output.channel_inputs import draw_channel_spectra
 from reflectornn.output.choices import AXES
-from reflectornn.output.input_figures import draw_channel_spectra, draw_materials, draw_spectra
+from reflectornn.output.input_figures import draw_materials, draw_spectra
 from reflectornn.output.result_figures import KINDS, Panels
 from reflectornn.retrieval.result import Result
 
