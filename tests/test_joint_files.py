@@ -12,6 +12,7 @@ from reflectornn.cli import app
 from reflectornn.cli.experiment_file import read_experiment
 from reflectornn.from_files import open_experiment
 from reflectornn.live.history import Board
+from reflectornn.live.plots import Plots
 
 NM = np.linspace(450, 780, 56)
 N = 1.9 + 0.02 / (NM / 1000) ** 2
@@ -169,6 +170,9 @@ def test_a_live_transmittance_starts_from_a_joint_result(flakes, tmp_path):
     run("live", path, "--replay", "--rate", 1000, "--no-page", *light, "-o", tmp_path / "live")
     result = rr.load(tmp_path / "live")
     assert [result.settings[x] for x in ("quantity", "angle", "polarisation")] == ["transmittance", 30, "p"]
+    scene = Board.of(result, "").scene
+    (plots := Plots()).show_state(scene, scene.snapshots[0], in_ev=False)
+    assert plots.spectrum.title.text == "Transmittance"
     assert result.baseline.real == pytest.approx(rr.load(flakes).n[0])
     with pytest.raises(rr.InputError, match="would replace the input"):
         run("retrieve", path, *light, "-o", flakes, "--overwrite")

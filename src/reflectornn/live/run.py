@@ -11,7 +11,7 @@ from reflectornn.api.experiment import FILE_FIELDS, Experiment, refuse_joint
 from reflectornn.api.files import run_experiment
 from reflectornn.api.fingerprint import fingerprint, input_paths
 from reflectornn.api.optics import material
-from reflectornn.api.options import check_enough
+from reflectornn.api.options import Options, checked
 from reflectornn.api.preparation import read_role, reference_files, series_quantity
 from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.api.stated import sample_options
@@ -143,8 +143,11 @@ def _checked_files(experiment: Experiment, folder: Path) -> dict[str, list[Path]
             "A live run takes its stimulus from the source, and counts baseline_state from the first frame."
         )
     options, files = sample_options(experiment), reference_files(experiment)
-    check_enough("stack" in options, "bare" in files, "baseline" in options, "reflectance")
-    if "baseline" in options and not isinstance(options["baseline"], Result):
+    baseline = checked(Options(**options), "bare" in files).baseline
+    if isinstance(baseline, Result):
+        if not baseline.trusted[first := baseline.settings["baseline_state"]]:
+            raise InputError(f"A live run needs a baseline that is trusted. {baseline.reasons[first]}")
+    elif baseline is not None:
         material(options["baseline"])
     if (stack := options.get("stack")) and not any(
         isinstance(x, Film) for x in stack.with_materials(material).layers
