@@ -82,9 +82,8 @@ class Experiment(BaseModel):
 
     sample: Name | None = None
     instrument: Name | None = None
-    channel: list["Experiment"] | None = (
-        None  # if so, the rest hold only `SHARED_FIELDS` and the first's series
-    )
+    # With channels, the other fields hold only `SHARED_FIELDS` and the first channel's series.
+    channel: list["Experiment"] | None = None
 
     def in_words(self) -> dict[str, str]:
         """Its settings but the series, by which a run knows that it is being resumed."""
