@@ -1,16 +1,24 @@
 """A result in words, for the terminal, the report and a notebook alike."""
 
 import re
+from collections.abc import Mapping
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from reflectornn.retrieval.result import Result
+from reflectornn.measurement.quantities import ELLIPSOMETRIC
+from reflectornn.optics.stack import Film, Stack
+from reflectornn.optics.view import TRANSMITTANCE
 
-MOST_RUNS, MOST_DOUBTS = 12, 8
+if TYPE_CHECKING:
+    from reflectornn.retrieval.result import ChannelResult, Result
+
+MOST_RUNS, MOST_DOUBTS, MOST_SAMPLES, MOST_DISAGREEMENTS = 12, 8, 8, 4
+NEARLY_NORMAL = 15.0  # degrees; as much as a modest objective spans
 NARROWED, NEGLIGIBLE = 0.8, 0.05  # shares: of the baseline's first deviation; of the largest cause of error
+HEAD = re.compile(r"channel \d+|line \d+|layer \d+|stray light|colour|bare")  # of a parameter's name
+OF_ANOTHER_CHANNEL = re.compile(r"channel (\d+) (.+)", re.DOTALL)
 UNCHECKED = (
     "none: with no baseline and no bare reflectance, the film can take up a wrong layer. "
     "n and k hold only if the stack is right"
@@ -24,6 +32,43 @@ def with_deviation(value: float, std: float, unit: str = "") -> str:
         return f"{value:.4g} {unit}".strip()
     decimals = int(np.clip(1 - np.floor(np.log10(std)), 0, 8))
     return f"{value:z.{decimals}f} +- {std:.{decimals}f} {unit}".strip()
+
+
+def tilt(of: Mapping[str, Any]) -> list[str]:
+    """The angle and the polarisation in a result's settings or a channel's fields, if they are given."""
+    angle, polarisation = of.get("angle"), of.get("polarisation")
+    return [*([f"at {angle:g}°"] if angle else []), *([f"{polarisation}-polarised"] if polarisation else [])]
+
+
+def light(of: Mapping[str, Any]) -> str:
+    """Such as "transmittance, at 45°, s-polarised"."""
+    return ", ".join([of["quantity"], *tilt(of)])
+
+
+def film_of(stack: Stack) -> Film:
+    return next(layer for layer in stack.layers if isinstance(layer, Film))
+
+
+def assumes_isotropy(result: "Result") -> bool:
+    """Whether any light had a field along the normal, for which the film's index was not stated."""
+    return any(
+        (x.get("angle") or 0) > NEARLY_NORMAL
+        and (x.get("polarisation") != "s" or x["quantity"] in ELLIPSOMETRIC)
+        and film_of(x["stack"]).axial is None
+        for x in [vars(x) for x in result.channels] or [result.settings | {"stack": result.stack}]
+    )
+
+
+def followed(result: "Result") -> "ChannelResult":
+    """The channel whose spectra and fit are the result's own."""
+    wanted = len(result.n), result.settings["quantity"]
+    return next(x for x in result.channels if (len(x.spectra), x.quantity) == wanted)
+
+
+def starting_thickness(result: "Result", channel: "ChannelResult") -> tuple[float, float]:
+    """With its deviation."""
+    row = result.settings["baseline_state"] % len(channel.thicknesses)
+    return float(channel.thicknesses[row]), float(channel.thicknesses_std[row])
 
 
 def parameter_rows(result: "Result") -> list[tuple[str, str, str]]:
@@ -45,17 +90,31 @@ def parameter_rows(result: "Result") -> list[tuple[str, str, str]]:
 def parameter_lines(result: "Result") -> list[str]:
     """For a terminal: those that share their first words, such as one line's, share a row."""
     rows: dict[str, list[str]] = {}
+    others = [found for name in result.parameters if (found := OF_ANOTHER_CHANNEL.match(name))]
+    are_many = len({x[1] for x in others}) > MOST_SAMPLES
     for name, value, _ in parameter_rows(result):
-        head = found[0] if (found := re.match(r"line \d+|layer \d+|stray light|colour|bare", name)) else name
-        rows.setdefault(head, []).append(f"{name.removeprefix(head)} {value}".strip())
-    return [f"  {head}: {'; '.join(values)}" for head, values in rows.items()]
+        if not (are_many and OF_ANOTHER_CHANNEL.match(name)):
+            head = found[0] if (found := HEAD.match(name)) else name
+            rows.setdefault(head, []).append(f"{name.removeprefix(head)} {value}".strip())
+    for what in dict.fromkeys(x[2] for x in others if are_many):
+        each = [result.parameters[x[0]] for x in others if x[2] == what]
+        low, high = min(x.value for x in each), max(x.value for x in each)
+        rows[f"{what}, in {len(each)} more"] = [f"{low:.4g} to {high:.4g} {each[0].unit}".strip()]
+    whose = [f"  (of channel {followed(result).name}, unless another is named)"] if others else []
+    return whose + [f"  {head}: {'; '.join(values)}" for head, values in rows.items()]
 
 
 def facts(result: "Result") -> list[tuple[str, str]]:
     settings, stimulus = result.settings, result.stimulus
     unused = settings["network_unused_because"] if settings["method"] != result.method else None
     rows = [("Method", result.method + (f" (the network cannot serve: {unused})" if unused else ""))]
-    rows += [(name.capitalize(), settings[name]) for name in ("stack", "baseline") if settings[name]]
+    if len(result.channels) > 1:
+        rows.append(("Channels", _channels(result)))
+    elif tilt(settings) or settings["quantity"] == TRANSMITTANCE:
+        rows.append(("Measured", light(settings)))
+    is_one_sample = len(_samples(result)) < 2
+    named = ["stack"] * is_one_sample + ["baseline"]
+    rows += [(name.capitalize(), settings[name]) for name in named if settings[name]]
     if settings.get("stack_checked") is False:
         rows.append(("Check of the stack", UNCHECKED))
     if settings.get("baseline_prior") is not None:
@@ -90,9 +149,47 @@ def facts(result: "Result") -> list[tuple[str, str]]:
         )
     return [
         *rows,
-        ("Film thickness", thickness),
+        ("Film thickness", thickness) if is_one_sample else ("Film thicknesses", _thicknesses(result)),
+        *_disagreements(result),
         ("Trusted", f"{result.trusted.sum()} of {len(result.trusted)} states"),
     ]
+
+
+def _samples(result: "Result") -> list["ChannelResult"]:
+    """The first channel of each."""
+    first: dict[object, ChannelResult] = {}
+    for at, channel in enumerate(result.channels):
+        first.setdefault(at if channel.sample is None else channel.sample, channel)
+    return list(first.values())
+
+
+def _channels(result: "Result") -> str:
+    quantities, samples = dict.fromkeys(x.quantity for x in result.channels), len(_samples(result))
+    return f"{len(result.channels)}, on {samples} sample{'s' * (samples > 1)} ({', '.join(quantities)})"
+
+
+def _thicknesses(result: "Result") -> str:
+    samples = _samples(result)
+    each = {x.sample or f"channel {x.name}": starting_thickness(result, x) for x in samples}
+    words = "; ".join(f"{name}: {with_deviation(*own, 'nm')}" for name, own in each.items())
+    if len(samples) > MOST_SAMPLES:
+        nm, std = np.transpose(list(each.values()))
+        words = f"{nm.min():.4g} to {nm.max():.4g} nm, typically +- {np.median(std):.2g}; see channels.csv"
+    if result.settings.get("vary_thickness"):
+        own = followed(result)
+        words += (
+            f". In the run, channel {own.name} has {own.thicknesses.min():.4g}-{own.thicknesses.max():.4g} nm"
+        )
+    return words
+
+
+def _disagreements(result: "Result") -> list[tuple[str, str]]:
+    odd = [x for x in result.channels if x.disagreement]
+    rows = [(f"Channel {x.name} disagrees", x.disagreement) for x in odd[:MOST_DISAGREEMENTS]]
+    if rest := [x.name for x in odd[MOST_DISAGREEMENTS:]]:
+        more = f", and {len(rest) - MOST_RUNS} more in channels.csv" * (len(rest) > MOST_RUNS)
+        rows.append(("Also disagreeing", ", ".join(rest[:MOST_RUNS]) + more))
+    return rows
 
 
 def _added_to_baseline(result: "Result") -> str:
