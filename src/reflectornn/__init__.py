@@ -15,11 +15,12 @@ if TYPE_CHECKING:
     )
     from reflectornn.api.channel import Channel
     from reflectornn.api.counts import to_reflectance
-    from reflectornn.api.files import retrieve_files
+    from reflectornn.api.file_channels import read_channels
     from reflectornn.api.joint import retrieve_joint
     from reflectornn.api.optics import material, psi_delta, reflectance, transmittance
     from reflectornn.api.retrieve import Tracker, retrieve
     from reflectornn.errors import InputError
+    from reflectornn.from_files import retrieve_files
     from reflectornn.live.ocean import Ocean
     from reflectornn.live.run import view, watch
     from reflectornn.maps.run import retrieve_map
@@ -59,6 +60,7 @@ __all__ = [
     "materials",
     "plot",
     "psi_delta",
+    "read_channels",
     "read_material",
     "read_spectra",
     "reflectance",
@@ -81,11 +83,12 @@ _HOMES = {
     "api.analyses": ("bose_einstein", "correlation", "excitons", "kramers_kronig", "scores", "sensitivity"),
     "api.channel": ("Channel",),
     "api.counts": ("to_reflectance",),
-    "api.files": ("retrieve_files",),
+    "api.file_channels": ("read_channels",),
     "api.joint": ("retrieve_joint",),
     "api.optics": ("material", "psi_delta", "reflectance", "transmittance"),
     "api.retrieve": ("Tracker", "retrieve"),
     "errors": ("InputError",),
+    "from_files": ("retrieve_files",),
     "live.ocean": ("Ocean",),
     "live.run": ("view", "watch"),
     "maps.run": ("retrieve_map",),
