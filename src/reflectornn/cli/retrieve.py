@@ -46,18 +46,20 @@ def retrieve(
     from reflectornn.from_files import open_experiment
     from reflectornn.measurement.quantities import choose
     from reflectornn.output.choices import AXES, STYLE
-    from reflectornn.output.folder import reserving, result_files
+    from reflectornn.output.folder import check_inputs_kept, reserving, result_files
 
     folder = Path(options.pop("output", "results"))
     style = {name: options.pop(name, default) for name, default in STYLE.items()}
-    experiment, names = open_experiment(options, where), result_files(style["format"], style["report"])
+    experiment = open_experiment(options, where)
+    names = result_files(style["format"], style["report"], bool(experiment.channel or experiment.thicknesses))
     choose(style["axis"], AXES, "axis")
     inputs = input_files(experiment)
-    with (
-        reserving(folder, names, overwrite, [*inputs["series"], *input_paths(experiment)]),
-        Console(stderr=True).status("Retrieving"),
-    ):
+    sources = [*inputs["series"], *input_paths(experiment)]
+    with reserving(folder, names, overwrite, sources), Console(stderr=True).status("Retrieving"):
         result = run_experiment(experiment, inputs)
+        # A file's own columns may have made it joint.
+        names = result_files(style["format"], style["report"], bool(result.channels))
+        check_inputs_kept(folder, names, sources)
         rr.save(result, folder, overwrite=overwrite, **style)
     print_summary(result)
     print(f"Wrote {', '.join(names)} to {folder}")
