@@ -65,7 +65,8 @@ class StatedThickness:
 
     def doubts(self, fitted: float, what: str) -> list[str]:
         if not isinstance(self.nm, tuple):
-            if abs(fitted - self.nm) <= max(LARGEST_CORRECTION * self.nm, LARGEST_CORRECTION_NM):
+            allowed = min(max(LARGEST_CORRECTION_NM, self.nm / 2), 2.5 * LOOSE_NM)
+            if abs(fitted - self.nm) <= max(LARGEST_CORRECTION * self.nm, allowed):
                 return []
             return [
                 f"The spectra ask for {fitted:.3g} nm where the stack states {self.nm:g} nm ({what}). "

@@ -9,7 +9,7 @@ from reflectornn.estimation.solver import finished
 from reflectornn.model.dispersion import lines
 from reflectornn.model.dispersion.film import Film
 from reflectornn.model.dispersion.free_form import FreeForm
-from reflectornn.retrieval.calibration.calibration import RIVAL_MARGIN, Calibration, or_with_faded_ends
+from reflectornn.retrieval.calibration.calibration import RIVAL_MARGIN, Calibration
 from reflectornn.retrieval.calibration.candidates import able_to_change
 from reflectornn.retrieval.calibration.with_baseline import ANOTHER_SAMPLE, EXACT_BY_CHANCE
 from reflectornn.retrieval.calibration.without_baseline import (
@@ -18,7 +18,7 @@ from reflectornn.retrieval.calibration.without_baseline import (
     handicap,
     implausibility,
 )
-from reflectornn.retrieval.joint.candidates import JointCandidates
+from reflectornn.retrieval.joint.candidates import MOST_LEADERS, JointCandidates
 from reflectornn.retrieval.joint.looks import Look
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.line_fitting import fit_table
@@ -39,9 +39,8 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
     if not solutions:
         raise ArithmeticError("no film explains the channels")
     solutions = [x for x in solutions[:FINALISTS] if price(x) <= price(solutions[0]) + WORTH_FOLLOWING]
-    if len(solutions[0].model.members) + 1 < len(looks):
-        solutions = [search.with_all_channels(x) for x in solutions[:FINALISTS_OF_MANY]]
-    chosen, *rivals = sorted(map(_finished, solutions), key=price)
+    solutions = solutions[: FINALISTS_OF_MANY if len(looks) > MOST_LEADERS else None]
+    chosen, *rivals = sorted((_finished(search.with_all_channels(x)) for x in solutions), key=price)
     odds = np.exp([(price(chosen) - price(x)) / SLACK for x in rivals])
     return able_to_change(film, _with_lines(film, chosen.among(rivals, odds)))
 
@@ -70,5 +69,4 @@ def _with_baseline(search: JointCandidates, film: Setup) -> Calibration:
 
 
 def _finished(solution: Calibration) -> Calibration:
-    measurement = solution.measurement
-    return replace(solution, fit=finished(measurement, or_with_faded_ends(measurement, solution.fit)))
+    return replace(solution, fit=finished(solution.measurement, solution.fit))

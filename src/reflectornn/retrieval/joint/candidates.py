@@ -6,21 +6,26 @@ from dataclasses import replace
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.estimation.parameters import Layout
 from reflectornn.estimation.prior import Prior
 from reflectornn.model.channel import BARE
-from reflectornn.model.dispersion.clear import INDEX, POLE, Clear
+from reflectornn.model.dispersion.clear import INDEX, POLE, TYPICAL_POLE_EV, Clear
 from reflectornn.model.dispersion.film import Film
 from reflectornn.model.dispersion.free_form import FreeForm
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.retrieval.calibration import families
-from reflectornn.retrieval.calibration.calibration import Calibration, first_prior, fit_from
+from reflectornn.retrieval.calibration.calibration import (
+    Calibration,
+    first_prior,
+    fit_from,
+    or_with_faded_ends,
+)
 from reflectornn.retrieval.calibration.candidates import HOPELESS, Candidates, nearly_clear, prior_of_lines
 from reflectornn.retrieval.calibration.stacks import fit_bare
 from reflectornn.retrieval.calibration.with_baseline import BORROWED_BASELINE, GOOD_BASELINE, baseline_prior
 from reflectornn.retrieval.joint.looks import Look, Unknowns, joined
-from reflectornn.retrieval.joint.paths import Found, distinct, made_causal, search_paths
+from reflectornn.retrieval.joint.paths import shortest_paths
+from reflectornn.retrieval.joint.rough_fits import ClearFilms, Found, causal_film, distinct
 from reflectornn.retrieval.joint.sights import Sights
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.line_fitting import fit_table
@@ -29,10 +34,10 @@ from reflectornn.retrieval.starts.thickness_scan import ThicknessScan
 MOST_LEADERS = 7  # channels that take part in the search
 PATH_POINTS, POINTS = 28, 80
 PATH_ROUGHNESS, ROUGHNESS = 0.03, 0.008  # shares of the signal
-KNOTS = 30
-CLEAR_STARTS, CLEAR_FITS, FAR_BEHIND = 5, 2, 4.0  # the last is times the best start's chi-squared
-PATHS_FIT = 2.5  # chi-squared for each point
-ITERATIONS = 25
+KNOTS, STARTS, ITERATIONS = 30, 5, 25
+CLEAR_INDICES = (1.3, 1.5, 1.75, 2.1, 2.6)
+FAR_BEHIND = 12.0  # times the best chi-squared. Stray light, which the search leaves out, does no more.
+WORTH_LINES = 60.0  # in deviance, behind the best splines
 PRECISION = 4e-3  # to which lines must draw the splines' n + ik
 
 
@@ -48,51 +53,48 @@ class JointCandidates:
             self._held |= look.joint_unknowns(point.named())
             self._weights = {} if look.prefix else weights
         self._sights = Sights(self._leaders, self._held, film.wavelength, POINTS, ROUGHNESS)
+        self._clear = ClearFilms(self._sights, Clear(film.energy))
 
     def without_baseline(self) -> list[Calibration]:
         """Of the kind that was named, or else of each kind that could be the simplest."""
-        named, sights = self._film.dispersion, self._sights
-        starts = self._clear_starts() if named in ("auto", "clear") else []
-        films = [] if named == "clear" else self._any_films([x for x, _ in starts[:1]])
-        worst = FAR_BEHIND * min([x.cost for x in films] + [x.cost for x, _ in starts]) + 2 * len(
-            sights.pixels
-        )
-        clear = [self._clear(x, y) for y, x in starts[:CLEAR_FITS] if y.cost < worst or named == "clear"]
-        clear.sort(key=lambda x: x.deviance)
-        if clear and named == "auto" and clear[0].measurement.misfit(clear[0].fit.point) < HOPELESS:
-            clear.append(nearly_clear(self._film, clear[0]))
-        free = sorted((self._of_splines(x) for x in films), key=lambda x: x.deviance)
-        found = clear + free * (named == "auto")
-        for solution in free[: 1 if named == "auto" else None]:
-            point = solution.fit.point
-            parameters = fit_table(
-                self._film.energy, solution.model.whole.permittivity(point), precision=PRECISION
-            )
+        named, rough_clear = self._film.dispersion, self._clear_films()
+        if named == "clear":
+            return [self._of_clear(x) for x in rough_clear]
+        rough, found = self._any_films(rough_clear[:1]), []
+        free = sorted((self._of_splines(x) for x in rough), key=lambda x: x.deviance)
+        for solution in (x for x in free if x.deviance < free[0].deviance + WORTH_LINES):
+            energy, eps = self._film.energy, solution.model.whole.permittivity(solution.fit.point)
+            parameters = fit_table(energy, eps, precision=PRECISION)
             kinds = (
-                ["free", *families.simple_kinds(parameters, self._film.energy)]
+                ["free", *families.simple_kinds(parameters, energy) * (not found)]
                 if named == "auto"
                 else [named]
             )
             found += [self._of_lines(parameters, solution, x) for x in kinds]
-        return found
+        if named != "auto":
+            return found
+        worst = FAR_BEHIND * min((x.cost for x in rough), default=np.inf) + len(self._sights.pixels)
+        clear = sorted((self._of_clear(x) for x in rough_clear if x.cost < worst), key=lambda x: x.deviance)
+        if clear and clear[0].measurement.misfit(clear[0].fit.point) < HOPELESS:
+            clear.append(nearly_clear(self._film, clear[0]))
+        return [*clear, *found, *free]
 
     def with_baseline(self) -> list[Calibration]:
         """With the baseline as this film's own, and as another sample's."""
         assert self._film.baseline is not None
-        eps = self._film.baseline**2
+        eps, sights = self._film.baseline**2, self._sights
         measurement = joined(self._leaders, self._film.wavelength, families.around_baseline(self._film, eps))
-        start = self._sights.unknowns(self._sights.likeliest_nm(eps)[0])
-        good = self._fit(measurement, baseline_prior(measurement.model, GOOD_BASELINE), start)
-        prior = baseline_prior(measurement.model, BORROWED_BASELINE)
-        starts = [start, *(self._sights.unknowns(x.nm) for x in self._any_films([])[:1])]
-        return [good, min((self._fit(measurement, prior, x) for x in starts), key=lambda x: x.deviance)]
+        start = sights.unknowns(sights.likeliest_nm(eps))
+        priors = [baseline_prior(measurement.model, x) for x in (GOOD_BASELINE, BORROWED_BASELINE)]
+        return [self._fit(measurement, prior, start) for prior in priors]
 
     def with_all_channels(self, solution: Calibration) -> Calibration:
+        fit = or_with_faded_ends(solution.measurement, solution.fit)
         if len(self._leaders) == len(self._looks):
-            return solution
-        fit, whole, wavelength = solution.fit, solution.model.whole, self._film.wavelength
-        sights = Sights(self._looks, known := self._alike(fit.point.named()), wavelength, POINTS, ROUGHNESS)
-        start = sights.unknowns(sights.likeliest_nm(whole.permittivity(fit.point))[0]) | known
+            return replace(solution, fit=fit)
+        whole, wavelength, known = solution.model.whole, self._film.wavelength, self._alike(fit.point.named())
+        sights = Sights(self._looks, known, wavelength, POINTS, ROUGHNESS)
+        start = sights.unknowns(sights.likeliest_nm(whole.permittivity(fit.point))) | known
         measurement = joined(self._looks, wavelength, whole)
         of_film = [x for x in fit.prior.components if x.blocks[0] in solution.model.film_blocks]
         prior = first_prior(measurement.model, of_film, fit.prior.expected, 0.5)
@@ -108,45 +110,46 @@ class JointCandidates:
         }
         return guessed | known
 
-    def _clear_starts(self) -> list[tuple[Found, Unknowns]]:
-        """From the channel in which the film is thickest, the best in all the channels first."""
-        look, term, found = (
-            max(self._leaders, key=lambda x: x.thickness.ends[1]),
-            Clear(self._film.energy),
-            [],
-        )
-        own, layout = Clear(look.setup.energy), Layout(term.blocks)
-        for start in ThicknessScan(look.alone, look.own_point(self._held)).clear_starts(own, CLEAR_STARTS):
-            pole = layout.blocks[POLE].transform.raw(look.alone.model.layout.point(start)[POLE])
-            unknowns = {INDEX: start[INDEX], POLE: pole}
-            eps = term.permittivity(layout.point(unknowns))
-            nm, cost = self._sights.likeliest_nm(eps)
-            found.append((Found(cost, eps, nm), look.joint_unknowns(start) | unknowns))
-        return sorted(found, key=lambda x: x[0].cost)
+    def _clear_films(self) -> list[Found]:
+        found = distinct(self._clear.near(index, TYPICAL_POLE_EV) for index in CLEAR_INDICES)
+        if found and self._sights.is_explained(found[0].cost):
+            return found
+        # Many fringes need a finer scan of the index and its dispersion.
+        look = max(self._leaders, key=lambda x: x.thickness.ends[1])
+        scan = ThicknessScan(look.alone, look.own_point(self._held))
+        points = map(look.alone.model.layout.point, scan.clear_starts(Clear(look.setup.energy), STARTS))
+        return distinct([*found, *(self._clear.near(x.number(INDEX), x.number(POLE)) for x in points)])
 
     def _any_films(self, known: Sequence[Found]) -> list[Found]:
-        sights, wavelength = self._sights, self._film.wavelength
-        splines = FreeForm.of(self._film.energy, KNOTS)
+        sights, wavelength, splines = (
+            self._sights,
+            self._film.wavelength,
+            FreeForm.of(self._film.energy, KNOTS),
+        )
         coarse = Sights(self._leaders, self._held, wavelength, PATH_POINTS, PATH_ROUGHNESS)
-        found = search_paths(coarse, sights, splines)
-        found = distinct(found + [made_causal(sights, splines, x.eps[sights.pixels], x.nm) for x in known])
-        if found and found[0].cost < PATHS_FIT * len(sights.pixels) * len(sights.each):
+        starts = [
+            (np.interp(sights.wavelength, coarse.wavelength, x) ** 2, nm) for x, nm in shortest_paths(coarse)
+        ]
+        starts += [(x.eps[sights.pixels], x.nm) for x in known]
+        found = distinct(causal_film(sights, splines, *start) for start in starts)
+        if found and sights.is_explained(found[0].cost):
             return found
         # A thick film, or one with sharp lines, may be easier to find in one channel alone.
         look = self._leaders[0]
-        alone = Candidates(replace(look.setup, baseline=None), look.alone.frame).all()
-        for solution in sorted(alone, key=lambda x: x.deviance)[:CLEAR_STARTS]:
+        for solution in sorted(Candidates(look.setup, look.alone.frame).all(), key=lambda x: x.deviance)[
+            :STARTS
+        ]:
             eps = np.interp(wavelength, look.setup.wavelength, solution.index**2)
-            found.append(made_causal(sights, splines, eps[sights.pixels], sights.likeliest_nm(eps)[0]))
+            found.append(causal_film(sights, splines, eps[sights.pixels], sights.likeliest_nm(eps)))
         return distinct(found)
 
-    def _clear(self, start: Unknowns, film: Found) -> Calibration:
+    def _of_clear(self, rough: Found) -> Calibration:
         term = Clear(self._film.energy)
         measurement = joined(
             self._leaders, self._film.wavelength, Film(term.energy, [term], kind="clear", gap=np.inf)
         )
-        prior = first_prior(measurement.model, term.components())
-        return self._fit(measurement, prior, start | self._sights.unknowns(film.nm))
+        start = self._clear.unknowns(rough.white) | self._sights.unknowns(rough.nm)
+        return self._fit(measurement, first_prior(measurement.model, term.components()), start)
 
     def _of_splines(self, rough: Found) -> Calibration:
         """It is linear in eps, and so converges where lines may not."""
@@ -167,13 +170,14 @@ class JointCandidates:
         )
 
     def _fit(self, measurement: Measurement, prior: Prior, start: Mapping[str, Array]) -> Calibration:
-        fit = fit_from(measurement, prior, self._held | dict(start), ITERATIONS, self._weights)
-        return Calibration(measurement, fit)
+        return Calibration(
+            measurement, fit_from(measurement, prior, self._held | dict(start), ITERATIONS, self._weights)
+        )
 
 
 def _leaders(looks: Sequence[Look]) -> list[Look]:
     """The first, and others from across the views and the thicknesses."""
     if len(looks) <= MOST_LEADERS:
         return list(looks)
-    others = sorted(looks[1:], key=lambda x: (x.setup.view.angle, x.thickness.ends, x.setup.view.measured))
+    others = sorted(looks[1:], key=lambda x: (x.thickness.ends, x.setup.view.angle, x.setup.view.measured))
     return [looks[0], *(others[at] for at in np.linspace(0, len(others) - 1, MOST_LEADERS - 1).astype(int))]

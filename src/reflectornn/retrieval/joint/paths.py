@@ -1,19 +1,12 @@
 """With no baseline: films that explain several channels, found one wavelength at a time.
 
 At given thicknesses, each wavelength has a misfit for every n + ik of a grid. Dynamic programming finds
-the path across the wavelengths whose misfit and length are least, and so cannot miss a branch. Each
-path then becomes a causal film, which is what tells a true thickness from one that merely fits.
+the path across the wavelengths whose misfit and length are least, and so cannot miss a branch.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy.optimize import leastsq
 
-from reflectornn.arrays import Array, Memo
-from reflectornn.estimation.factors import cholesky
-from reflectornn.model.dispersion.film import applied, real_product
-from reflectornn.model.dispersion.free_form import FreeForm
+from reflectornn.arrays import Array
 from reflectornn.retrieval.joint.sights import Sights
 from reflectornn.retrieval.starts.thickness_scan import combinations, thickness_grid
 
@@ -23,35 +16,9 @@ COARSEST, STEPS_A_FRINGE, K_STEPS = 0.05, 8, 22  # the first in log(1 + n)
 PRICE = 15.0  # in chi-squared, of a path's length in log(1 + n) and log(1 + k)
 MOST_COMBINATIONS, SWEEPS = 600, 2
 MOST_PATHS, METAL_PATHS, BARRED, FAR_LONGER = 10, 4, 20.0, 3.0
-EVALUATIONS, NEGATIVE = 14, 0.02  # the second is how far eps2 may fall below 0, as a share of eps
-KEPT, HOPELESS, SAME_FILM = 3, 1.6, 0.03  # the last two: times the best cost; a share of eps
 
 
-class Found(NamedTuple):
-    cost: float
-    eps: Array  # on the film's wavelengths
-    nm: Array  # of each sample
-
-
-def search_paths(coarse: Sights, fine: Sights, splines: FreeForm) -> list[Found]:
-    """The likeliest first."""
-    found = []
-    for index, nm in _paths(coarse):
-        eps = np.interp(fine.wavelength, coarse.wavelength, index) ** 2
-        found.append(made_causal(fine, splines, eps, nm))
-    return distinct(found)
-
-
-def distinct(found: list[Found]) -> list[Found]:
-    kept: list[Found] = []
-    for one in sorted((x for x in found if np.isfinite(x.cost)), key=lambda x: x.cost):
-        is_new = all(abs(one.eps - x.eps).mean() > SAME_FILM * abs(x.eps).mean() for x in kept)
-        if is_new and (not kept or one.cost < HOPELESS * kept[0].cost + 20):
-            kept.append(one)
-    return kept[:KEPT]
-
-
-def _paths(sights: Sights) -> list[tuple[Array, Array]]:
+def shortest_paths(sights: Sights) -> list[tuple[Array, Array]]:
     """n + ik at each wavelength, and the thicknesses."""
     grids, shortest = [], sights.wavelength[0]
     for low, high in (x.ends for x in sights.thicknesses):
@@ -121,42 +88,3 @@ def _shortest(misfits: Array, axes: tuple[Array, Array]) -> tuple[float, Array]:
         n, k = divmod(path[-1], len(along_k))
         path.append((cost + abs(along_n - along_n[n]) + abs(along_k - along_k[k])).argmin())
     return float(costs[-1].min()), np.array(path[::-1])
-
-
-def made_causal(sights: Sights, splines: FreeForm, eps: Array, nm: Array) -> Found:
-    """Fits splines that obey Kramers-Kronig, and the thicknesses, from a film at the sights' wavelengths."""
-    size = float(abs(eps).mean())
-    whole = splines.basis @ cholesky(splines.of_any_film(size))
-    basis, count = whole[:, sights.pixels], whole.shape[-1]
-    design = np.vstack(list(basis)) / (0.05 * size)
-    white = np.linalg.solve(
-        design.T @ design + np.eye(count), design.T @ np.r_[eps.real - 1, eps.imag] / (0.05 * size)
-    )
-    low, high = np.log(np.maximum([x.ends for x in sights.thicknesses], 1e-2)).T
-    middle, reach = (low + high) / 2, (high - low) / 2
-    start = np.r_[white, np.arctanh(np.clip((np.log(nm) - middle) / (reach + 1e-30), -0.95, 0.95))]
-
-    def thicknesses(unknowns: Array) -> Array:
-        return np.exp(middle + reach * np.tanh(unknowns[count:]))
-
-    def linearised(unknowns: Array) -> Array:
-        """The residual, and beside it its derivatives."""
-        eps, nm, parts = 1 + applied(basis, unknowns[:count]), thicknesses(unknowns), []
-        by_unknown = np.diag(nm * reach * (1 - np.tanh(unknowns[count:]) ** 2))
-        for sight, owner in zip(sights.each, sights.owners, strict=True):
-            residual, by_eps, by_nm = sight.linearised(eps, nm[owner])
-            slopes = real_product(by_eps, basis), np.outer(by_nm, by_unknown[owner])
-            parts.append(sight.screen.nuisance(np.column_stack([-residual, *slopes])))
-        below = np.column_stack([eps.imag, basis[1], np.zeros((len(eps), len(nm)))]) * (eps.imag < 0)[:, None]
-        return np.vstack([*parts, below / (NEGATIVE * size), np.c_[unknowns, np.eye(len(unknowns))]])
-
-    memo = Memo()
-    best, _, about, *_ = leastsq(
-        lambda x: memo(linearised, x)[:, 0],
-        start,
-        Dfun=lambda x: memo(linearised, x)[:, 1:],
-        maxfev=EVALUATIONS,
-        ftol=5e-3,
-        full_output=True,
-    )
-    return Found(float(about["fvec"] @ about["fvec"]), 1 + applied(whole, best[:count]), thicknesses(best))

@@ -11,6 +11,7 @@ from reflectornn.retrieval.starts.screen import Screen
 from reflectornn.retrieval.starts.thickness_scan import thickness_grid
 
 MOST_ANGLES = 2
+EXPLAINED = 2.5  # chi-squared for each point
 FINE = 0.25  # of the usual step in thickness
 
 
@@ -57,8 +58,8 @@ class Sights:
     def of_sample(self, sample: int) -> list[Sight]:
         return [x for x, owner in zip(self.each, self.owners, strict=True) if owner == sample]
 
-    def likeliest_nm(self, eps: Array) -> tuple[Array, float]:
-        """Each sample's thickness, for a film of this eps on the film's wavelengths; and chi-squared."""
+    def likeliest_nm(self, eps: Array) -> Array:
+        """Each sample's thickness, for a film of this eps on the film's wavelengths."""
         own, found = eps[self.pixels], []
         for sample, thickness in enumerate(self.thicknesses):
             nm = thickness_grid(
@@ -68,8 +69,11 @@ class Sights:
                 (x.screen.nuisance(x.residual(own, nm[:, None])[0].T) ** 2).sum(0)
                 for x in self.of_sample(sample)
             )
-            found.append((nm[np.argmin(misfit)], np.min(misfit)))
-        return np.array(found)[:, 0], float(np.sum(found, 0)[1])
+            found.append(nm[np.argmin(misfit)])
+        return np.array(found)
+
+    def is_explained(self, cost: float) -> bool:
+        return cost < EXPLAINED * len(self.pixels) * len(self.each)
 
     def unknowns(self, nm: Array) -> Unknowns:
         return {x.name: x.block.transform.raw(nm[[at]]) for at, x in enumerate(self.thicknesses)}

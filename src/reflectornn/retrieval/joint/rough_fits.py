@@ -1,0 +1,117 @@
+"""Quick fits of a film and the thicknesses to the rough likelihood of several channels."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import leastsq
+
+from reflectornn.arrays import Array, Memo
+from reflectornn.estimation.factors import cholesky
+from reflectornn.estimation.parameters import Layout
+from reflectornn.model.dispersion.clear import INDEX, POLE, Clear
+from reflectornn.model.dispersion.film import applied, real_product
+from reflectornn.model.dispersion.free_form import FreeForm
+from reflectornn.retrieval.joint.sights import Sights
+
+EVALUATIONS = 14
+NEGATIVE, NEAR = 0.02, 0.05  # shares of eps: how far eps2 may fall below 0; how near the splines start
+KEPT, HOPELESS, SAME_FILM = 3, 1.6, 0.03  # the last two: times the best cost; a share of eps
+
+# From unknowns that are standard normal beforehand, to eps on the film's wavelengths and its derivatives
+Dispersion = Callable[[Array], tuple[Array, Array]]
+
+
+class Found(NamedTuple):
+    cost: float
+    eps: Array  # on the film's wavelengths
+    nm: Array  # of each sample
+    white: Array
+
+
+def distinct(found: Iterable[Found]) -> list[Found]:
+    """The likeliest first."""
+    kept: list[Found] = []
+    for one in sorted((x for x in found if np.isfinite(x.cost)), key=lambda x: x.cost):
+        is_new = all(
+            abs(one.eps - x.eps).mean() > SAME_FILM * abs(x.eps).mean() or abs(one.nm / x.nm - 1).max() > 0.1
+            for x in kept
+        )
+        if is_new and (not kept or one.cost < HOPELESS * kept[0].cost + 20):
+            kept.append(one)
+    return kept[:KEPT]
+
+
+def causal_film(sights: Sights, splines: FreeForm, eps: Array, nm: Array) -> Found:
+    """From a film at the sights' wavelengths. Kramers-Kronig tells a true thickness from one that only fits."""
+    size = float(abs(eps).mean())
+    basis = splines.basis @ cholesky(splines.of_any_film(size))
+    design, target = np.vstack(list(basis[:, sights.pixels])), np.r_[eps.real - 1, eps.imag]
+    white = np.linalg.solve(
+        design.T @ design + (NEAR * size) ** 2 * np.eye(basis.shape[-1]), design.T @ target
+    )
+    return _refined(sights, lambda x: (1 + applied(basis, x), basis), white, nm)
+
+
+class ClearFilms:
+    """Of one oscillator."""
+
+    def __init__(self, sights: Sights, term: Clear) -> None:
+        self._sights, self._term, self._layout = sights, term, Layout(term.blocks)
+        self._place = self._layout.span(INDEX, POLE)
+
+    def near(self, index: float, pole_ev: float) -> Found:
+        layout = self._layout
+        raw = layout.vector(
+            {INDEX: np.log([index]), POLE: layout.blocks[POLE].transform.raw(np.array([pole_ev]))}
+        )
+        white = (raw - layout.mean)[self._place] / layout.spread[self._place]
+        return _refined(
+            self._sights, self._dispersion, white, self._sights.likeliest_nm(self._dispersion(white)[0])
+        )
+
+    def unknowns(self, white: Array) -> dict[str, Array]:
+        vector = self._layout.mean.copy()
+        vector[self._place] += self._layout.spread[self._place] * white
+        return self._layout.at(vector).named()
+
+    def _dispersion(self, white: Array) -> tuple[Array, Array]:
+        point = self._layout.point(self.unknowns(white))
+        return self._term.permittivity(point), (self._term.derivatives(point) * self._layout.spread)[
+            ..., self._place
+        ]
+
+
+def _refined(sights: Sights, film: Dispersion, white: Array, nm: Array) -> Found:
+    low, high = np.log(np.maximum([x.ends for x in sights.thicknesses], 1e-2)).T
+    middle, reach, count = (low + high) / 2, (high - low) / 2, len(white)
+
+    def thicknesses(unknowns: Array) -> Array:
+        return np.exp(middle + reach * np.tanh(unknowns[count:]))
+
+    def linearised(unknowns: Array) -> Array:
+        """The residual, and beside it its derivatives."""
+        (eps, by_white), nm, parts = film(unknowns[:count]), thicknesses(unknowns), []
+        eps, by_white = eps[sights.pixels], by_white[:, sights.pixels]
+        by_unknown = np.diag(nm * reach * (1 - np.tanh(unknowns[count:]) ** 2))
+        for sight, owner in zip(sights.each, sights.owners, strict=True):
+            residual, by_eps, by_nm = sight.linearised(eps, nm[owner])
+            slopes = real_product(by_eps, by_white), np.outer(by_nm, by_unknown[owner])
+            parts.append(sight.screen.nuisance(np.column_stack([-residual, *slopes])))
+        below = (
+            np.column_stack([eps.imag, by_white[1], np.zeros((len(eps), len(nm)))]) * (eps.imag < 0)[:, None]
+        )
+        return np.vstack(
+            [*parts, below / (NEGATIVE * abs(eps).mean()), np.c_[unknowns, np.eye(len(unknowns))]]
+        )
+
+    memo, share = Memo(), np.clip((np.log(nm) - middle) / (reach + 1e-30), -0.99, 0.99)
+    best, _, about, *_ = leastsq(
+        lambda x: memo(linearised, x)[:, 0].copy(),
+        np.r_[white, np.arctanh(share)],
+        Dfun=lambda x: memo(linearised, x)[:, 1:],
+        maxfev=EVALUATIONS,
+        ftol=5e-3,
+        full_output=True,
+    )
+    return Found(float(about["fvec"] @ about["fvec"]), film(best[:count])[0], thicknesses(best), best[:count])
