@@ -53,6 +53,7 @@ def test_good_runs_are_trusted_and_none_misleads(suite, trusted):
 def test_the_splits_share_no_seed_and_no_table():
     def pages(split):
         series = [pattern.format(step) for pattern, steps in split.tables + split.leaps for step in steps]
+        series += [name for name, *_ in split.coatings]
         return {*np.ravel(split.films), *split.flakes, *split.monolayers, *split.clear_films, *series}
 
     assert TUNING.seed != REPORTING.seed

@@ -6,7 +6,6 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.measurement.noise import FEWEST_PIXELS, pixel_noise
-from reflectornn.measurement.spikes import find_spikes
 from reflectornn.retrieval.result import ChannelResult, Result
 from reflectornn.retrieval.summary import followed
 
@@ -33,25 +32,20 @@ def rms(residual: Array, axis: int | None = None) -> Array:
 
 
 def fitted_channels(result: Result) -> list[ChannelResult]:
-    """With NaN at the spikes of their spectra, if the fit left those out."""
-    return [_as_fitted(result, x) for x in result.channels]
+    """With NaN at the pixels that the fit left out."""
+    return [_as_fitted(x) for x in result.channels]
 
 
 def measured_and_modelled(result: Result) -> tuple[Array, Array, Array]:
     """The wavelengths, used spectra and fit, as measured: a joint result's own may be resampled."""
     if not result.channels or np.array_equal(followed(result).wavelength, result.wavelength):
         return result.wavelength, result.used_spectra, result.fit
-    own = _as_fitted(result, followed(result))
+    own = _as_fitted(followed(result))
     return own.wavelength, own.spectra, own.fit
 
 
-def _as_fitted(result: Result, channel: ChannelResult) -> ChannelResult:
-    if not result.settings["despike"]:
-        return channel
-    spectra = np.array([continuous(row, channel.quantity) for row in channel.spectra])
-    return replace(
-        channel, spectra=np.where(find_spikes(channel.wavelength, spectra), np.nan, channel.spectra)
-    )
+def _as_fitted(channel: ChannelResult) -> ChannelResult:
+    return replace(channel, spectra=np.where(channel.left_out, np.nan, channel.spectra))
 
 
 def residual_of(channel: ChannelResult) -> Array:

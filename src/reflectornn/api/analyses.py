@@ -99,6 +99,7 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
         bare=bare,
         despike=False,
         baseline=result.baseline,
+        baseline_std=result.baseline_std,
         stack=result.stack or settings["stack"],
         baseline_state=first,
         stimulus=result.stimulus[first :: 1 if state >= first else -1],

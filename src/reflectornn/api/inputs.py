@@ -80,6 +80,7 @@ class Run:
                 "Crop the range, or leave the dispersion at 'auto'."
             )
         deviation = None if options.baseline_std is None else self._baseline_std(options.baseline_std)
+        self.baseline_std = deviation
         network = Network.for_method(options.method, options.model)
         self.conversion = Conversion(
             options.quantity, relative=stack is not None and options.quantity not in ABSOLUTE

@@ -8,6 +8,7 @@ import numpy as np
 
 from reflectornn.api.channel_set import ChannelSet
 from reflectornn.arrays import Array
+from reflectornn.measurement.bad_pixels import any_of
 from reflectornn.model.channel import SPECTRUM
 from reflectornn.optics.materials import Material
 from reflectornn.optics.view import DELTA
@@ -15,19 +16,8 @@ from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.result import ChannelResult, Parameter, Result
 
-ON_WAVELENGTHS = (
-    "n",
-    "k",
-    "n_std",
-    "k_std",
-    "dn_std",
-    "dk_std",
-    "fit",
-    "spectra",
-    "bare",
-    "baseline",
-    "noise",
-)
+SMOOTH = ("n", "k", "n_std", "k_std", "dn_std", "dk_std", "baseline", "baseline_std")
+MEASURED = ("spectra", "fit", "bare", "noise")  # interpolation would smear their spikes and a delta's jumps
 
 
 def with_channels(
@@ -65,6 +55,7 @@ def with_channels(
             bare=series.given_bare,
             noise=run.noise,
             fit=_on_turn_of(series.given, fit) if run.view.measured == DELTA else fit,
+            left_out=any_of(series.left_out(), fit.shape),
             thicknesses=np.full(len(fit), run.stack.film_nm) if nm is None else nm.values[list(states)],
             thicknesses_std=np.zeros(len(fit)) if nm is None else nm.stds[list(states)],
             disagreement=disagreement,
@@ -87,7 +78,8 @@ def on_first_channel(result: Result, followed: int) -> Result:
             "wavelength": wanted,
             "left_out": {name: x[:, nearest] for name, x in result.left_out.items()},
         }
-        for name in ON_WAVELENGTHS:
+        moved |= {name: x[:, nearest] for name in MEASURED if (x := getattr(result, name)) is not None}
+        for name in SMOOTH:
             if (values := getattr(result, name)) is not None:
                 moved[name] = np.apply_along_axis(lambda row: np.interp(wanted, known, row), -1, values)
         assert result.stack is not None

@@ -48,6 +48,7 @@ def result_of(
         bare=series.given_bare,
         noise=run.noise,
         baseline=run.baseline,
+        baseline_std=run.baseline_std,
         settings={
             **run.settings(),
             "baseline_state": first,

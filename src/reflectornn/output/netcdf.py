@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # 2 also each state's thickness; and 1 also the stack and the pixels left out.
 FORMAT_VERSION = 5
 CHUNK = 2**17  # values
+_INDICES = {"baseline": ("baseline_n", "baseline_k"), "baseline_std": ("baseline_n_std", "baseline_k_std")}
 _THICKNESSES = ("thicknesses", "thicknesses_std")
 # Channels mostly repeat their wavelengths and materials.
 _DEFLATED = {"compression": "gzip", "compression_opts": 4, "shuffle": True}
@@ -51,9 +52,9 @@ def write_netcdf(result: Result, path: Path) -> None:
         variables |= {name: ("state", getattr(result, name), {"units": "nm"}) for name in _THICKNESSES}
     if result.bare is not None:
         variables["bare"] = (("bare_state", "wavelength"), result.bare)
-    if result.baseline is not None:
-        variables["baseline_n"] = ("wavelength", result.baseline.real)
-        variables["baseline_k"] = ("wavelength", result.baseline.imag)
+    for name, (of_n, of_k) in _INDICES.items():
+        if (index := getattr(result, name)) is not None:
+            variables |= {of_n: ("wavelength", index.real), of_k: ("wavelength", index.imag)}
     if result.stack is not None:
         variables.update(_stack_variables(result.stack, result.wavelength))
     if result.left_out:
@@ -123,9 +124,10 @@ def read_netcdf(path: Path) -> Result:
             thickness_std=float(data["thickness_std"]),
             method=data.attrs["method"],
             bare=data["bare"].values if "bare" in data else None,
-            baseline=data["baseline_n"].values + 1j * data["baseline_k"].values
-            if "baseline_n" in data
-            else None,
+            **{
+                name: data[of_n].values + 1j * data[of_k].values if of_n in data else None
+                for name, (of_n, of_k) in _INDICES.items()
+            },
             settings=settings,
             noise=data["noise"].values if "noise" in data else None,
             budget=_by_name(data, "budget_cause", "budget"),

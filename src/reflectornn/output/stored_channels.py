@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _TEXTS = ("name", "disagreement", "settings", "stack")
 _SETTINGS = ("sample", "instrument", "quantity", "na", "angle", "polarisation")
-_BY_ROW_AND_WAVELENGTH = ("spectra", "fit", "bare", "noise", "medium_n", "medium_k")
+_BY_ROW_AND_WAVELENGTH = ("spectra", "fit", "left_out", "bare", "noise", "medium_n", "medium_k")
 _RAGGED = ("wavelength", "thicknesses", "thicknesses_std", "medium_name", *_BY_ROW_AND_WAVELENGTH)
 
 

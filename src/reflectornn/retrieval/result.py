@@ -79,6 +79,7 @@ class ChannelResult:
     bare: Array | None
     noise: Array | None  # as given
     fit: Array
+    left_out: Array  # the pixels that were not fitted
     thicknesses: Array  # the film's, for each row
     thicknesses_std: Array
     disagreement: str  # how it disagrees with the other channels; empty if it does not
@@ -131,6 +132,7 @@ class Result:
     parameters: dict[str, Parameter] = field(default_factory=dict)  # all else that was fitted, by name
     noise: Array | None = None  # as given
     budget: dict[str, Array] = field(default_factory=dict)  # by cause, each state's rms error of n + ik
+    baseline_std: Array | None = None  # as given: n_std + i k_std
     channels: list[ChannelResult] = field(default_factory=list)  # of a joint retrieval, in the order given
 
     @property

@@ -1,10 +1,12 @@
 """A test run with known n and k, and how it is measured."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from reflectornn.api.channel import Channel
 from reflectornn.api.optics import reflectance
 from reflectornn.arrays import Array
 from reflectornn.simulation.instrument import Flaws, measure, measure_flawed
@@ -19,6 +21,7 @@ class Case:
     first_scored: int = 1  # the baseline state counts only where it was not given exactly
     wavelength: Array = field(default_factory=WAVELENGTH.copy)
     nm: Array | float = np.nan  # the film's true thickness
+    channels: Sequence[Channel] = ()  # of a joint retrieval, whose keywords the options then are
 
     def given(self, **options: Any) -> "Case":
         return replace(self, options={**self.options, **options})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from reflectornn.api.joint import retrieve_joint
 from reflectornn.api.retrieve import retrieve
 from reflectornn.errors import InputError
 from reflectornn.metrics import agreement, ras
@@ -57,6 +58,12 @@ def evaluate(
         yield {"Suite": name, "Runs": str(count), **summarise(served), "Refused": str(count - len(served))}
 
 
+def solve(case: Case, method: str = "hybrid", model: Path | None = None) -> Result:
+    if case.channels:
+        return retrieve_joint(case.channels, method=method, **case.options)
+    return retrieve(case.wavelength, case.spectra, method=method, model=model, **case.options)
+
+
 def score(case: Case, result: Result) -> Score:
     scored = slice(case.first_scored, None)
     found, truth, trusted = (result.n + 1j * result.k)[scored], case.truth[scored], result.trusted[scored]
@@ -96,8 +103,6 @@ def summarise(scores: list[Score]) -> dict[str, str]:
 def _score_run(split: Split, suite: str, number: int, method: str, model: Path | None) -> Score | None:
     case = SUITES[suite][0](split, number)
     try:
-        return score(
-            case, retrieve(case.wavelength, case.spectra, method=method, model=model, **case.options)
-        )
+        return score(case, solve(case, method, model))
     except InputError:
         return None

@@ -18,6 +18,7 @@ class Split:
     seed: int
     films: tuple[tuple[str, str], ...]  # each film, and another laboratory's table of it
     flakes: tuple[str, ...]  # absorbing films, to be found with no baseline
+    coatings: tuple[tuple[str, float, float], ...]  # with the thinnest and thickest, in nm
     monolayers: tuple[str, ...]
     clear_films: tuple[str, ...]
     tables: tuple[Series, ...]
@@ -51,6 +52,16 @@ TUNING = Split(
         "Ge:Nunley",
         "TaS2:Munkhbat-o",
         "CdS:Treharne",
+    ),
+    coatings=(
+        ("Si:Pierce", 20, 120),
+        ("In2O3-SnO2:Konig", 80, 300),
+        ("Fe2O3:Querry-o", 30, 150),
+        ("P3HT-PC61BM:Stelling", 60, 200),
+        ("Ti:Johnson", 10, 35),
+        ("Nb2O5:Lemarchand", 80, 400),
+        ("CsPbBr3:Brennan", 60, 300),
+        ("As2S3:Synowicki", 80, 400),
     ),
     monolayers=("MoS2:Ermolaev-1L", "WSe2:Gu-1L", "MoS2:Song-1L", "WS2:Jung"),
     clear_films=(
@@ -99,6 +110,16 @@ REPORTING = Split(
         "As2Se3:Joseph-400nm",
         "EuS:Meretska",
         "Bi2Se3:Ermolaev",
+    ),
+    coatings=(
+        ("CdTe:Treharne", 40, 200),
+        ("Al-ZnO:Treharne", 80, 300),
+        ("Ge2Sb2Te5:Frantz-amorphous", 15, 50),
+        ("MoO3:Vos", 40, 200),
+        ("Ni:Johnson", 10, 35),
+        ("SrTiO3:Wohlecke-a", 80, 400),
+        ("ZnTe:Sato", 60, 300),
+        ("As2Se3:Joseph-400nm", 80, 400),
     ),
     monolayers=("MoS2:Islam-1L", "WSe2:Ermolaev", "MoS2:Ullberg", "WS2:Ermolaev"),
     clear_films=(

@@ -13,6 +13,7 @@ from reflectornn.simulation.heating import PAPER_CELSIUS, heat
 from reflectornn.simulation.instrument import MICROSCOPE, SPECTROPHOTOMETER, Flaws
 from reflectornn.simulation.recipes import PAPER, THICK, WIDE, Recipe
 from reflectornn.simulation.samples import WAVELENGTH, draw_samples
+from reflectornn.study import joint_suites
 from reflectornn.study.cases import Case, measured, through
 from reflectornn.study.mishaps import MISHAPS, mishap
 from reflectornn.study.splits import Split, pick
@@ -152,6 +153,10 @@ SUITES: dict[str, tuple[Callable[[Split, int], Case], int]] = {
     "no-baseline": (partial(without_baseline, of_table=False), 40),
     "no-baseline-tables": (partial(without_baseline, of_table=True), 20),
     "flakes": (flake, 18),
+    "terraces": (joint_suites.terraces, 27),
+    "r-and-t": (joint_suites.r_and_t, 24),
+    "angles": (joint_suites.angles, 24),
+    "ellipsometer": (joint_suites.ellipsometer, 18),
     "leaps": (partial(tabulated, leaps=True), 12),
     "glitch": (glitch, 30),
     "mistaken": (mistaken, 40),

@@ -26,6 +26,8 @@ ANGLE_SPREAD, ELLIPSOMETER_ANGLE_SPREAD = 0.15, 0.03  # degrees
 # The logit of the share of a back side's light that is collected. For ellipsometry, most roughen it.
 COLLECTED, COLLECTED_SPREAD = 1.2, 1.5
 EPS_SPREAD = 0.006
+# An ellipsometer sees that the substrate's table is shifted or damped, as published ones are from each other.
+TABLE_ERROR, TABLE_SPREAD = "substrate's table", np.array([0.002, 0.001, 0.0])
 EPS_DRIFT, WARMING_DRIFT = 1e-4, 6e-4  # in a step
 UNKNOWN_NA, UNKNOWN_NA_SPREAD = 0.35, 0.17  # as shares of the immersion's index
 BEAM_NA = 0.08  # most transmittances are taken in a nearly parallel beam
@@ -106,7 +108,8 @@ class StatedStack:
         of_eps = independent(EPS_FACTORS, EPS_FACTORS, np.full(len(self._known) + 1, EPS_SPREAD), 2.0)
         spread = ELLIPSOMETER_ANGLE_SPREAD if self.stack.view.is_ellipsometric else ANGLE_SPREAD
         of_angle = independent(ANGLE, ANGLE, spread, 1.5, least=-2.0)
-        return [*(one for thickness in self.thicknesses for one in thickness.components()), of_eps, of_angle]
+        of_table = [independent(TABLE_ERROR, WARMING, TABLE_SPREAD, 2.0)] * self.stack.view.is_ellipsometric
+        return [*(one for x in self.thicknesses for one in x.components()), of_eps, of_angle, *of_table]
 
     def drift(self) -> list[Component]:
         spread = np.r_[np.full(len(self._known) + 1, EPS_DRIFT), WARMING_DRIFT, WARMING_DRIFT, EPS_DRIFT]
