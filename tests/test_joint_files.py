@@ -15,7 +15,7 @@ from reflectornn.live.history import Board
 from reflectornn.live.plots import Plots
 
 NM = np.linspace(450, 780, 56)
-N = 1.9 + 0.02 / (NM / 1000) ** 2
+N = 1.6 + 0.02 / (NM / 1000) ** 2  # near 1.95 it would cancel the reflection of silicon, which leaves n open
 RNG = np.random.default_rng(5)
 
 

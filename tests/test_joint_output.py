@@ -50,6 +50,7 @@ def channel(name, wavelength, clean, nm=25, noise_level=0.001, **fields):
         "thicknesses": np.full(len(clean), np.mean(nm) + 0.5),
         "thicknesses_std": np.full(len(clean), 0.25),
         "disagreement": "",
+        "left_out": np.zeros(clean.shape, bool),
     }
     return rr.ChannelResult(name=name, wavelength=wavelength, fit=clean, stack=stack, **usual | fields)
 
@@ -91,6 +92,7 @@ def joint():
         *ellipsometer(),
     ]
     channels[1].spectra[0, [7, 50]] = np.nan, 0.9  # a gap and a spike
+    channels[1].left_out[0, [7, 50]] = True
     return replace(result, channels=channels)
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from reflectornn.api.file_channels import read_channels
     from reflectornn.api.joint import retrieve_joint
     from reflectornn.api.optics import material, psi_delta, reflectance, transmittance
+    from reflectornn.api.planning import next_measurements, plan
     from reflectornn.api.retrieve import Tracker, retrieve
     from reflectornn.errors import InputError
     from reflectornn.from_files import retrieve_files
@@ -58,6 +59,8 @@ __all__ = [
     "load",
     "material",
     "materials",
+    "next_measurements",
+    "plan",
     "plot",
     "psi_delta",
     "read_channels",
@@ -86,6 +89,7 @@ _HOMES = {
     "api.file_channels": ("read_channels",),
     "api.joint": ("retrieve_joint",),
     "api.optics": ("material", "psi_delta", "reflectance", "transmittance"),
+    "api.planning": ("next_measurements", "plan"),
     "api.retrieve": ("Tracker", "retrieve"),
     "errors": ("InputError",),
     "from_files": ("retrieve_files",),

@@ -1,16 +1,19 @@
 """Checks the channels of a joint retrieval against each other, and puts them in the retrieval's terms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from reflectornn.api.channel import Channel
 from reflectornn.api.inputs import Run, state_number
 from reflectornn.api.options import Options
 from reflectornn.api.series import Series
 from reflectornn.api.stack_text import EXAMPLE
+from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
 from reflectornn.measurement.binning import ENOUGH_BINS, FEWEST_BINS, Bins
 from reflectornn.model.detector import Detector
@@ -29,6 +32,7 @@ class ChannelSet:
 
     def __init__(self, channels: Sequence[Channel], options: Options, baseline_state: int) -> None:
         _check_kind(channels)
+        self._settings = options, baseline_state
         self.given, self.names, self.series = channels, [_name(at, x) for at, x in enumerate(channels)], []
         for at, channel in enumerate(channels):
             with self.blaming(at):
@@ -60,6 +64,20 @@ class ChannelSet:
     @property
     def followed(self) -> Series:
         return self.series[self.order[0]]
+
+    def with_delta(self, change: Callable[[Array], Array]) -> "ChannelSet":
+        """The same, with every delta passed through `change`."""
+
+        def changed(values: ArrayLike | None) -> Any:
+            return None if values is None else change(as_numbers(values, "delta")) % 360
+
+        channels = [
+            replace(x, spectra=changed(x.spectra), bare=changed(x.bare))
+            if y.run.view.measured == DELTA
+            else x
+            for x, y in zip(self.given, self.series, strict=True)
+        ]
+        return ChannelSet(channels, *self._settings)
 
     @contextmanager
     def blaming(self, at: int) -> Iterator[None]:

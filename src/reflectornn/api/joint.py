@@ -8,18 +8,14 @@ from numpy.typing import ArrayLike
 from reflectornn.api.channel import Channel
 from reflectornn.api.channel_set import ChannelSet
 from reflectornn.api.joint_results import on_first_channel, with_channels
+from reflectornn.api.joint_start import started_jointly
 from reflectornn.api.options import Baseline, Options
 from reflectornn.api.results import result_of
 from reflectornn.api.series import stimulus_of
 from reflectornn.errors import InputError
 from reflectornn.measurement.quantities import choose
-from reflectornn.retrieval.calibration.start import Start
-from reflectornn.retrieval.joint.calibration import calibrate_jointly
-from reflectornn.retrieval.joint.disagreement import disagreements, is_outvoted
 from reflectornn.retrieval.result import Result
 from reflectornn.retrieval.tracking.series import numerics
-
-MOST_NAMED = 3
 
 
 def retrieve_joint(
@@ -61,23 +57,7 @@ def retrieve_joint(
     )
     with numerics():
         stated = ChannelSet(channels, options, baseline_state)
-        labels, (start, found) = stimulus_of(stimulus, stated.states), _started(stated)
+        labels, (start, found) = stimulus_of(stimulus, stated.states), started_jointly(stated)
         estimates = stated.followed.followed(start, stated.frame_at, stated.first, labels)
     result = result_of(stated.followed, start, estimates, stated.first, labels, stimulus_unit)
     return on_first_channel(with_channels(result, stated, start, estimates, found), stated.order[0])
-
-
-def _started(stated: ChannelSet) -> tuple[Start, list[str]]:
-    """And how each look disagrees with the rest."""
-    try:
-        calibration = calibrate_jointly(stated.looks, stated.film_setup())
-    except ArithmeticError as error:
-        raise InputError(f"The channels cannot be fitted: {error}. Check them and their stacks.") from None
-    start = Start(stated.looks[0].setup, calibration.measurement.frame, calibration=calibration)
-    found = disagreements(stated.looks, calibration)
-    if not is_outvoted(found):
-        named = [
-            f"Channel {stated.names[at]}: {x}" for at, x in sorted(zip(stated.order, found, strict=True)) if x
-        ]
-        start.doubts = [*named[:MOST_NAMED], *(x for x in start.doubts if x not in found[0])]
-    return start, found

@@ -14,6 +14,7 @@ from reflectornn.cli.evaluate import evaluate
 from reflectornn.cli.experiment_file import init
 from reflectornn.cli.live import capture, live, view
 from reflectornn.cli.maps import map
+from reflectornn.cli.plan import plan
 from reflectornn.cli.publish import export, plot
 from reflectornn.cli.reproduce import reproduce
 from reflectornn.cli.retrieve import retrieve
@@ -23,7 +24,7 @@ from reflectornn.errors import InputError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Retrieve n and k": (retrieve, demo, live, map),
-    "Prepare": (init, inspect, materials, capture),
+    "Prepare": (plan, init, inspect, materials, capture),
     "Use a saved result": (view, plot, export, *analyses.COMMANDS),
     "The method": (evaluate, train, reproduce),
 }

@@ -66,6 +66,7 @@ def retrieve(
 
 
 def print_summary(result: "Result") -> None:
+    from reflectornn.api.planning import advice
     from reflectornn.measurement.bad_pixels import in_words
     from reflectornn.retrieval.summary import MOST_DOUBTS, doubts, facts, parameter_lines
 
@@ -77,3 +78,5 @@ def print_summary(result: "Result") -> None:
     print(
         *result.settings["preparation"], *left_out, *fitted, *stated, *doubted[:MOST_DOUBTS], *rest, sep="\n"
     )
+    if words := advice(result):
+        print(f"What to measure next: {words}")

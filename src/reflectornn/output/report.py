@@ -10,6 +10,7 @@ import numpy as np
 
 from reflectornn.analysis.excitons import find_excitons
 from reflectornn.analysis.residuals import difference, measured_and_modelled, rms
+from reflectornn.api.planning import advice
 from reflectornn.measurement.bad_pixels import in_words
 from reflectornn.output import html
 from reflectornn.output.channel_table import HEADS, channel_rows
@@ -90,6 +91,8 @@ def _pieces(result: Result, axis: str) -> Iterator[str]:
             ("Cause", "In the starting state", "At most", "What it holds"),
             [(*row, CAUSES.get(row[0], "")) for row in causes],
         )
+    if words := advice(result):
+        yield html.text("h2", "What to measure next") + html.text("p", words)
     if result.parameters:
         yield from _parameters(result)
     yield html.text("h2", "How to read this")

@@ -11,7 +11,7 @@ from reflectornn.model.sample.overlayers import apart, overlayers
 from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.transfer import Cone, Slab
 
-NUDGE = 1e-6
+NUDGE, FINER = 1e-6, 1e-3  # the second for a thick layer, in which a little absorption goes a long way
 WAYS = NUDGE * np.array([0, 1, 1j])
 
 
@@ -47,14 +47,16 @@ class Differences:
             self.seen, self.by_film = seen[0], self._complex_slope(seen[0], seen[1:])
 
     def by_eps(self, at: int) -> Array:
-        stack, nudges = self._stack, WAYS[1:, None]
+        stack = self._stack
+        scale = FINER if at in stack.thick else 1.0
+        nudges = scale * WAYS[1:, None]
         if at == len(stack.eps):
             nudged = replace(stack, substrate=stack.substrate + nudges)
         else:
             nudged = replace(
                 stack, eps=[x + nudges if place == at else x for place, x in enumerate(stack.eps)]
             )
-        return self._complex_slope(self.seen, nudged.seen_through(*self._given))
+        return self._complex_slope(self.seen, nudged.seen_through(*self._given)) / scale
 
     def by_nm(self, at: int) -> Array:
         stack = self._stack

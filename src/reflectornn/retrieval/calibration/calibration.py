@@ -21,6 +21,7 @@ from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.spot import Spot
 from reflectornn.model.sample.stated import StatedStack
 from reflectornn.optics.oscillators import refractive_index
+from reflectornn.retrieval.budget.bands import bands, eps_moments
 from reflectornn.retrieval.calibration.omissions import NOTHING, Omission
 from reflectornn.retrieval.starts.line_fitting import MOST_LINES
 
@@ -51,6 +52,12 @@ class Calibration:
     @property
     def index(self) -> Array:
         return self.model.film.index(self.fit.point)
+
+    @property
+    def deviation(self) -> Array:
+        """n_std + i k_std, of its posterior alone."""
+        place, by_film = self.model.film_place, self.model.film.derivatives(self.fit.point)
+        return bands(eps_moments(by_film, self.fit.covariance[place, place]), self.index)
 
     @property
     def deviance(self) -> float:

@@ -7,12 +7,14 @@ import numpy as np
 
 from reflectornn.estimation.solver import finished
 from reflectornn.model.dispersion import lines
-from reflectornn.model.dispersion.film import Film
+from reflectornn.model.dispersion.film import CHANGE, Film
 from reflectornn.model.dispersion.free_form import FreeForm
+from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import RIVAL_MARGIN, Calibration
 from reflectornn.retrieval.calibration.candidates import able_to_change
 from reflectornn.retrieval.calibration.with_baseline import ANOTHER_SAMPLE, EXACT_BY_CHANCE
 from reflectornn.retrieval.calibration.without_baseline import (
+    ANY_FILM,
     SLACK,
     WORTH_FOLLOWING,
     handicap,
@@ -24,6 +26,7 @@ from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.line_fitting import fit_table
 
 FINALISTS, FINALISTS_OF_MANY = 4, 2
+OPEN = 0.012  # of n + ik
 
 
 def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
@@ -42,7 +45,15 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
     solutions = solutions[: FINALISTS_OF_MANY if len(looks) > MOST_LEADERS else None]
     chosen, *rivals = sorted((_finished(search.with_all_channels(x)) for x in solutions), key=price)
     odds = np.exp([(price(chosen) - price(x)) / SLACK for x in rivals])
-    return able_to_change(film, _with_lines(film, chosen.among(rivals, odds)))
+    return able_to_change(film, _with_lines(film, no_surer_where_open(chosen).among(rivals, odds)))
+
+
+def no_surer_where_open(solution: Calibration) -> Calibration:
+    """Where the channels leave much open, it is only the stiffness of lines that seems to close it."""
+    kinds = [x.name for x in solution.fit.prior.components if x.family == CHANGE]
+    if not kinds or rms(solution.deviation) < OPEN * rms(solution.index):
+        return solution
+    return solution.no_surer_than(dict.fromkeys(kinds, ANY_FILM))
 
 
 def _with_lines(film: Setup, solution: Calibration) -> Calibration:

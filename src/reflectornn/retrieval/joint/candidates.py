@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from reflectornn.model.channel import BARE
 from reflectornn.model.dispersion.clear import INDEX, POLE, TYPICAL_POLE_EV, Clear
 from reflectornn.model.dispersion.film import Film
 from reflectornn.model.dispersion.free_form import FreeForm
+from reflectornn.model.instrument.spectrometer import SHIFT
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.retrieval.calibration import families
@@ -34,7 +36,7 @@ from reflectornn.retrieval.starts.thickness_scan import ThicknessScan
 MOST_LEADERS = 7  # channels that take part in the search
 PATH_POINTS, POINTS = 28, 80
 PATH_ROUGHNESS, ROUGHNESS = 0.03, 0.008  # shares of the signal
-KNOTS, STARTS, ITERATIONS = 30, 5, 25
+KNOTS, FINE_KNOTS, STARTS, ITERATIONS = 30, 70, 5, 25
 CLEAR_INDICES = (1.3, 1.5, 1.75, 2.1, 2.6)
 FAR_BEHIND = 12.0  # times the best chi-squared. Stray light, which the search leaves out, does no more.
 WORTH_LINES = 60.0  # in deviance, behind the best splines
@@ -53,7 +55,10 @@ class JointCandidates:
             self._held |= look.joint_unknowns(point.named())
             self._weights = {} if look.prefix else weights
         self._sights = Sights(self._leaders, self._held, film.wavelength, POINTS, ROUGHNESS)
-        self._clear = ClearFilms(self._sights, Clear(film.energy))
+        self._clear, self._splines = (
+            ClearFilms(self._sights, Clear(film.energy)),
+            FreeForm.of(film.energy, KNOTS),
+        )
 
     def without_baseline(self) -> list[Calibration]:
         """Of the kind that was named, or else of each kind that could be the simplest."""
@@ -98,6 +103,11 @@ class JointCandidates:
         measurement = joined(self._looks, wavelength, whole)
         of_film = [x for x in fit.prior.components if x.blocks[0] in solution.model.film_blocks]
         prior = first_prior(measurement.model, of_film, fit.prior.expected, 0.5)
+        prior = (
+            prior
+            if whole.kind == "clear" or self._film.baseline is not None
+            else _with_true_wavelengths(prior)
+        )
         return Calibration(measurement, fit_from(measurement, prior, start, ITERATIONS, fit.weights))
 
     def _alike(self, known: Unknowns) -> Unknowns:
@@ -110,8 +120,16 @@ class JointCandidates:
         }
         return guessed | known
 
+    @cached_property
+    def _first_clear_films(self) -> list[Found]:
+        return distinct(self._clear.near(index, TYPICAL_POLE_EV) for index in CLEAR_INDICES)
+
+    def rough_cost(self) -> float:
+        """Of the best film that a quick search finds."""
+        return min((x.cost for x in self._along_paths(self._first_clear_films[:1])), default=np.inf)
+
     def _clear_films(self) -> list[Found]:
-        found = distinct(self._clear.near(index, TYPICAL_POLE_EV) for index in CLEAR_INDICES)
+        found = self._first_clear_films
         if found and self._sights.is_explained(found[0].cost):
             return found
         # Many fringes need a finer scan of the index and its dispersion.
@@ -120,18 +138,17 @@ class JointCandidates:
         points = map(look.alone.model.layout.point, scan.clear_starts(Clear(look.setup.energy), STARTS))
         return distinct([*found, *(self._clear.near(x.number(INDEX), x.number(POLE)) for x in points)])
 
-    def _any_films(self, known: Sequence[Found]) -> list[Found]:
-        sights, wavelength, splines = (
-            self._sights,
-            self._film.wavelength,
-            FreeForm.of(self._film.energy, KNOTS),
-        )
-        coarse = Sights(self._leaders, self._held, wavelength, PATH_POINTS, PATH_ROUGHNESS)
+    def _along_paths(self, known: Sequence[Found]) -> list[Found]:
+        sights = self._sights
+        coarse = Sights(self._leaders, self._held, self._film.wavelength, PATH_POINTS, PATH_ROUGHNESS)
         starts = [
             (np.interp(sights.wavelength, coarse.wavelength, x) ** 2, nm) for x, nm in shortest_paths(coarse)
         ]
         starts += [(x.eps[sights.pixels], x.nm) for x in known]
-        found = distinct(causal_film(sights, splines, *start) for start in starts)
+        return distinct(causal_film(sights, self._splines, *start) for start in starts)
+
+    def _any_films(self, known: Sequence[Found]) -> list[Found]:
+        sights, found = self._sights, self._along_paths(known)
         if found and sights.is_explained(found[0].cost):
             return found
         # A thick film, or one with sharp lines, may be easier to find in one channel alone.
@@ -139,8 +156,8 @@ class JointCandidates:
         for solution in sorted(Candidates(look.setup, look.alone.frame).all(), key=lambda x: x.deviance)[
             :STARTS
         ]:
-            eps = np.interp(wavelength, look.setup.wavelength, solution.index**2)
-            found.append(causal_film(sights, splines, eps[sights.pixels], sights.likeliest_nm(eps)))
+            eps = np.interp(self._film.wavelength, look.setup.wavelength, solution.index**2)
+            found.append(causal_film(sights, self._splines, eps[sights.pixels], sights.likeliest_nm(eps)))
         return distinct(found)
 
     def _of_clear(self, rough: Found) -> Calibration:
@@ -153,9 +170,13 @@ class JointCandidates:
 
     def _of_splines(self, rough: Found) -> Calibration:
         """It is linear in eps, and so converges where lines may not."""
-        splines = self._film.free_form()
+        splines = FreeForm.of(
+            self._film.energy, min(max(len(self._film.energy) // 4, FINE_KNOTS), len(self._film.energy) // 2)
+        )
         measurement = joined(self._leaders, self._film.wavelength, Film(splines.energy, [splines], 1.0))
-        prior = first_prior(measurement.model, splines.like(rough.eps), model_error=0.5)
+        prior = _with_true_wavelengths(
+            first_prior(measurement.model, splines.like(rough.eps), model_error=0.5)
+        )
         return self._fit(
             measurement, prior, splines.unknowns_for(rough.eps - 1) | self._sights.unknowns(rough.nm)
         )
@@ -164,15 +185,22 @@ class JointCandidates:
         film, start = families.of_lines(self._film, parameters, kind)
         measurement = replace(free.measurement, model=free.model.with_film(film))
         known = {name: x for name, x in free.fit.point.named().items() if name not in free.model.film_blocks}
-        prior = prior_of_lines(self._film, measurement.model, start)
-        return Calibration(
-            measurement, fit_from(measurement, prior, known | start, ITERATIONS, free.fit.weights)
-        )
+        prior = _with_true_wavelengths(prior_of_lines(self._film, measurement.model, start))
+        # Flaws that grew to stand in for what splines cannot draw would hold the fit where it is.
+        weights = {name: min(x, 0.0) for name, x in free.fit.weights.items()} | self._weights
+        return Calibration(measurement, fit_from(measurement, prior, known | start, ITERATIONS, weights))
 
     def _fit(self, measurement: Measurement, prior: Prior, start: Mapping[str, Array]) -> Calibration:
         return Calibration(
             measurement, fit_from(measurement, prior, self._held | dict(start), ITERATIONS, self._weights)
         )
+
+
+def _with_true_wavelengths(prior: Prior) -> Prior:
+    """An unknown film cannot check the first channel's wavelengths, and a large shift would move its lines."""
+    return replace(
+        prior, components=[x._replace(most=0.0) if x.name == SHIFT else x for x in prior.components]
+    )
 
 
 def _leaders(looks: Sequence[Look]) -> list[Look]:

@@ -30,6 +30,7 @@ STEPS = 5  # over which one typically comes about
 DEVIANCE = 4.0  # -2 log of the odds that a run has any one of them
 MOSTLY, SIGNIFICANT = 0.35, 3.0  # the share of a change that it must explain; in deviations of the noise
 ALIKE = 4.0  # the factor within which it must match the film's change, if it is to have passed for that
+SUDDEN = 0.7  # of its typical move, in the first step
 ASIDE = 0.2  # of its typical move, in any other direction
 WHOLE_SPREAD = 2.0  # of its log weight, over a whole run
 
@@ -41,6 +42,11 @@ class Mishap(NamedTuple):
 
     def move(self, point: Point) -> Array:
         return np.array(self.typical) * (per_share(point, THICKNESS) if self.block == THICKNESS else 1)
+
+    def amount(self, first: Point, point: Point) -> float:
+        """How far it has gone, in typical moves."""
+        moved = point.raw(self.block) - first.raw(self.block)
+        return float(np.linalg.norm(moved) / np.linalg.norm(self.move(first)))
 
     def component(self, point: Point, steps: int = STEPS) -> Component:
         move = self.move(point) / steps
@@ -65,12 +71,19 @@ def over_a_run(prior: Prior, allowed: Sequence[Mishap], start: Point) -> tuple[P
     first, components = prior.layout.at(prior.mean), list(prior.components)
     if first.number(THICKNESS) < THINNEST_TO_SWELL:  # a sheet that grows as a whole is more of that sheet
         components = [x._replace(most=0.0) if x.name == GROWS else x for x in components]
-    amounts = [
-        np.linalg.norm(start.raw(x.block) - first.raw(x.block)) / np.linalg.norm(x.move(first))
-        for x in allowed
-    ]
+    amounts = [x.amount(first, start) for x in allowed]
     weights = np.r_[prior.centre, 2 * np.log(np.maximum(amounts, 1))]
     return replace(prior, components=components + [x.component(first, 1) for x in allowed]), weights
+
+
+def sudden_doubts(allowed: Sequence[Mishap], first: Point, point: Point) -> list[str]:
+    """For the first step. A mishap shows by building up, so one that comes all at once may be the film."""
+    return [
+        f"Either the film has changed much in one step, or {x.name}. Check for that, and measure in smaller "
+        "steps."
+        for x in allowed
+        if x.amount(first, point) > SUDDEN
+    ][:1]
 
 
 def per_share(point: Point, block: str) -> float:

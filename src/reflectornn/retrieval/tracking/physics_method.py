@@ -12,6 +12,7 @@ from reflectornn.estimation.solver import Fit, finished, infer
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.instrument.exposure import FLICKER, GAIN
 from reflectornn.model.measurement import Frame, Measurement
+from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.spectrum import Spectrum
 from reflectornn.retrieval.budget.bands import moments_of_weights
 from reflectornn.retrieval.budget.estimates import Estimate
@@ -22,6 +23,7 @@ from reflectornn.retrieval.tracking import steps
 from reflectornn.retrieval.tracking.direct_fits import ITERATIONS, DirectFits, with_new_line
 from reflectornn.retrieval.tracking.fixed_gain import FixedGain, is_slow
 from reflectornn.retrieval.tracking.follower import Follower
+from reflectornn.retrieval.tracking.mishaps import sudden_doubts
 from reflectornn.retrieval.tracking.steps import Step, Stride
 from reflectornn.retrieval.tracking.stimulus import Course
 
@@ -80,6 +82,12 @@ class PhysicsFollower(Follower):
         step, memory = self._next_step(measurement, self._stride(measurement, stimulus))
         step, self._tested = self._direct.allowing_for_mishaps(step, self._tested)
         estimate = self.start.estimate(step)
+        if not self._fitted:
+            unasked = [
+                x for x in step.track.mishaps if x.block != THICKNESS or not self.start.setup.vary_thickness
+            ]
+            doubts = sudden_doubts(unasked, self.step.track.belief.point, step.track.belief.point)
+            estimate = replace(estimate, doubts=estimate.doubts or doubts)
         every = ANCHOR_EVERY if self._frames == 1 else SLOW_ANCHOR_EVERY
         if (self._fitted + 1) % every or estimate.doubts:
             return estimate, step, memory
