@@ -26,6 +26,7 @@ SLACK = 3.0  # in deviance, by which rough fits of one explanation differ
 SIMPLER = 0.7  # what a mishap must leave, at most, of the film's change or of its odd part
 LIKELY = 0.15  # odds against the likeliest mishap, from which another is allowed for as well
 RULED_OUT = 0.02  # odds
+UNSURE_START = 8.0  # in deviance. Errors of a film that was found from one spectrum pass for mishaps too.
 NOTABLE, RETRIED = 0.005, 1.45  # the least mark to test, of n + ik; how much it must grow to be tested again
 
 
@@ -33,6 +34,9 @@ class DirectFits:
     def __init__(self, start: Start) -> None:
         self._start, self._first = start, start.step.track.belief.point
         stack = start.setup.stack
+        self._price = mishaps.DEVIANCE + UNSURE_START * (
+            start.setup.baseline is None and not start.model.members
+        )
         # Heat hardly changes a clear substrate.
         ruled_out = [THICKNESS] * start.is_sheet + [WARMING] * bool(stack and stack.has_clear_substrate)
         self._suspicion = Suspicion(start.step.measurement, self._first, ruled_out)
@@ -65,7 +69,7 @@ class DirectFits:
             fit = self._fit(measurement, allowed[-1], unchanged.moved(moved), 0.0)
             # One that leaves the film's change as large and as odd is only one more unknown to fit with.
             explains = np.any(self._change(fit.point) < SIMPLER * without)
-            fits.append(fit.handicapped(mishaps.DEVIANCE * is_new if explains else np.inf))
+            fits.append(fit.handicapped(self._price * is_new if explains else np.inf))
         best = int(np.argmin([fit.deviance for fit in fits]))
         odds = np.exp([(fits[best].deviance - fit.deviance) / SLACK for fit in fits])
         points = [fit.point for fit in fits]
