@@ -38,13 +38,11 @@ def on_glass(nm, progress=0.0):
 
 @cache
 def psi_and_delta(nm, angle):
-    s, p = (
-        np.array([
-            tmm.coh_tmm(x, [1, *n], [np.inf, nm, 287, np.inf], np.radians(angle), w)["r"]
-            for *n, w in zip(planted.film(0, WIDER), *(rr.material(y).nk(WIDER) for y in ("SiO2", "Si")), WIDER, strict=True)
-        ])
-        for x in "sp"
-    )  # fmt: skip
+    media = np.c_[
+        np.ones(len(WIDER)), planted.film(0, WIDER), *(rr.material(x).nk(WIDER) for x in ("SiO2", "Si"))
+    ]
+    each = [(n, [np.inf, nm, 287, np.inf], np.radians(angle), w) for n, w in zip(media, WIDER, strict=True)]
+    s, p = (np.array([tmm.coh_tmm(x, *one)["r"] for one in each]) for x in "sp")
     return noisy(np.degrees(np.arctan(abs(p / s))), 0.03), noisy(-np.degrees(np.angle(p / s)), 0.15) % 360
 
 
@@ -159,6 +157,24 @@ def test_a_channel_that_disagrees_is_named_and_many_others_outvote_it(count, tru
 def test_the_channels_correct_a_borrowed_baseline():
     result = rr.retrieve_joint(flakes([40, 90, 150]), baseline=1.52)
     assert_right(result, clear(0, W)[None], 0.01)
+
+
+@pytest.mark.parametrize(("nm", "stated"), [(2100, 2000), (900, "?")])
+def test_a_thick_film_that_absorbs_in_the_blue_keeps_count_of_its_fringes(nm, stated):
+    axis, film, real = np.linspace(450, 800, 300), "As2S3:Synowicki", f"film {nm} / glass; backside 1"
+    about = {"sample": "a", "stack": f"film {stated} / glass; backside 1", "na": 0}
+    channels = [
+        rr.Channel(axis, noisy(getattr(rr, x)(axis, real, film)), quantity=x, **about)
+        for x in ("reflectance", "transmittance")
+    ]
+    result = rr.retrieve_joint(channels)
+    assert_right(result, rr.material(film).nk(axis)[None], 0.01)
+    assert result.thickness == pytest.approx(nm, rel=0.01)
+
+
+def test_channels_that_are_alike_say_no_more_than_one():
+    result = rr.retrieve_joint([terrace(25, 24), terrace(26, 27)])
+    assert not result.trusted[0] and "Add a channel" in result.reasons[0]
 
 
 def test_a_bare_spectrum_counts_once_however_many_channels_have_it():

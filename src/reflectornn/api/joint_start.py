@@ -1,5 +1,6 @@
 """Starts a joint run. If it starts badly, this asks whether its delta follows another convention."""
 
+import math
 from collections.abc import Callable
 
 from reflectornn.api.channel_set import ChannelSet
@@ -34,16 +35,21 @@ def started_jointly(stated: ChannelSet) -> tuple[Start, list[str]]:
 
 def _check_convention(stated: ChannelSet, start: Start) -> None:
     others = {name: stated.with_delta(change) for name, change in CONVENTIONS.items()}
-    own, *theirs = (JointCandidates(x.looks, x.film_setup()).rough_cost() for x in (stated, *others.values()))
+    own, *theirs = (_rough_cost(x) for x in (stated, *others.values()))
     cost, name = min(zip(theirs, others, strict=True))
     if cost > FAR_BETTER * own:
         return
     rival, found = _started(others[name])
     if not any(found) and rival.calibration.deviance < start.calibration.deviance - FAR_LIKELIER:
         raise InputError(
-            f"This delta follows another convention: the channels fit far better with {name}. Give that. Delta "
-            "is read as Woollam writes it: at 70 degrees, a thin oxide on silicon has a little under 180."
+            f"This delta follows another convention: the channels fit far better with {name}. Give that. "
+            "Delta is read as Woollam writes it: at 70 degrees, native oxide on silicon has about 175."
         )
+
+
+def _rough_cost(stated: ChannelSet) -> float:
+    found = JointCandidates(stated.looks, stated.film_setup()).search.along_paths
+    return found[0].cost if found else math.inf
 
 
 def _started(stated: ChannelSet) -> tuple[Start, list[str]]:

@@ -83,7 +83,7 @@ def plan(
     ends = as_numbers(window, "window")
     if ends.shape != (2,) or not 0 < ends[0] < ends[1] < np.inf:
         raise InputError(f"window must be two wavelengths in nm, the shorter first, not {window!r}.")
-    axis = np.linspace(*ends, USUAL_PIXELS)
+    axis = np.linspace(ends[0], ends[1], USUAL_PIXELS)
     stated = Options(
         stack=stack, quantity=quantity, na=na, angle=angle, polarisation=polarisation, noise=noise
     )
@@ -152,7 +152,7 @@ def advice(result: Result) -> str:
         found = next_measurements(result)
         if helpful := [x for x in found.additions if x.deviation < WORTH_IT * found.deviation][:3]:
             words = "; ".join(f"{x.words} (to about {x.deviation:.1%})" for x in helpful)
-            return f"The deviation of n + ik is {found.deviation:.1%}. Any one of these would shrink it: {words}."
+            return f"n + ik is uncertain by {found.deviation:.1%}. Any one of these would help: {words}."
     return ""
 
 

@@ -36,7 +36,7 @@ class View:
 
     @property
     def is_beam(self) -> bool:
-        """Whether it is taken as in a spectrophotometer, with no objective to refocus or to add stray light."""
+        """Whether it is as in a spectrophotometer, with no objective to refocus or to add stray light."""
         return bool(self.angle) or self.measured == TRANSMITTANCE
 
     def apart(self, values: Array, others: Array) -> Array:

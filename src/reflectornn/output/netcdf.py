@@ -124,10 +124,8 @@ def read_netcdf(path: Path) -> Result:
             thickness_std=float(data["thickness_std"]),
             method=data.attrs["method"],
             bare=data["bare"].values if "bare" in data else None,
-            **{
-                name: data[of_n].values + 1j * data[of_k].values if of_n in data else None
-                for name, (of_n, of_k) in _INDICES.items()
-            },
+            baseline=_index(data, "baseline"),
+            baseline_std=_index(data, "baseline_std"),
             settings=settings,
             noise=data["noise"].values if "noise" in data else None,
             budget=_by_name(data, "budget_cause", "budget"),
@@ -147,6 +145,11 @@ def _add_bands_of_change(data: "xarray.Dataset", first: int) -> None:
         deviation = np.hypot(data[name].values, data[name].values[first])
         deviation[first] = 0
         data[f"d{name}"] = data[name].dims, deviation
+
+
+def _index(data: "xarray.Dataset", name: str) -> Array | None:
+    of_n, of_k = _INDICES[name]
+    return data[of_n].values + 1j * data[of_k].values if of_n in data else None
 
 
 def _by_name(data: "xarray.Dataset", names: str, rows: str) -> dict[str, Array]:

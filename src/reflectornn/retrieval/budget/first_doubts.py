@@ -96,7 +96,10 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
         # Interference in a film lets quite different films give one spectrum.
         is_vague = calibration.may_mimic or rms(deviation) > LARGEST_THICK_BAND * rms(index)
         return doubts + [AMBIGUOUS] * (is_vague and rms(phase) > THICK_PHASE)
-    return doubts + baseline_doubts(setup.baseline, index, deviation, model.film.table)
+    # Several channels check for themselves that the film is causal.
+    return doubts + baseline_doubts(
+        setup.baseline, index, deviation, 0.0 if model.members else model.film.table
+    )
 
 
 def instrument_doubts(model: Model, point: Point, largest_colour: float = LARGEST_COLOUR_ERROR) -> list[str]:

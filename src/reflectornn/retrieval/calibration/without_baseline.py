@@ -80,7 +80,7 @@ def calibrate_without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[F
         kinds = [x.name for x in chosen.fit.prior.components if x.family == CHANGE]
         found = found.no_surer_than({THICKNESS: ROUGH, **dict.fromkeys(kinds, ANY_FILM)})
         found = replace(
-            found, may_mimic=chosen.line_count >= MANY_LINES or not (is_perfect or _has_clear_fringes(chosen))
+            found, may_mimic=chosen.line_count >= MANY_LINES or not (is_perfect or has_clear_fringes(chosen))
         )
     return replace(
         found,
@@ -97,7 +97,7 @@ def _is_nearly_perfect(solution: Calibration) -> bool:
     return BARE in solution.measurement.frame and flaws < NEARLY_PERFECT
 
 
-def _has_clear_fringes(solution: Calibration) -> bool:
+def has_clear_fringes(solution: Calibration) -> bool:
     """Whether the film shows fringes where it is clear, which fix its thickness and index."""
     index, nm = solution.index, solution.fit.point.number(THICKNESS)
     is_fringed = index.real * nm / solution.model.sample.wavelength > FRINGED

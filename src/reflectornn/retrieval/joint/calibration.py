@@ -9,8 +9,9 @@ from reflectornn.estimation.solver import finished
 from reflectornn.model.dispersion import lines
 from reflectornn.model.dispersion.film import CHANGE, Film
 from reflectornn.model.dispersion.free_form import FreeForm
+from reflectornn.model.sample.stated import EPS_FACTORS
 from reflectornn.retrieval.budget.trust import rms
-from reflectornn.retrieval.calibration.calibration import RIVAL_MARGIN, Calibration
+from reflectornn.retrieval.calibration.calibration import MISSES, RIVAL_MARGIN, Calibration
 from reflectornn.retrieval.calibration.candidates import able_to_change
 from reflectornn.retrieval.calibration.with_baseline import ANOTHER_SAMPLE, EXACT_BY_CHANCE
 from reflectornn.retrieval.calibration.without_baseline import (
@@ -18,6 +19,7 @@ from reflectornn.retrieval.calibration.without_baseline import (
     SLACK,
     WORTH_FOLLOWING,
     handicap,
+    has_clear_fringes,
     implausibility,
 )
 from reflectornn.retrieval.joint.candidates import MOST_LEADERS, JointCandidates
@@ -27,25 +29,41 @@ from reflectornn.retrieval.starts.line_fitting import fit_table
 
 FINALISTS, FINALISTS_OF_MANY = 4, 2
 OPEN = 0.012  # of n + ik
+ALIKE = 1.25  # the ratio of two thicknesses
 
 
 def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
     """`film` is a setup on the film's wavelengths."""
-    search = JointCandidates(looks, film)
+    search, found = JointCandidates(looks, film), list[Calibration]()
     if film.baseline is not None:
-        return _with_baseline(search, film)
+        best, is_exact = _with_baseline(search, film)
+        if is_exact:
+            return best
+        found.append(best)  # a baseline that needs correcting may be worse than none
 
     def price(solution: Calibration) -> float:
         return solution.deviance + handicap(solution) + implausibility(looks[0].setup, solution.index)
 
     solutions = sorted(search.without_baseline(), key=price)
-    if not solutions:
-        raise ArithmeticError("no film explains the channels")
     solutions = [x for x in solutions[:FINALISTS] if price(x) <= price(solutions[0]) + WORTH_FOLLOWING]
     solutions = solutions[: FINALISTS_OF_MANY if len(looks) > MOST_LEADERS else None]
-    chosen, *rivals = sorted((_finished(search.with_all_channels(x)) for x in solutions), key=price)
+    solutions = sorted((_finished(search.with_all_channels(x)) for x in solutions), key=price)
+    if found and (not solutions or found[0].deviance < price(solutions[0])):
+        return found[0]
+    if not solutions:
+        raise ArithmeticError("no film explains the channels")
+    chosen, *rivals = solutions
     odds = np.exp([(price(chosen) - price(x)) / SLACK for x in rivals])
-    return able_to_change(film, _with_lines(film, no_surer_where_open(chosen).among(rivals, odds)))
+    chosen = no_surer_where_open(chosen).among(rivals, odds)
+    if chosen.model.film.kind != "clear" and _are_one_look(looks, chosen):
+        chosen = replace(chosen, may_mimic=not has_clear_fringes(chosen))
+    return able_to_change(film, _with_lines(film, chosen))
+
+
+def _are_one_look(looks: Sequence[Look], solution: Calibration) -> bool:
+    """Whether the channels are so alike that together they say no more than one."""
+    nm = [solution.fit.point.number(x.thickness.name) for x in looks]
+    return len({(x.setup.view, x.scopes[EPS_FACTORS]) for x in looks}) == 1 and max(nm) < ALIKE * min(nm)
 
 
 def no_surer_where_open(solution: Calibration) -> Calibration:
@@ -71,12 +89,14 @@ def _with_lines(film: Setup, solution: Calibration) -> Calibration:
     )
 
 
-def _with_baseline(search: JointCandidates, film: Setup) -> Calibration:
+def _with_baseline(search: JointCandidates, film: Setup) -> tuple[Calibration, bool]:
+    """And whether the baseline is this film's own, and fits as it is."""
     good, borrowed = (_finished(search.with_all_channels(x)) for x in search.with_baseline())
     good = replace(good, fit=good.fit.handicapped(EXACT_BY_CHANCE * film.is_borrowed))
     best, rival = sorted([good, borrowed], key=lambda x: x.deviance)
     odds = np.exp([(best.deviance - rival.deviance) / RIVAL_MARGIN])
-    return (best.no_surer_than(ANOTHER_SAMPLE) if film.is_borrowed else best).among([rival], odds)
+    is_exact = best is good and not film.is_borrowed and best.measurement.misfit(best.fit.point) < MISSES
+    return (best.no_surer_than(ANOTHER_SAMPLE) if film.is_borrowed else best).among([rival], odds), is_exact
 
 
 def _finished(solution: Calibration) -> Calibration:

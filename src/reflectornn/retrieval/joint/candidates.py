@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.prior import Prior
 from reflectornn.model.channel import BARE
-from reflectornn.model.dispersion.clear import INDEX, POLE, TYPICAL_POLE_EV, Clear
+from reflectornn.model.dispersion import lines
+from reflectornn.model.dispersion.clear import Clear
 from reflectornn.model.dispersion.film import Film
 from reflectornn.model.dispersion.free_form import FreeForm
 from reflectornn.model.instrument.spectrometer import SHIFT
@@ -22,22 +22,19 @@ from reflectornn.retrieval.calibration.calibration import (
     fit_from,
     or_with_faded_ends,
 )
-from reflectornn.retrieval.calibration.candidates import HOPELESS, Candidates, nearly_clear, prior_of_lines
+from reflectornn.retrieval.calibration.candidates import HOPELESS, nearly_clear, prior_of_lines
 from reflectornn.retrieval.calibration.stacks import fit_bare
 from reflectornn.retrieval.calibration.with_baseline import BORROWED_BASELINE, GOOD_BASELINE, baseline_prior
 from reflectornn.retrieval.joint.looks import Look, Unknowns, joined
-from reflectornn.retrieval.joint.paths import shortest_paths
-from reflectornn.retrieval.joint.rough_fits import ClearFilms, Found, causal_film, distinct
+from reflectornn.retrieval.joint.rough_fits import Found
+from reflectornn.retrieval.joint.search import POINTS, ROUGHNESS, RoughSearch
 from reflectornn.retrieval.joint.sights import Sights
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.line_fitting import fit_table
-from reflectornn.retrieval.starts.thickness_scan import ThicknessScan
 
 MOST_LEADERS = 7  # channels that take part in the search
-PATH_POINTS, POINTS = 28, 80
-PATH_ROUGHNESS, ROUGHNESS = 0.03, 0.008  # shares of the signal
-KNOTS, FINE_KNOTS, STARTS, ITERATIONS = 30, 70, 5, 25
-CLEAR_INDICES = (1.3, 1.5, 1.75, 2.1, 2.6)
+FINE_KNOTS, ITERATIONS = 70, 25
+CARRIERS_SHOW = 0.2  # their share of eps at the red end
 FAR_BEHIND = 12.0  # times the best chi-squared. Stray light, which the search leaves out, does no more.
 WORTH_LINES = 60.0  # in deviance, behind the best splines
 PRECISION = 4e-3  # to which lines must draw the splines' n + ik
@@ -54,31 +51,24 @@ class JointCandidates:
             point, weights = fit_bare(look.alone)
             self._held |= look.joint_unknowns(point.named())
             self._weights = {} if look.prefix else weights
-        self._sights = Sights(self._leaders, self._held, film.wavelength, POINTS, ROUGHNESS)
-        self._clear, self._splines = (
-            ClearFilms(self._sights, Clear(film.energy)),
-            FreeForm.of(film.energy, KNOTS),
-        )
+        self.search = RoughSearch(self._leaders, self._held, film)
+        self._sights = self.search.sights
 
     def without_baseline(self) -> list[Calibration]:
         """Of the kind that was named, or else of each kind that could be the simplest."""
-        named, rough_clear = self._film.dispersion, self._clear_films()
-        if named == "clear":
-            return [self._of_clear(x) for x in rough_clear]
-        rough, found = self._any_films(rough_clear[:1]), []
+        if (named := self._film.dispersion) == "clear":
+            return [self._of_clear(x) for x in self.search.clear_films([])]
+        rough, found = self.search.any_films(), list[Calibration]()
         free = sorted((self._of_splines(x) for x in rough), key=lambda x: x.deviance)
         for solution in (x for x in free if x.deviance < free[0].deviance + WORTH_LINES):
             energy, eps = self._film.energy, solution.model.whole.permittivity(solution.fit.point)
             parameters = fit_table(energy, eps, precision=PRECISION)
-            kinds = (
-                ["free", *families.simple_kinds(parameters, energy) * (not found)]
-                if named == "auto"
-                else [named]
-            )
+            kinds = ["free", *_simple_kinds(parameters, energy) * (not found)] if named == "auto" else [named]
             found += [self._of_lines(parameters, solution, x) for x in kinds]
         if named != "auto":
             return found
-        worst = FAR_BEHIND * min((x.cost for x in rough), default=np.inf) + len(self._sights.pixels)
+        worst = FAR_BEHIND * min((x.cost for x in rough), default=np.inf) + 0.5
+        rough_clear = self.search.clear_films(rough)
         clear = sorted((self._of_clear(x) for x in rough_clear if x.cost < worst), key=lambda x: x.deviance)
         if clear and clear[0].measurement.misfit(clear[0].fit.point) < HOPELESS:
             clear.append(nearly_clear(self._film, clear[0]))
@@ -103,10 +93,9 @@ class JointCandidates:
         measurement = joined(self._looks, wavelength, whole)
         of_film = [x for x in fit.prior.components if x.blocks[0] in solution.model.film_blocks]
         prior = first_prior(measurement.model, of_film, fit.prior.expected, 0.5)
-        prior = (
-            prior
-            if whole.kind == "clear" or self._film.baseline is not None
-            else _with_true_wavelengths(prior)
+        most = {x.name: x.most for x in fit.prior.components}
+        prior = replace(
+            prior, components=[x._replace(most=most.get(x.name, x.most)) for x in prior.components]
         )
         return Calibration(measurement, fit_from(measurement, prior, start, ITERATIONS, fit.weights))
 
@@ -120,52 +109,12 @@ class JointCandidates:
         }
         return guessed | known
 
-    @cached_property
-    def _first_clear_films(self) -> list[Found]:
-        return distinct(self._clear.near(index, TYPICAL_POLE_EV) for index in CLEAR_INDICES)
-
-    def rough_cost(self) -> float:
-        """Of the best film that a quick search finds."""
-        return min((x.cost for x in self._along_paths(self._first_clear_films[:1])), default=np.inf)
-
-    def _clear_films(self) -> list[Found]:
-        found = self._first_clear_films
-        if found and self._sights.is_explained(found[0].cost):
-            return found
-        # Many fringes need a finer scan of the index and its dispersion.
-        look = max(self._leaders, key=lambda x: x.thickness.ends[1])
-        scan = ThicknessScan(look.alone, look.own_point(self._held))
-        points = map(look.alone.model.layout.point, scan.clear_starts(Clear(look.setup.energy), STARTS))
-        return distinct([*found, *(self._clear.near(x.number(INDEX), x.number(POLE)) for x in points)])
-
-    def _along_paths(self, known: Sequence[Found]) -> list[Found]:
-        sights = self._sights
-        coarse = Sights(self._leaders, self._held, self._film.wavelength, PATH_POINTS, PATH_ROUGHNESS)
-        starts = [
-            (np.interp(sights.wavelength, coarse.wavelength, x) ** 2, nm) for x, nm in shortest_paths(coarse)
-        ]
-        starts += [(x.eps[sights.pixels], x.nm) for x in known]
-        return distinct(causal_film(sights, self._splines, *start) for start in starts)
-
-    def _any_films(self, known: Sequence[Found]) -> list[Found]:
-        sights, found = self._sights, self._along_paths(known)
-        if found and sights.is_explained(found[0].cost):
-            return found
-        # A thick film, or one with sharp lines, may be easier to find in one channel alone.
-        look = self._leaders[0]
-        for solution in sorted(Candidates(look.setup, look.alone.frame).all(), key=lambda x: x.deviance)[
-            :STARTS
-        ]:
-            eps = np.interp(self._film.wavelength, look.setup.wavelength, solution.index**2)
-            found.append(causal_film(sights, self._splines, eps[sights.pixels], sights.likeliest_nm(eps)))
-        return distinct(found)
-
     def _of_clear(self, rough: Found) -> Calibration:
         term = Clear(self._film.energy)
         measurement = joined(
             self._leaders, self._film.wavelength, Film(term.energy, [term], kind="clear", gap=np.inf)
         )
-        start = self._clear.unknowns(rough.white) | self._sights.unknowns(rough.nm)
+        start = self.search.clear.unknowns(rough.white) | self._sights.unknowns(rough.nm)
         return self._fit(measurement, first_prior(measurement.model, term.components()), start)
 
     def _of_splines(self, rough: Found) -> Calibration:
@@ -196,8 +145,16 @@ class JointCandidates:
         )
 
 
+def _simple_kinds(parameters: Array, energy: Array) -> list[str]:
+    """A faint line far below the window only helps to draw the rest, and makes no conductor."""
+    rows, red = lines.split(parameters), energy[-1:]
+    carriers = abs(lines.line_shapes(rows[lines.has_carriers(rows, energy)], red).sum())
+    is_faint = 0 < carriers < CARRIERS_SHOW * abs(lines.permittivity(parameters, red).item())
+    return [] if is_faint else families.simple_kinds(parameters, energy)
+
+
 def _with_true_wavelengths(prior: Prior) -> Prior:
-    """An unknown film cannot check the first channel's wavelengths, and a large shift would move its lines."""
+    """An unknown film cannot check the first channel's wavelengths. A large shift would move its lines."""
     return replace(
         prior, components=[x._replace(most=0.0) if x.name == SHIFT else x for x in prior.components]
     )

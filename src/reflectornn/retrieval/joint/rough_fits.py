@@ -16,14 +16,15 @@ from reflectornn.retrieval.joint.sights import Sights
 
 EVALUATIONS = 14
 NEGATIVE, NEAR = 0.02, 0.05  # shares of eps: how far eps2 may fall below 0; how near the splines start
-KEPT, HOPELESS, SAME_FILM = 3, 1.6, 0.03  # the last two: times the best cost; a share of eps
+KEPT, HOPELESS, SLACK = 3, 1.6, 0.12  # the last two: times the best cost, and beyond that
+SAME_FILM, SAME_NM = 0.03, 30.0  # a share of eps; less than any fringe
 
 # From unknowns that are standard normal beforehand, to eps on the film's wavelengths and its derivatives
 Dispersion = Callable[[Array], tuple[Array, Array]]
 
 
 class Found(NamedTuple):
-    cost: float
+    cost: float  # chi-squared for each point
     eps: Array  # on the film's wavelengths
     nm: Array  # of each sample
     white: Array
@@ -34,16 +35,17 @@ def distinct(found: Iterable[Found]) -> list[Found]:
     kept: list[Found] = []
     for one in sorted((x for x in found if np.isfinite(x.cost)), key=lambda x: x.cost):
         is_new = all(
-            abs(one.eps - x.eps).mean() > SAME_FILM * abs(x.eps).mean() or abs(one.nm / x.nm - 1).max() > 0.1
+            abs(one.eps - x.eps).mean() > SAME_FILM * abs(x.eps).mean()
+            or np.any(abs(one.nm - x.nm) > np.minimum(0.1 * x.nm, SAME_NM))
             for x in kept
         )
-        if is_new and (not kept or one.cost < HOPELESS * kept[0].cost + 20):
+        if is_new and (not kept or one.cost < HOPELESS * kept[0].cost + SLACK):
             kept.append(one)
     return kept[:KEPT]
 
 
 def causal_film(sights: Sights, splines: FreeForm, eps: Array, nm: Array) -> Found:
-    """From a film at the sights' wavelengths. Kramers-Kronig tells a true thickness from one that only fits."""
+    """From eps at the sights' wavelengths. Kramers-Kronig tells a true thickness from one that only fits."""
     size = float(abs(eps).mean())
     basis = splines.basis @ cholesky(splines.of_any_film(size))
     design, target = np.vstack(list(basis[:, sights.pixels])), np.r_[eps.real - 1, eps.imag]
@@ -114,4 +116,5 @@ def _refined(sights: Sights, film: Dispersion, white: Array, nm: Array) -> Found
         ftol=5e-3,
         full_output=True,
     )
-    return Found(float(about["fvec"] @ about["fvec"]), film(best[:count])[0], thicknesses(best), best[:count])
+    cost = float(about["fvec"] @ about["fvec"]) / (len(sights.pixels) * len(sights.each))
+    return Found(cost, film(best[:count])[0], thicknesses(best), best[:count])

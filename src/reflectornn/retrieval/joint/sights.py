@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import Value
@@ -11,7 +12,7 @@ from reflectornn.retrieval.starts.screen import Screen
 from reflectornn.retrieval.starts.thickness_scan import thickness_grid
 
 MOST_ANGLES = 2
-EXPLAINED = 2.5  # chi-squared for each point
+TRIAL_K = np.r_[0, np.geomspace(1e-3, 3, 30)]
 FINE = 0.25  # of the usual step in thickness
 
 
@@ -38,7 +39,9 @@ class Sight:
 
 
 class Sights:
-    """`pixels` are the places of the bins' middles among the film's wavelengths."""
+    """`pixels` are the places of the bins' middles among the film's wavelengths, but for a share that is
+    `left_out` at the blue end.
+    """
 
     def __init__(
         self,
@@ -47,8 +50,10 @@ class Sights:
         wavelength: Array,
         count: int,
         roughness: float,
+        left_out: float = 0.0,
     ) -> None:
-        starts = np.arange(0, len(wavelength), -(-len(wavelength) // count) // 2 * 2 + 1)
+        first = int(left_out * len(wavelength))
+        starts = np.arange(first, len(wavelength), (len(wavelength) - first) // count // 2 * 2 + 1)
         self.pixels = starts + (np.diff(starts, append=len(wavelength)) - 1) // 2
         self.wavelength = wavelength[self.pixels]
         self.each = [Sight(x, held, wavelength[starts], roughness) for x in looks]
@@ -72,8 +77,14 @@ class Sights:
             found.append(nm[np.argmin(misfit)])
         return np.array(found)
 
-    def is_explained(self, cost: float) -> bool:
-        return cost < EXPLAINED * len(self.pixels) * len(self.each)
+    def likeliest_k(self, n: Array, nm: Array) -> Array:
+        """At each of its wavelengths, given n there."""
+        eps = (n + 1j * TRIAL_K[:, None]) ** 2
+        misfits = sum(
+            x.residual(eps, nm[owner])[0] ** 2 for x, owner in zip(self.each, self.owners, strict=True)
+        )
+        # Once a film is opaque, more absorption fits as well.
+        return median_filter(TRIAL_K[np.argmax(misfits < np.min(misfits, 0) + 1, 0)], 5)
 
     def unknowns(self, nm: Array) -> Unknowns:
         return {x.name: x.block.transform.raw(nm[[at]]) for at, x in enumerate(self.thicknesses)}
