@@ -96,7 +96,6 @@ def plan(
     return _plan(planned, axis, optics.material(material).nk(axis))
 
 
-@lru_cache(maxsize=1)  # the report and the terminal both ask
 def next_measurements(result: Result) -> Plan:
     """The same for a finished retrieval on a stated stack, from its own film, channels and bands."""
     if not isinstance(result, Result):
@@ -144,6 +143,7 @@ def next_measurements(result: Result) -> Plan:
     )
 
 
+@lru_cache(maxsize=1)  # the report and the terminal both ask
 def advice(result: Result) -> str:
     """A sentence, if the starting state's bands are wide and one more measurement would shrink them."""
     if result.stack is None or _deviation(result) < WIDE:

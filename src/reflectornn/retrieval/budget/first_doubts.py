@@ -32,6 +32,7 @@ STRAY_LIGHT = (-0.12, 0.15)
 LARGEST_SHIFT = 0.01  # of the window
 SMALL_CORRECTION, LARGEST_BASELINE_ERROR = 0.03, 0.17
 THICK_PHASE, LARGEST_THICK_BAND = 0.5, 0.1  # for a film with no baseline
+AIRIEST, MOSS = 1.2, 260.0  # eV. Rutile and gallium phosphide, the highest, have under 250.
 AMBIGUOUS = (
     "Very different films this thick could give these spectra. Add a channel, such as another thickness or "
     "the transmittance, or give a baseline, even a rough one."
@@ -82,7 +83,8 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
         model, point, LARGEST_COLOUR_ERROR if setup.stack else LARGEST_UNCHECKED_COLOUR
     )
     if setup.baseline is None:
-        if len(frame) == 1 and model.film.kind != "clear" and calibration.is_strained:
+        is_usual = model.film.kind == "clear" and _is_usual_when_clear(setup.energy, index)
+        if len(frame) == 1 and not is_usual and calibration.is_strained:
             doubts.append(
                 "No simple film and instrument explain the spectra, and nothing checks the stack. "
                 "Check the stack and the quantity, or give the bare spectrum as a reflectance."
@@ -100,6 +102,12 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
     return doubts + baseline_doubts(
         setup.baseline, index, deviation, 0.0 if model.members else model.film.table
     )
+
+
+def _is_usual_when_clear(energy: Array, index: Array) -> bool:
+    """By Moss's rule, n^4 times the gap is about the same for all materials."""
+    n = float(np.median(index.real))
+    return n > AIRIEST and n**4 * energy.max() < MOSS
 
 
 def instrument_doubts(model: Model, point: Point, largest_colour: float = LARGEST_COLOUR_ERROR) -> list[str]:

@@ -10,7 +10,7 @@ from reflectornn.estimation.solver import finished
 from reflectornn.model.channel import BARE
 from reflectornn.model.dispersion import lines
 from reflectornn.model.dispersion.film import CHANGE
-from reflectornn.model.instrument.chain import STRAY
+from reflectornn.model.instrument.chain import STRAY, USUAL_STRAY
 from reflectornn.model.measurement import Frame
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.thickness import ROUGH
@@ -74,27 +74,28 @@ def calibrate_without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[F
         )
     rivals = [at for at, x in enumerate(solutions) if x is not chosen]
     found = chosen.among([solutions[at] for at in rivals], odds[rivals] / max(odds[priced.argmin()], 1e-9))
-    is_perfect = _is_nearly_perfect(chosen)
+    is_flawless, is_checked, is_few = (
+        _flaws(chosen) < NEARLY_PERFECT + USUAL_STRAY * (BARE not in frame),
+        BARE in frame,
+        chosen.line_count <= FEW_LINES,
+    )
     # Lines may only mimic the film, and their stiffness would then seem to fix what one spectrum cannot.
-    if chosen.model.film.kind != "clear" and not (is_perfect and chosen.line_count <= FEW_LINES):
+    if chosen.model.film.kind != "clear" and not (is_flawless and is_checked and is_few):
         kinds = [x.name for x in chosen.fit.prior.components if x.family == CHANGE]
         found = found.no_surer_than({THICKNESS: ROUGH, **dict.fromkeys(kinds, ANY_FILM)})
-        found = replace(
-            found, may_mimic=chosen.line_count >= MANY_LINES or not (is_perfect or has_clear_fringes(chosen))
-        )
+        is_held = has_clear_fringes(chosen) or (is_flawless and (is_checked or is_few))
+        found = replace(found, may_mimic=chosen.line_count >= MANY_LINES or not is_held)
     return replace(
         found,
         passed_over=_passed_over(chosen, solutions, unpriced - unpriced[priced.argmin()]),
     )
 
 
-def _is_nearly_perfect(solution: Calibration) -> bool:
-    """Whether the bare spectrum shows the instrument to be so."""
+def _flaws(solution: Calibration) -> float:
+    """The instrument's colour error and stray light, as fitted."""
     model, point, exposure = solution.model, solution.fit.point, solution.model.main.exposure
-    flaws = rms(np.log(exposure.factor(point) / exposure.scale(point))) + rms(
-        model.instrument.stray_light(point)[0]
-    )
-    return BARE in solution.measurement.frame and flaws < NEARLY_PERFECT
+    colour = np.log(exposure.factor(point) / exposure.scale(point))
+    return rms(colour) + rms(model.instrument.stray_light(point)[0])
 
 
 def has_clear_fringes(solution: Calibration) -> bool:

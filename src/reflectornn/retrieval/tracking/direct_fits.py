@@ -21,6 +21,7 @@ from reflectornn.retrieval.tracking.mishaps import Mishap, Suspicion
 from reflectornn.retrieval.tracking.steps import Step, Stride, Track
 
 ITERATIONS = 20
+FIRST_ITERATIONS, FAR_BEHIND = 8, 40.0  # the second in deviance
 MANY_STEPS = 2.0  # the log weight from which a whole run's change is sought
 SLACK = 3.0  # in deviance, by which rough fits of one explanation differ
 SIMPLER = 0.7  # what a mishap must leave, at most, of the film's change or of its odd part
@@ -66,7 +67,7 @@ class DirectFits:
             is_new = mishap not in known
             allowed.append(known + (mishap,) * is_new)
             moved = {mishap.block: point.raw(mishap.block) + amount * mishap.move(self._first)}
-            fit = self._fit(measurement, allowed[-1], unchanged.moved(moved), 0.0)
+            fit = self._fit(measurement, allowed[-1], unchanged.moved(moved), 0.0, min(fits))
             # One that leaves the film's change as large and as odd is only one more unknown to fit with.
             explains = np.any(self._change(fit.point) < SIMPLER * without)
             fits.append(fit.handicapped(self._price * is_new if explains else np.inf))
@@ -86,12 +87,23 @@ class DirectFits:
             rival_nm=float(scatter(nm - nm[best], odds)),
         ), mark
 
-    def _fit(self, measurement: Measurement, allowed: tuple[Mishap, ...], start: Point, lead: float) -> Fit:
-        """`lead` raises the log weights of the film's change at first."""
+    def _fit(
+        self,
+        measurement: Measurement,
+        allowed: tuple[Mishap, ...],
+        start: Point,
+        lead: float,
+        best: Fit | None = None,
+    ) -> Fit:
+        """`lead` raises the log weights of the film's change at first. It stops if it is far behind `best`."""
         prior = self._start.step_prior(self._start.step.track, Stride(), AT_REST, measurement.frame)
         prior, weights = mishaps.over_a_run(prior, allowed, start)
         weights = np.minimum(weights + lead * prior.members(CHANGE), [x.most for x in prior.components])
-        fit = infer(measurement, prior, start.vector, ITERATIONS, weights)
+        fit = infer(
+            measurement, prior, start.vector, ITERATIONS if best is None else FIRST_ITERATIONS, weights
+        )
+        if best is not None and not fit.deviance < best.deviance + FAR_BEHIND:
+            return fit
         return finished(measurement, with_new_line(self._start, measurement, fit))
 
     def _change(self, point: Point) -> Array:

@@ -30,7 +30,7 @@ STEPS = 5  # over which one typically comes about
 DEVIANCE = 4.0  # -2 log of the odds that a run has any one of them
 MOSTLY, SIGNIFICANT = 0.35, 3.0  # the share of a change that it must explain; in deviations of the noise
 ALIKE = 4.0  # the factor within which it must match the film's change, if it is to have passed for that
-SUDDEN = 0.7  # of its typical move, in the first step
+SUDDEN = 2.5  # typical moves of a whole run, in the first step
 ASIDE = 0.2  # of its typical move, in any other direction
 WHOLE_SPREAD = 2.0  # of its log weight, over a whole run
 
