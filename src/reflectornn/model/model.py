@@ -14,7 +14,7 @@ from reflectornn.model.companion import Companion, pooled
 from reflectornn.model.dispersion.cropped import CroppedFilm
 from reflectornn.model.dispersion.film import Film
 from reflectornn.model.instrument.signal import Signal
-from reflectornn.model.sample.sample import Sample
+from reflectornn.model.sample.sample import THICKNESS, Sample
 
 
 class Member(NamedTuple):
@@ -54,6 +54,7 @@ class Model:
             for name in (name for name in model.layout.blocks if name not in self.film_blocks):
                 joint = companion.joint_name(name)
                 blocks.setdefault(joint, replace(model.layout.blocks[name], name=joint))
+        self.thickness_blocks = [THICKNESS, *(x.joint_name(THICKNESS) for x in companions)]
         self.layout: Layout = Layout([*blocks.values(), *whole.blocks]).frozen(self.fixed)
         self.film_place = self.layout.span(*self.film_blocks)
         self.members = [

@@ -82,8 +82,10 @@ class Calibration:
         """With how far other solutions lie from it. Its own odds are 1."""
         solutions, odds = [self, *compress(rivals, odds > NEGLIGIBLE)], np.append(1, odds[odds > NEGLIGIBLE])
         indices = np.array([x.index for x in solutions])
-        blocks = [THICKNESS, *(x.companion.joint_name(THICKNESS) for x in self.model.members)]
-        nm = {name: np.array([x.fit.point.number(name) for x in solutions]) for name in blocks}
+        nm = {
+            name: np.array([x.fit.point.number(name) for x in solutions])
+            for name in self.model.thickness_blocks
+        }
         apart = {name: float(scatter(x - x[0], odds)) for name, x in nm.items()}
         slopes = np.array([x.sensitivity() for x in solutions])
         misread = np.linalg.norm(slopes - slopes[0], axis=1) / (np.linalg.norm(slopes[0]) + 1e-30)

@@ -6,11 +6,10 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.prior import Prior
-from reflectornn.estimation.solver import Fit, finished, infer
+from reflectornn.estimation.solver import Fit, finished
 from reflectornn.model.channel import BARE
 from reflectornn.model.dispersion import lines
 from reflectornn.model.dispersion.clear import DENSITY
-from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.dispersion.free_form import BACKGROUND, GROWS
 from reflectornn.model.instrument.chain import MODEL_ERROR
 from reflectornn.model.measurement import Frame, Measurement
@@ -31,6 +30,7 @@ from reflectornn.retrieval.calibration.families import around_baseline
 from reflectornn.retrieval.calibration.omissions import NOTHING, possible_omissions
 from reflectornn.retrieval.calibration.skew import toward_the_mean
 from reflectornn.retrieval.calibration.stacks import fit_hidden, fit_stated
+from reflectornn.retrieval.calibration.thickness_bars import nm_of_weights
 from reflectornn.retrieval.setup import Setup
 
 GOOD_BASELINE, BORROWED_BASELINE = -6.0, 3.0  # the log of its error's variance over that of a typical step
@@ -41,7 +41,6 @@ EXACT_BY_CHANCE = 12.0  # the deviance of another sample's baseline being this o
 # Spectra that agree with a baseline in the ways that they can see do not vouch for it in the others.
 # The least log weights on another sample's density and background, which leave its n about 4% uncertain
 ANOTHER_SAMPLE = {GROWS: 2.2, BACKGROUND: 6.6, DENSITY: 4.6, THICKNESS: ROUGH}
-LEAST_WEIGHT, RAISED_WEIGHTS = -3.0, 1.0  # log weights
 TYPICAL_NA = 0.35
 BLUR = 0.06  # of a line's energy
 
@@ -81,7 +80,13 @@ def calibrate_with_baseline(setup: Setup, frame: Frame, proposer: Proposer | Non
         rival_slope=float(np.hypot(best.rival_slope, calibration.rival_slope)),
         rival_nm=float(
             np.linalg.norm(
-                [best.rival_nm, of_aperture, of_baseline, calibration.rival_nm, _nm_of_weights(calibration)]
+                [
+                    best.rival_nm,
+                    of_aperture,
+                    of_baseline,
+                    calibration.rival_nm,
+                    nm_of_weights(calibration)[THICKNESS],
+                ]
             )
         ),
     )
@@ -123,32 +128,6 @@ def _as_borrowed(setup: Setup, good: Calibration, stack: Fit) -> Calibration:
     if setup.is_borrowed:
         best = best.no_surer_than(ANOTHER_SAMPLE)
     return best.among(rivals, np.exp([(best.deviance - x.deviance) / RIVAL_MARGIN for x in rivals]))
-
-
-def _nm_of_weights(calibration: Calibration) -> float:
-    """What the thickness's deviation gains if the stack and the instrument are less simple than they seem.
-
-    It leans on several weights that the data hardly fix, so averaging over each in turn is not enough.
-    """
-    fit, layout = calibration.fit, calibration.model.layout
-    if THICKNESS not in layout:
-        return 0.0
-    prior, place = fit.prior, layout.places[THICKNESS]
-    raised = np.maximum(fit.log_weights, prior.centre + LEAST_WEIGHT) + RAISED_WEIGHTS
-    weights = np.where(
-        prior.members(CHANGE) | [x.name == THICKNESS for x in prior.components], fit.log_weights, raised
-    )
-    other = infer(calibration.measurement, prior.fixed(weights), fit.unknowns, 3)
-    wider = max(
-        np.sum(other.root[place] ** 2)
-        - np.sum(fit.root[place] ** 2)
-        - fit.covariance_of_weights[place, place].item(),
-        0,
-    )
-    slope = layout.blocks[THICKNESS].transform.slope(fit.point.raw(THICKNESS)).item()
-    return float(
-        np.hypot(other.point.number(THICKNESS) - fit.point.number(THICKNESS), slope * np.sqrt(wider))
-    )
 
 
 def _departure(measurement: Measurement, fit: Fit, baseline: Array) -> float:

@@ -9,10 +9,12 @@ from reflectornn.estimation.solver import finished
 from reflectornn.model.dispersion import lines
 from reflectornn.model.dispersion.film import CHANGE, Film
 from reflectornn.model.dispersion.free_form import FreeForm
+from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import EPS_FACTORS
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import MISSES, RIVAL_MARGIN, Calibration
 from reflectornn.retrieval.calibration.candidates import able_to_change
+from reflectornn.retrieval.calibration.thickness_bars import nm_of_weights
 from reflectornn.retrieval.calibration.with_baseline import ANOTHER_SAMPLE, EXACT_BY_CHANCE
 from reflectornn.retrieval.calibration.without_baseline import (
     ANY_FILM,
@@ -38,7 +40,7 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
     if film.baseline is not None:
         best, is_exact = _with_baseline(search, film)
         if is_exact:
-            return best
+            return _with_thickness_bars(best)
         found.append(best)  # a baseline that needs correcting may be worse than none
 
     def price(solution: Calibration) -> float:
@@ -49,15 +51,21 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
     solutions = solutions[: FINALISTS_OF_MANY if len(looks) > MOST_LEADERS else None]
     solutions = sorted((_finished(search.with_all_channels(x)) for x in solutions), key=price)
     if found and (not solutions or found[0].deviance < price(solutions[0])):
-        return found[0]
+        return _with_thickness_bars(found[0])
     if not solutions:
         raise ArithmeticError("no film explains the channels")
     chosen, *rivals = solutions
     odds = np.exp([(price(chosen) - price(x)) / SLACK for x in rivals])
-    chosen = no_surer_where_open(chosen).among(rivals, odds)
+    chosen = _with_thickness_bars(no_surer_where_open(chosen).among(rivals, odds))
     if chosen.model.film.kind != "clear" and _are_one_look(looks, chosen):
         chosen = replace(chosen, may_mimic=not has_clear_fringes(chosen))
     return able_to_change(film, _with_lines(film, chosen))
+
+
+def _with_thickness_bars(solution: Calibration) -> Calibration:
+    known = {THICKNESS: solution.rival_nm, **solution.rival_nms}
+    apart = {name: float(np.hypot(known[name], x)) for name, x in nm_of_weights(solution).items()}
+    return replace(solution, rival_nm=apart.pop(THICKNESS), rival_nms=apart)
 
 
 def _are_one_look(looks: Sequence[Look], solution: Calibration) -> bool:

@@ -95,7 +95,7 @@ class DirectFits:
         lead: float,
         best: Fit | None = None,
     ) -> Fit:
-        """`lead` raises the log weights of the film's change at first. It stops if it is far behind `best`."""
+        """`lead` raises the log weights of the film's change at first. It stops if far behind `best`."""
         prior = self._start.step_prior(self._start.step.track, Stride(), AT_REST, measurement.frame)
         prior, weights = mishaps.over_a_run(prior, allowed, start)
         weights = np.minimum(weights + lead * prior.members(CHANGE), [x.most for x in prior.components])
