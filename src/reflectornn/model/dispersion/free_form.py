@@ -100,6 +100,8 @@ class FreeForm:
             "bands": (0.1 * level + 0.001 * size, 0.08),
             "peaks": (detail * inside, 0.04),
             "sharp peaks": (0.2 * detail * inside, 0.012),
+            # Where the knots start to spread, a smooth curve has coefficients that are not smooth.
+            "edges": (0.03 * level * (abs(places - 99.5) > 96), 0.005),
         }
         carriers = (0.1 * size + max(-rough.real[-1], 0)) ** 2 * np.eye(len(CARRIER_DAMPINGS))
         return [

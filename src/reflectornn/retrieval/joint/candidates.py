@@ -15,6 +15,7 @@ from reflectornn.model.dispersion.free_form import FreeForm
 from reflectornn.model.instrument.spectrometer import SHIFT
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration import families
 from reflectornn.retrieval.calibration.calibration import (
     Calibration,
@@ -33,10 +34,11 @@ from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.line_fitting import fit_table
 
 MOST_LEADERS = 7  # channels that take part in the search
-FINE_KNOTS, ITERATIONS = 70, 25
+FINE_KNOTS, ITERATIONS, STACK_ITERATIONS = 70, 25, 4
 CARRIERS_SHOW = 0.2  # their share of eps at the red end
 FAR_BEHIND = 12.0  # times the best chi-squared. Stray light, which the search leaves out, does no more.
 WORTH_LINES = 60.0  # in deviance, behind the best splines
+SLID = 0.03  # of n + ik
 PRECISION = 4e-3  # to which lines must draw the splines' n + ik
 
 
@@ -59,8 +61,12 @@ class JointCandidates:
         if (named := self._film.dispersion) == "clear":
             return [self._of_clear(x) for x in self.search.clear_films([])]
         rough, found = self.search.any_films(), list[Calibration]()
-        free = sorted((self._of_splines(x) for x in rough), key=lambda x: x.deviance)
-        for solution in (x for x in free if x.deviance < free[0].deviance + WORTH_LINES):
+        stacks = [self._under(x) for x in rough]
+        free = sorted(map(self._of_splines, stacks), key=lambda x: x.deviance)
+        seeds = [x for x in free if x.deviance < free[0].deviance + WORTH_LINES]
+        # Splines can slide along a valley that lines would not.
+        seeds += [x for x in stacks[:1] if all(rms(x.index - y.index) > SLID * rms(x.index) for y in seeds)]
+        for solution in seeds:
             energy, eps = self._film.energy, solution.model.whole.permittivity(solution.fit.point)
             parameters = fit_table(energy, eps, precision=PRECISION)
             kinds = ["free", *_simple_kinds(parameters, energy) * (not found)] if named == "auto" else [named]
@@ -117,18 +123,20 @@ class JointCandidates:
         start = self.search.clear.unknowns(rough.white) | self._sights.unknowns(rough.nm)
         return self._fit(measurement, first_prior(measurement.model, term.components()), start)
 
-    def _of_splines(self, rough: Found) -> Calibration:
+    def _under(self, rough: Found) -> Calibration:
+        """The stacks and the instruments alone. While they miss, a film's prior would pull it far."""
+        measurement = joined(self._leaders, self._film.wavelength, Film(self._film.energy, table=rough.eps))
+        prior = _with_true_wavelengths(first_prior(measurement.model))
+        return self._fit(measurement, prior, self._sights.unknowns(rough.nm), STACK_ITERATIONS)
+
+    def _of_splines(self, rough: Calibration) -> Calibration:
         """It is linear in eps, and so converges where lines may not."""
-        splines = FreeForm.of(
-            self._film.energy, min(max(len(self._film.energy) // 4, FINE_KNOTS), len(self._film.energy) // 2)
-        )
-        measurement = joined(self._leaders, self._film.wavelength, Film(splines.energy, [splines], 1.0))
-        prior = _with_true_wavelengths(
-            first_prior(measurement.model, splines.like(rough.eps), model_error=0.5)
-        )
-        return self._fit(
-            measurement, prior, splines.unknowns_for(rough.eps - 1) | self._sights.unknowns(rough.nm)
-        )
+        energy, eps = self._film.energy, rough.model.whole.permittivity(rough.fit.point)
+        splines = FreeForm.of(energy, min(max(len(energy) // 4, FINE_KNOTS), len(energy) // 2))
+        model = rough.model.with_film(Film(energy, [splines], 1.0))
+        prior = _with_true_wavelengths(first_prior(model, splines.like(eps), model_error=0.5))
+        start = rough.fit.point.named() | splines.unknowns_for(eps - 1)
+        return self._fit(replace(rough.measurement, model=model), prior, start)
 
     def _of_lines(self, parameters: Array, free: Calibration, kind: str) -> Calibration:
         film, start = families.of_lines(self._film, parameters, kind)
@@ -139,9 +147,11 @@ class JointCandidates:
         weights = {name: min(x, 0.0) for name, x in free.fit.weights.items()} | self._weights
         return Calibration(measurement, fit_from(measurement, prior, known | start, ITERATIONS, weights))
 
-    def _fit(self, measurement: Measurement, prior: Prior, start: Mapping[str, Array]) -> Calibration:
+    def _fit(
+        self, measurement: Measurement, prior: Prior, start: Mapping[str, Array], iterations: int = ITERATIONS
+    ) -> Calibration:
         return Calibration(
-            measurement, fit_from(measurement, prior, self._held | dict(start), ITERATIONS, self._weights)
+            measurement, fit_from(measurement, prior, self._held | dict(start), iterations, self._weights)
         )
 
 

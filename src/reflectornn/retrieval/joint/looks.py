@@ -89,7 +89,7 @@ def looks_of(channels: Sequence[Stated]) -> list[Look]:
 
     samples, wafers = firsts(lambda x, y: x.sample == y.sample), firsts(_same_wafer)
     instruments, lights = firsts(lambda x, y: x.instrument == y.instrument), firsts(_same_light)
-    angles = firsts(lambda x, y: x.instrument == y.instrument and x.stack.view.angle == y.stack.view.angle)
+    angles = firsts(lambda x, y: x.instrument == y.instrument and _beam(x) == _beam(y))
     back_sides = firsts(lambda x, y: x.sample == y.sample and x.instrument == y.instrument)
     bares, looks = firsts(_same_bare), []
     for at, (channel, prefix) in enumerate(zip(channels, prefixes, strict=True)):
@@ -149,6 +149,11 @@ def _alone(channel: Stated) -> Measurement:
     sample = StatedStack(stack, setup.na, None, loose=True, back_side=back_side_is_unknown(setup))
     film = Film(setup.energy, [Clear(setup.energy)], kind="clear", gap=np.inf)
     return setup.measurement(channel.frame, sample, film)
+
+
+def _beam(channel: Stated) -> tuple[float, str | None]:
+    """Psi and delta are of one beam, but turning a polariser may move it."""
+    return channel.stack.view.angle, channel.stack.view.polarisation
 
 
 def _same_light(one: Stated, other: Stated) -> bool:
