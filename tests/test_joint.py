@@ -14,6 +14,9 @@ from reflectornn.api.options import Options
 from reflectornn.model.dispersion.clear import Clear
 from reflectornn.model.dispersion.film import Film
 from reflectornn.retrieval.joint.looks import joined
+from reflectornn.study.evaluation import score
+from reflectornn.study.joint_suites import r_and_t
+from reflectornn.study.splits import TUNING
 
 W, WIDER = np.linspace(420, 780, 150), np.linspace(380, 900, 110)
 
@@ -170,6 +173,13 @@ def test_a_thick_film_that_absorbs_in_the_blue_keeps_count_of_its_fringes(nm, st
     result = rr.retrieve_joint(channels)
     assert_right(result, rr.material(film).nk(axis)[None], 0.01)
     assert result.thickness == pytest.approx(nm, rel=0.01)
+
+
+def test_a_thin_metal_trades_its_thickness_for_its_index_within_the_bands():
+    case = r_and_t(replace(TUNING, coatings=(("Cr:Johnson", 10, 38),)), 0)
+    found = score(case, rr.retrieve_joint(case.channels))
+    assert not found["misled"]
+    assert found["width"] > 1 / 2.5
 
 
 def test_channels_that_are_alike_say_no_more_than_one():

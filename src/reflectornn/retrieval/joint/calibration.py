@@ -12,7 +12,7 @@ from reflectornn.model.dispersion.free_form import FreeForm
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import EPS_FACTORS
 from reflectornn.retrieval.budget.trust import rms
-from reflectornn.retrieval.calibration.calibration import MISSES, RIVAL_MARGIN, Calibration
+from reflectornn.retrieval.calibration.calibration import MISSES, RIVAL_MARGIN, Calibration, fit_from
 from reflectornn.retrieval.calibration.candidates import able_to_change
 from reflectornn.retrieval.calibration.thickness_bars import nm_of_weights
 from reflectornn.retrieval.calibration.with_baseline import ANOTHER_SAMPLE, EXACT_BY_CHANCE
@@ -31,6 +31,7 @@ from reflectornn.retrieval.starts.line_fitting import fit_table
 
 FINALISTS, FINALISTS_OF_MANY = 4, 2
 OPEN = 0.012  # of n + ik
+OTHER_FILM, OTHER_THICKNESSES = 0.1, (0.78, 1.25)  # a share of n + ik; factors
 ALIKE = 1.25  # the ratio of two thicknesses
 
 
@@ -46,20 +47,56 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
     def price(solution: Calibration) -> float:
         return solution.deviance + handicap(solution) + implausibility(looks[0].setup, solution.index)
 
-    solutions = sorted(search.without_baseline(), key=price)
-    solutions = [x for x in solutions[:FINALISTS] if price(x) <= price(solutions[0]) + WORTH_FOLLOWING]
-    solutions = solutions[: FINALISTS_OF_MANY if len(looks) > MOST_LEADERS else None]
+    solutions = _finalists(sorted(search.without_baseline(), key=price))
+    solutions = solutions[: FINALISTS_OF_MANY if len(looks) > MOST_LEADERS else FINALISTS]
     solutions = sorted((_finished(search.with_all_channels(x)) for x in solutions), key=price)
     if found and (not solutions or found[0].deviance < price(solutions[0])):
         return _with_thickness_bars(found[0])
     if not solutions:
         raise ArithmeticError("no film explains the channels")
     chosen, *rivals = solutions
-    odds = np.exp([(price(chosen) - price(x)) / SLACK for x in rivals])
+    if chosen.model.film.kind == "clear":
+        behind = [price(x) - price(chosen) for x in rivals]
+    else:  # that a rival needs more lines does not make it wrong
+        rivals += _at_other_thicknesses(looks, chosen)
+        behind = [max(x.deviance - chosen.deviance, 0) for x in rivals]
+    odds = np.exp(-np.array(behind) / SLACK)
     chosen = _with_thickness_bars(no_surer_where_open(chosen).among(rivals, odds))
     if chosen.model.film.kind != "clear" and _are_one_look(looks, chosen):
         chosen = replace(chosen, may_mimic=not has_clear_fringes(chosen))
     return able_to_change(film, _with_lines(film, chosen))
+
+
+def _finalists(solutions: Sequence[Calibration]) -> list[Calibration]:
+    """In the same order, but that other films go before other descriptions of the best one."""
+    near = [x for x in solutions if x.deviance <= solutions[0].deviance + WORTH_FOLLOWING]
+    firsts = list[Calibration]()
+    for solution in near:
+        if all(rms(solution.index - x.index) > OTHER_FILM * rms(x.index) for x in firsts):
+            firsts.append(solution)
+    return firsts + [x for x in near if all(x is not y for y in firsts)]
+
+
+def _at_other_thicknesses(looks: Sequence[Look], solution: Calibration) -> list[Calibration]:
+    """A thin film trades its thickness for its eps along a curved valley, which a posterior does not see."""
+    fit, layout, found = solution.fit, solution.model.layout, list[Calibration]()
+    thicknesses = {x.thickness.name: x.thickness for x in looks if x.thickness.name in layout}
+    if not thicknesses or rms(solution.deviation) < OPEN * rms(solution.index):
+        return found
+    free = np.ones(layout.size)
+    free[layout.place(*thicknesses)] = 0
+    for factor in OTHER_THICKNESSES:
+        held = {
+            name: x.block.transform.raw(np.clip(factor * fit.point[name], *x.ends))
+            for name, x in thicknesses.items()
+        }
+        prior = replace(fit.prior, mean=layout.vector(held), covariance=fit.prior.covariance * free)
+        found.append(
+            replace(
+                solution, fit=fit_from(solution.measurement, prior, fit.point.named() | held, 30, fit.weights)
+            )
+        )
+    return found
 
 
 def _with_thickness_bars(solution: Calibration) -> Calibration:
