@@ -37,7 +37,7 @@ MOST_LEADERS = 7  # channels that take part in the search
 FINE_KNOTS, ITERATIONS, STACK_ITERATIONS = 70, 25, 4
 CARRIERS_SHOW = 0.2  # their share of eps at the red end
 FAR_BEHIND = 12.0  # times the best chi-squared. Stray light, which the search leaves out, does no more.
-WORTH_LINES = 60.0  # in deviance, behind the best splines
+WORTH_LINES = 150.0  # in deviance, behind the best splines. Lines often gain 100 on them.
 SLID = 0.03  # of n + ik
 PRECISION = 4e-3  # to which lines must draw the splines' n + ik
 

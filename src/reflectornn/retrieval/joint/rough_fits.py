@@ -17,6 +17,7 @@ from reflectornn.retrieval.joint.sights import Sights
 EVALUATIONS = 14
 NEGATIVE, NEAR = 0.02, 0.05  # shares of eps: how far eps2 may fall below 0; how near the splines start
 KEPT, HOPELESS, SLACK = 3, 1.6, 0.12  # the last two: times the best cost, and beyond that
+OTHER_FILM, FAR_WORSE = 0.4, 4.0  # a share of eps; times the best cost
 SAME_FILM, SAME_NM = 0.03, 30.0  # a share of eps; less than any fringe
 
 # From unknowns that are standard normal beforehand, to eps on the film's wavelengths and its derivatives
@@ -31,17 +32,20 @@ class Found(NamedTuple):
 
 
 def distinct(found: Iterable[Found]) -> list[Found]:
-    """The likeliest first."""
-    kept: list[Found] = []
-    for one in sorted((x for x in found if np.isfinite(x.cost)), key=lambda x: x.cost):
+    """The likeliest first. The best that is quite another film is kept too, unless it is far worse."""
+    ranked, kept = sorted((x for x in found if np.isfinite(x.cost)), key=lambda x: x.cost), list[Found]()
+    for one in (x for x in ranked if x.cost < HOPELESS * ranked[0].cost + SLACK):
         is_new = all(
-            abs(one.eps - x.eps).mean() > SAME_FILM * abs(x.eps).mean()
-            or np.any(abs(one.nm - x.nm) > np.minimum(0.1 * x.nm, SAME_NM))
+            _apart(one, x) > SAME_FILM or np.any(abs(one.nm - x.nm) > np.minimum(0.1 * x.nm, SAME_NM))
             for x in kept
         )
-        if is_new and (not kept or one.cost < HOPELESS * kept[0].cost + SLACK):
-            kept.append(one)
-    return kept[:KEPT]
+        kept += [one] * (is_new and len(kept) < KEPT)
+    others = [x for x in ranked if x.cost < FAR_WORSE * (ranked[0].cost + SLACK)]
+    return kept + [x for x in others if all(_apart(x, y) > OTHER_FILM for y in kept)][:1]
+
+
+def _apart(one: Found, other: Found) -> float:
+    return float(abs(one.eps - other.eps).mean() / abs(other.eps).mean())
 
 
 def causal_film(sights: Sights, splines: FreeForm, eps: Array, nm: Array) -> Found:
