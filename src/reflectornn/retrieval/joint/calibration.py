@@ -32,6 +32,8 @@ from reflectornn.retrieval.starts.line_fitting import fit_table
 FINALISTS, FINALISTS_OF_MANY = 4, 2
 OPEN = 0.012  # of n + ik
 OTHER_FILM, OTHER_THICKNESSES = 0.1, (0.78, 1.25)  # a share of n + ik; factors
+# Splines and lines suit films of different branches unequally, so their deviances compare this much less well.
+OTHER_BRANCH, LOOSER = 0.25, 3.0
 ALIKE = 1.25  # the ratio of two thicknesses
 
 
@@ -59,7 +61,11 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
         behind = [price(x) - price(chosen) for x in rivals]
     else:  # that a rival needs more lines does not make it wrong
         rivals += _at_other_thicknesses(looks, chosen)
-        behind = [max(x.deviance - chosen.deviance, 0) for x in rivals]
+        is_far = [rms(x.index - chosen.index) > OTHER_BRANCH * rms(chosen.index) for x in rivals]
+        behind = [
+            max(x.deviance - chosen.deviance, 0) / (LOOSER if far else 1)
+            for x, far in zip(rivals, is_far, strict=True)
+        ]
     odds = np.exp(-np.array(behind) / SLACK)
     chosen = _with_thickness_bars(no_surer_where_open(chosen).among(rivals, odds))
     if chosen.model.film.kind != "clear" and _are_one_look(looks, chosen):
