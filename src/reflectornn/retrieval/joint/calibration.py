@@ -32,7 +32,7 @@ from reflectornn.retrieval.starts.line_fitting import fit_table
 FINALISTS, FINALISTS_OF_MANY = 4, 2
 OPEN = 0.012  # of n + ik
 OTHER_FILM, OTHER_THICKNESSES = 0.1, (0.78, 1.25)  # a share of n + ik; factors
-# Splines and lines suit films of different branches unequally, so their deviances compare this much less well.
+# Splines and lines suit films of different branches unequally, so their deviances compare less well.
 OTHER_BRANCH, LOOSER = 0.25, 3.0
 ALIKE = 1.25  # the ratio of two thicknesses
 
