@@ -10,7 +10,7 @@ from reflectornn.estimation.solver import finished
 from reflectornn.model.channel import BARE
 from reflectornn.model.dispersion import lines
 from reflectornn.model.dispersion.film import CHANGE
-from reflectornn.model.instrument.chain import STRAY, USUAL_STRAY
+from reflectornn.model.instrument.chain import STRAY
 from reflectornn.model.measurement import Frame
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.thickness import ROUGH
@@ -37,6 +37,7 @@ ANY_FILM = 2.0  # the log weight of the free-form part of a film that lines only
 MANY_LINES = 7  # so many can draw any curve, and so also the fringes of quite another film
 CLEAR_K, CLEAR_SHARE = 0.02, 0.35  # over n; of the window
 FEW_LINES, NEARLY_PERFECT = 4, 0.003
+UNCHECKED_FLAWS = 0.01  # with no bare spectrum to hold them, so much is fitted to a perfect instrument
 OTHER_FILM = 0.03  # of n
 
 
@@ -75,7 +76,7 @@ def calibrate_without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[F
     rivals = [at for at, x in enumerate(solutions) if x is not chosen]
     found = chosen.among([solutions[at] for at in rivals], odds[rivals] / max(odds[priced.argmin()], 1e-9))
     is_flawless, is_checked, is_few = (
-        _flaws(chosen) < NEARLY_PERFECT + USUAL_STRAY * (BARE not in frame),
+        _flaws(chosen) < (NEARLY_PERFECT if BARE in frame else UNCHECKED_FLAWS),
         BARE in frame,
         chosen.line_count <= FEW_LINES,
     )
