@@ -96,13 +96,13 @@ class ChannelSet:
         """The followed channel's, on the film's wavelengths."""
         setups = [x.setup for x in self.looks]
         wavelength, tables = film_wavelength(setups), {}
+        if len(wavelength) == len(setups[0].wavelength):
+            return setups[0]
         known, places = np.unique(np.concatenate([x.wavelength for x in setups]), return_index=True)
         for name in ("baseline", "baseline_std"):
             if getattr(setups[0], name) is not None:
                 values = np.concatenate([getattr(x, name) for x in setups])[places]
                 tables[name] = np.interp(wavelength, known, values)
-        if len(wavelength) == len(setups[0].wavelength):
-            return setups[0]
         return replace(setups[0], detector=Detector(Bins.of(wavelength)), stack=None, **tables)
 
     def _check_together(self) -> None:

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reflectornn.api.optics import as_wavelength, material, sample_stack, view_of
-from reflectornn.api.options import Baseline, Options, checked
+from reflectornn.api.baselines import baseline_table, is_borrowed, with_bands_of_result
+from reflectornn.api.optics import as_wavelength, sample_stack, view_of
+from reflectornn.api.options import Options, checked
 from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
@@ -25,13 +26,11 @@ from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.detector import Detector
 from reflectornn.model.measurement import Frame
 from reflectornn.networks.inference import Network
-from reflectornn.optics.materials import Material
 from reflectornn.optics.stack import check_aperture
 from reflectornn.optics.view import TRANSMITTANCE
 from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.first_doubts import NAMES
 from reflectornn.retrieval.budget.trust import FEWEST_KNOWN
-from reflectornn.retrieval.result import Result
 from reflectornn.retrieval.setup import Setup
 
 FEWEST_PIXELS, MOST_PIXELS = 16, 20_000
@@ -57,7 +56,7 @@ class Run:
             raise InputError(
                 f"The wavelength {repeated[0]:g} nm occurs more than once. Keep one pixel for it."
             )
-        self._options = options = checked(_with_bands_of_result(options, given), has_bare, is_channel)
+        self._options = options = checked(with_bands_of_result(options, given), has_bare, is_channel)
         self.view = view = view_of(options.quantity, options.angle, options.polarisation)
         self.stack = stack = None if options.stack is None else sample_stack(options.stack, axis, view)
         if stack is not None and not stack.film_nm:
@@ -68,7 +67,7 @@ class Run:
             raise InputError(
                 f"A transmittance needs light to cross the stack, but it is opaque: {stack.description}."
             )
-        table = None if options.baseline is None else _baseline(options.baseline, given)
+        table = None if options.baseline is None else baseline_table(options.baseline, given)
         self.baseline = None if table is None else table.nk(axis)
         if (
             options.dispersion == "clear"
@@ -98,7 +97,7 @@ class Run:
             options.dispersion,
             bool(options.free_scale),
             deviation,
-            is_borrowed=deviation is None and table is not None and _is_borrowed(table, axis),
+            is_borrowed=deviation is None and table is not None and is_borrowed(table, axis),
         )
         self._stated_bare = stack.reflectance(None, 0) if stack and self.conversion.relative else 1.0
         self._bare_scale, self._binned_baseline = 1.0, self.baseline
@@ -327,28 +326,3 @@ def _versions() -> dict[str, str]:
     return {
         name: found.version for name in RECORDED_VERSIONS for found in islice(distributions(name=name), 1)
     }
-
-
-def _is_borrowed(baseline: Material, wavelength: Array) -> bool:
-    """A number, a formula or a page of the library is another sample's."""
-    return type(baseline) is not Material or not np.ptp(abs(baseline.nk(wavelength)))
-
-
-def _baseline(baseline: Baseline, wavelength: Array) -> Material:
-    if isinstance(baseline, np.ndarray | list | tuple):
-        return Material(wavelength, baseline, "baseline")
-    return material(baseline)  # type: ignore[arg-type]
-
-
-def _with_bands_of_result(options: Options, wavelength: Array) -> Options:
-    """A result serves as a table, with its bands as the deviation unless that is stated."""
-    if not isinstance(result := options.baseline, Result):
-        return options
-    first, axis = result.settings["baseline_state"], result.wavelength
-    if not result.trusted[first]:
-        raise InputError(f"The result that is the baseline is not trusted: {result.reasons[first]}")
-    table = Material(axis, result.n[first] + 1j * result.k[first], f"state {first} of an earlier result")
-    bands = np.interp(wavelength, axis, result.n_std[first] + 1j * np.maximum(result.k_std[first], 1e-9))
-    return replace(
-        options, baseline=table, baseline_std=bands if options.baseline_std is None else options.baseline_std
-    )

@@ -15,7 +15,7 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
 from reflectornn.estimation.prior import Component
 from reflectornn.estimation.transforms import POSITIVE, Transform
-from reflectornn.model.dispersion.film import FilmState, as_parts, change
+from reflectornn.model.dispersion.film import Film, FilmState, as_parts, change
 from reflectornn.optics.oscillators import HC
 
 INDEX, POLE, BENDS = "clear index", "clear pole", "clear bends"
@@ -59,6 +59,10 @@ class Clear:
             np.clip(start / max(fall, 1e-12), 1.5 * energy.max() ** 2, 1e3 + 2 * energy.max() ** 2)
         )
         return cls(energy, float(np.sqrt(np.maximum(eps, 1.01).mean())), float(pole), known=True)
+
+    def as_film(self) -> Film:
+        """With no other term, and k = 0 throughout."""
+        return Film(self.energy, [self], kind="clear", gap=np.inf)
 
     @property
     def blocks(self) -> list[Block]:

@@ -59,9 +59,7 @@ class Candidates:
         self.setup, self.frame, self.term = setup, frame, Clear(setup.energy)
         # Fringes fix a clear film's thickness. An absorbing film can trade it for its index.
         self.sample, loose = (StatedStack(stack, setup.na, None, x) for x in (False, True))
-        self.as_clear = setup.measurement(
-            frame, loose, Film(setup.energy, [self.term], kind="clear", gap=np.inf)
-        )
+        self.as_clear = setup.measurement(frame, loose, self.term.as_film())
         self.stated = next(x for x in self.sample.thicknesses if x.name == THICKNESS)
         self.point, self.weights = fit_bare(self.as_clear)
 

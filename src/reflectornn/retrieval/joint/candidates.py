@@ -26,12 +26,13 @@ from reflectornn.retrieval.calibration.calibration import (
 from reflectornn.retrieval.calibration.candidates import HOPELESS, nearly_clear, prior_of_lines
 from reflectornn.retrieval.calibration.stacks import fit_bare
 from reflectornn.retrieval.calibration.with_baseline import BORROWED_BASELINE, GOOD_BASELINE, baseline_prior
-from reflectornn.retrieval.joint.looks import Look, Unknowns, joined
+from reflectornn.retrieval.joint.looks import Look, joined
 from reflectornn.retrieval.joint.rough_fits import Found
 from reflectornn.retrieval.joint.search import POINTS, ROUGHNESS, RoughSearch
 from reflectornn.retrieval.joint.sights import Sights
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.line_fitting import fit_table
+from reflectornn.retrieval.starts.thickness_scan import Unknowns
 
 MOST_LEADERS = 7  # channels that take part in the search
 FINE_KNOTS, ITERATIONS, STACK_ITERATIONS = 70, 25, 4
@@ -117,9 +118,7 @@ class JointCandidates:
 
     def _of_clear(self, rough: Found) -> Calibration:
         term = Clear(self._film.energy)
-        measurement = joined(
-            self._leaders, self._film.wavelength, Film(term.energy, [term], kind="clear", gap=np.inf)
-        )
+        measurement = joined(self._leaders, self._film.wavelength, term.as_film())
         start = self.search.clear.unknowns(rough.white) | self._sights.unknowns(rough.nm)
         return self._fit(measurement, first_prior(measurement.model, term.components()), start)
 

@@ -7,7 +7,6 @@ from reflectornn.retrieval.budget.first_doubts import NAMES, instrument_doubts
 from reflectornn.retrieval.calibration.calibration import Calibration
 from reflectornn.retrieval.joint.looks import Look
 
-STANDS_OUT = 2.5  # times the median misfit of the other channels
 OUTVOTED = 0.2  # the share of the channels that may disagree
 
 

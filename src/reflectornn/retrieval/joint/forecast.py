@@ -8,7 +8,6 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.estimation.solver import infer
 from reflectornn.model.dispersion.clear import INDEX, POLE, Clear
-from reflectornn.model.dispersion.film import Film
 from reflectornn.retrieval.calibration import families
 from reflectornn.retrieval.calibration.calibration import Calibration, first_prior
 from reflectornn.retrieval.calibration.candidates import prior_of_lines
@@ -28,7 +27,7 @@ def forecast(
     """
     if lines is None:
         term, like = Clear(setup.energy), Clear.like(setup.energy, eps.real)
-        measurement = joined(looks, setup.wavelength, Film(setup.energy, [term], kind="clear", gap=np.inf))
+        measurement = joined(looks, setup.wavelength, term.as_film())
         start = {x.name: x.mean for x in like.blocks if x.name in (INDEX, POLE)}
         prior = first_prior(measurement.model, term.components())
     else:

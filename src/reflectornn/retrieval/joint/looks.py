@@ -24,10 +24,9 @@ from reflectornn.optics.sampled import SampledStack
 from reflectornn.retrieval.calibration.candidates import with_sheet_fixed
 from reflectornn.retrieval.calibration.omissions import back_side_is_unknown
 from reflectornn.retrieval.setup import Setup
+from reflectornn.retrieval.starts.thickness_scan import Unknowns
 
 SAME_EPS = 0.01  # tables of one material, on other wavelengths, agree to this share
-
-Unknowns = dict[str, Array]
 
 
 class Stated(NamedTuple):
@@ -147,8 +146,7 @@ def _alone(channel: Stated) -> Measurement:
     setup = channel.setup
     stack = channel.stack if setup.baseline is not None else with_sheet_fixed(channel.stack)
     sample = StatedStack(stack, setup.na, None, loose=True, back_side=back_side_is_unknown(setup))
-    film = Film(setup.energy, [Clear(setup.energy)], kind="clear", gap=np.inf)
-    return setup.measurement(channel.frame, sample, film)
+    return setup.measurement(channel.frame, sample, Clear(setup.energy).as_film())
 
 
 def _beam(channel: Stated) -> tuple[float, str | None]:

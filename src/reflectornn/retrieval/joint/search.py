@@ -10,12 +10,12 @@ from reflectornn.arrays import Array
 from reflectornn.model.dispersion.clear import INDEX, POLE, TYPICAL_POLE_EV, Clear
 from reflectornn.model.dispersion.free_form import FreeForm
 from reflectornn.retrieval.calibration.candidates import Candidates
-from reflectornn.retrieval.joint.looks import Look, Unknowns
+from reflectornn.retrieval.joint.looks import Look
 from reflectornn.retrieval.joint.paths import THICKEST, shortest_paths
 from reflectornn.retrieval.joint.rough_fits import ClearFilms, Found, causal_film, distinct
 from reflectornn.retrieval.joint.sights import Sights
 from reflectornn.retrieval.setup import Setup
-from reflectornn.retrieval.starts.thickness_scan import ThicknessScan
+from reflectornn.retrieval.starts.thickness_scan import ThicknessScan, Unknowns
 
 PATH_POINTS, POINTS, POINTS_A_FRINGE = 28, 80, 12
 PATH_ROUGHNESS, ROUGHNESS = 0.03, 0.008  # shares of the signal

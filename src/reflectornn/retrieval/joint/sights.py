@@ -7,9 +7,9 @@ from scipy.ndimage import median_filter
 
 from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import Value
-from reflectornn.retrieval.joint.looks import Look, Unknowns
+from reflectornn.retrieval.joint.looks import Look
 from reflectornn.retrieval.starts.screen import Screen
-from reflectornn.retrieval.starts.thickness_scan import thickness_grid
+from reflectornn.retrieval.starts.thickness_scan import Unknowns, thickness_grid
 
 MOST_ANGLES = 2
 TRIAL_K = np.r_[0, np.geomspace(1e-3, 3, 30)]
@@ -20,7 +20,7 @@ class Sight:
     """One channel, in bins that start at the wavelengths `edges`. All but the film is held at `held`."""
 
     def __init__(self, look: Look, held: Mapping[str, Array], edges: Array, roughness: float) -> None:
-        point, sample, self.thickness = look.own_point(held), look.sample, look.thickness
+        point, sample = look.own_point(held), look.sample
         starts = np.searchsorted(look.setup.wavelength, edges)
         self.screen = Screen(look.alone, point, starts, roughness, any_film=True)
         self._stack = sample.refined(point).at(self.screen.pixels)
