@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from reflectornn.output.exports import export
     from reflectornn.output.folder import load, save
     from reflectornn.output.pictures import plot
-    from reflectornn.retrieval.result import ChannelResult, Result, State
+    from reflectornn.retrieval.result import ChannelResult, Phase, Result, State
 
 __all__ = [
     "Channel",
@@ -44,6 +44,7 @@ __all__ = [
     "Layer",
     "Material",
     "Ocean",
+    "Phase",
     "Reading",
     "Result",
     "Roughness",

@@ -72,6 +72,8 @@ class Experiment(BaseModel):
     thicknesses: Path | None = None
     dispersion: str | None = None
     vary_thickness: bool = False
+    vary_index: bool = True
+    solvent: str | Path | float | complex | Material | None = None
     na: Number | None = None
     angle: Number | None = None
     polarisation: Annotated[Literal["s", "p"] | None, BeforeValidator(_polarisation)] = None
@@ -101,7 +103,8 @@ FILE_FIELDS = ("series", "bare", "dark", "mirror", "bare_dark", "mirror_dark", "
 # These are of the film or of the whole run. Any other may differ from channel to channel.
 SHARED_FIELDS = (
     *(name for name in Experiment.model_fields if name.startswith(("baseline", "stimulus"))),
-    *("dispersion", "vary_thickness", "free_scale", "despike", "method", "model", "channel"),
+    *("dispersion", "vary_thickness", "vary_index", "solvent", "free_scale", "despike"),
+    *("method", "model", "channel"),
 )
 MOST_CHANNELS = 200
 

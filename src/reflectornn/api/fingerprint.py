@@ -21,7 +21,7 @@ from reflectornn.optics.materials import MaterialLike
 from reflectornn.optics.stack import Stack
 from reflectornn.retrieval.result import Result
 
-MATERIAL_FIELDS = ("baseline", "mirror_reflectance")
+MATERIAL_FIELDS = ("baseline", "solvent", "mirror_reflectance")
 Fingerprint = dict[str, str]
 
 

@@ -56,7 +56,7 @@ def run_jointly(
         baseline_state=experiment.baseline_state,
         stimulus=stimulus,
         stimulus_unit=unit,
-        **{name: x for name, x in options.items() if name in SHARED_FIELDS},
+        **{name: x for name, x in options.items() if name in SHARED_FIELDS and name != "vary_index"},
     )
     notes = []
     for table, whole in measured:

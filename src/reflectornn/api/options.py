@@ -45,7 +45,9 @@ class Options:
     method: "hybrid", "physics", "network" or "tauc-lorentz".
     model: A file from `reflectornn train`, in place of the shipped network.
     despike: Whether to leave out cosmic spikes.
-    vary_thickness: Whether the film may swell or shrink by much. It needs `baseline` and `stack`.
+    vary_thickness: Whether the film may grow, swell or shrink by much. It needs a stack.
+    vary_index: If False, all states have one n and k, and each has its own thickness. It needs a stack.
+    solvent: The material that a swelling film takes up. By default its index is fitted.
     """
 
     baseline: Baseline | None = None
@@ -62,6 +64,8 @@ class Options:
     model: str | Path | None = None
     despike: bool = True
     vary_thickness: bool = False
+    vary_index: bool = True
+    solvent: MaterialLike | None = None
 
 
 NAMES = tuple(field.name for field in fields(Options))

@@ -32,6 +32,7 @@ def retrieve(
     baseline_state: int = 0,
     stimulus: ArrayLike | None = None,
     stimulus_unit: str = "",
+    time: ArrayLike | None = None,
     **options: Any,
 ) -> Result:
     """The film's n and k, with error bands, in each state of a series.
@@ -43,6 +44,7 @@ def retrieve(
         baseline_state: The row of `spectra` to which `baseline` belongs.
         stimulus: A number for each state, such as its temperature. The film is expected to follow it.
         stimulus_unit: Its unit.
+        time: Of each state, in seconds. The thickness's rate is then in nm/s.
     """
     series = Series(Run(wavelength, bare is not None, Options(**options)), spectra, bare)
     run, count = series.run, len(series.given)
@@ -108,9 +110,10 @@ class Tracker:
         *,
         stimulus: float | None = None,
         noise: ArrayLike | None = None,
+        time: float | None = None,
     ) -> State:
         """The state for the next spectrum, with its own bare spectrum, stimulus and noise if they are
-        known.
+        known. `time` is in seconds since the first spectrum.
         """
         run, label = self._run, self._stimulus(stimulus)
         values, rows = _only(run.rows(spectrum, "spectrum")), run.bare_rows(bare)

@@ -50,7 +50,18 @@ def _options(
     ] = None,
     vary_thickness: Annotated[
         bool | None,
-        _option(SAMPLE, "Let the film swell or shrink. It needs a baseline and a stack.", "--vary-thickness"),
+        _option(SAMPLE, "Let the film grow, swell or shrink. It needs a stack.", "--vary-thickness"),
+    ] = None,
+    vary_index: Annotated[
+        bool | None,
+        _option(
+            SAMPLE,
+            "With --no-vary-index, all states have one n and k, and each has its own thickness.",
+            "--vary-index/--no-vary-index",
+        ),
+    ] = None,
+    solvent: Annotated[
+        str | None, _option(SAMPLE, "The material that a swelling film takes up. By default it is fitted.")
     ] = None,
     backside: Annotated[
         float | None, _option(SAMPLE, "The share collected from a clear substrate's back side.")

@@ -54,12 +54,27 @@ class State:
     thickness_std: float
     method: str
     stimulus: float  # its number in the run
+    rate: float = np.nan  # as in a Result, but from this state and those before it alone
+    rate_std: float = np.nan
+    share: float = np.nan  # as in a Result
+    share_std: float = np.nan
 
     def __repr__(self) -> str:
         verdict = "trusted" if self.trusted else f"not trusted: {self.reasons}"
         return (
             f"State({self.stimulus:g}, film {self.thickness:.4g} +- {self.thickness_std:.2g} nm, {verdict})"
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Phase:
+    """One of the two materials of which a film is mixed. Each array runs over the result's `wavelength`."""
+
+    name: str
+    n: Array
+    k: Array
+    n_std: Array
+    k_std: Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,6 +149,13 @@ class Result:
     budget: dict[str, Array] = field(default_factory=dict)  # by cause, each state's rms error of n + ik
     baseline_std: Array | None = None  # as given: n_std + i k_std
     channels: list[ChannelResult] = field(default_factory=list)  # of a joint retrieval, in the order given
+    time: Array | None = None  # of each state, in seconds, as given
+    rate: Array | None = None  # of each state's thickness, if that was asked to vary
+    rate_std: Array | None = None
+    rate_unit: str = ""  # "nm/s"; with no times, nm for each unit of the stimulus, or for each state
+    share: Array | None = None  # of each state's volume, that the second of `phases` fills
+    share_std: Array | None = None
+    phases: list[Phase] = field(default_factory=list)  # none, or the two whose mixtures explain the states
 
     @property
     def used_spectra(self) -> Array:

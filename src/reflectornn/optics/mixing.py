@@ -1,0 +1,52 @@
+"""Effective media: the permittivity of a guest that fills a share of a host's volume."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.optics.oscillators import Value, refractive_index
+
+SPHERES = 2.0  # the screening of round grains: 1 / depolarisation factor - 1
+
+
+class Mixed(NamedTuple):
+    """A permittivity and its derivatives."""
+
+    eps: Array
+    by_host: Array
+    by_guest: Array
+    by_share: Array
+    by_screening: Array
+
+
+def bruggeman(host: Array, guest: Array, share: Value, screening: Value = SPHERES) -> Mixed:
+    """Both as grains in the mixture: (1 - f) (h - e) / (h + K e) + f (g - e) / (g + K e) = 0."""
+    first, second = refractive_index(host), refractive_index(guest)
+    of_host, of_guest = screening * (1 - share) - share, screening * share - (1 - share)
+    # In this form (Jansson and Arwin) the principal root is the physical one, for metals too.
+    mean = of_host * first / second + of_guest * second / first
+    root = np.sqrt(mean**2 + 4 * screening)
+    eps, slope = first * second * (mean + root) / (2 * screening), first * second * root
+    return Mixed(
+        eps,
+        (of_host * eps + guest) / slope,
+        (of_guest * eps + host) / slope,
+        (screening + 1) * eps * (guest - host) / slope,
+        eps * (host + share * (guest - host) - eps) / slope,
+    )
+
+
+def maxwell_garnett(host: Array, guest: Array, share: Value, screening: Value = SPHERES) -> Mixed:
+    """The guest as separate grains in the host: (e - h) / (e + K h) = f (g - h) / (g + K h)."""
+    contrast = guest - host
+    below = (screening + 1) * host + (1 - share) * contrast
+    enhanced = (screening + 1) * host / below  # the field in a grain, over the mean field
+    eps = host + share * contrast * enhanced
+    return Mixed(
+        eps,
+        (eps - share * enhanced**2 * guest) / host,
+        share * enhanced**2,
+        enhanced * contrast * (guest + screening * host) / below,
+        share * (1 - share) * host * (contrast / below) ** 2,
+    )
