@@ -24,7 +24,7 @@ MORE_ITERATIONS = 60
 class Piece(NamedTuple):
     """The derivatives of rows that only some of the unknowns move."""
 
-    rows: slice
+    rows: Array | slice
     columns: Array
     jacobian: Array
 

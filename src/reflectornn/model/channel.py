@@ -44,10 +44,19 @@ class Channel:
 
     def signal(self, point: Point, film: FilmAt | None) -> Signal:
         """The spectrum, but for the model's error. With no `film`, it is what the bare stack would give."""
-        light = self._light(point, None if self.observable is Observable.BARE else film)
-        return self.exposure(
-            point, light.over(self._light(point, None)) if self.observable is Observable.RATIO else light
-        )
+        reflected = self._reflected(point, None if self.observable is Observable.BARE else film)
+        return self.through(point, reflected, self.divisor(point))
+
+    def divisor(self, point: Point) -> Signal | None:
+        """The bare stack's light, if the spectrum is a ratio."""
+        if self.observable is not Observable.RATIO:
+            return None
+        return self.instrument.light(point, self._reflected(point, None))
+
+    def through(self, point: Point, reflected: Signal, divisor: Signal | None) -> Signal:
+        """The spectrum of a reflectance."""
+        light = self.instrument.light(point, reflected)
+        return self.exposure(point, light if divisor is None else light.over(divisor))
 
     def beside(self, spectrum: Spectrum, point: Point, signal: Signal) -> Signal:
         """With a smooth error of the optics with the film, the same in every state, in proportion to the
@@ -61,7 +70,7 @@ class Channel:
         values = signal.values + level * (ripples @ point[MODEL_ERROR])
         return signal.mapped(point, values, None, lambda: {MODEL_ERROR: level[:, None] * ripples})
 
-    def _light(self, point: Point, film: FilmAt | None) -> Signal:
+    def _reflected(self, point: Point, film: FilmAt | None) -> Signal:
         reflected = self.sample.reflect(point, None if film is None else film.eps)
 
         def jacobian() -> Array:
@@ -72,4 +81,4 @@ class Channel:
                 matrix[:, film.place] = real_product(reflected.by_eps, film.derivatives())
             return matrix
 
-        return self.instrument.light(point, Signal(reflected.reflectance, reflected.by_eps, jacobian))
+        return Signal(reflected.reflectance, reflected.by_eps, jacobian)

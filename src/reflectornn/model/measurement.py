@@ -77,6 +77,10 @@ class Measurement:
             if channel in (None, name)
         )
 
+    @property
+    def row_count(self) -> int:
+        return sum(len(x.values) for x in self.frame.values()) + len(self.model.whole.energy)
+
     @cached_property
     def _rows(self) -> dict[str, slice]:
         ends = accumulate((len(x.values) for x in self.frame.values()), initial=0)

@@ -44,6 +44,8 @@ class Setup:
     free_scale: bool = False
     baseline_std: Array | None = None  # n_std + i k_std, if the user states it
     is_borrowed: bool = False  # whether the baseline is another sample's, of no stated deviation
+    vary_index: bool = True
+    solvent: Array | None = None  # n + ik
 
     @property
     def wavelength(self) -> Array:

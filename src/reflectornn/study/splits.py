@@ -23,6 +23,9 @@ class Split:
     clear_films: tuple[str, ...]
     tables: tuple[Series, ...]
     leaps: tuple[Series, ...]  # steps of about 20%, which need not obey Kramers-Kronig
+    deposits: tuple[str, ...]
+    gels: tuple[tuple[str, str], ...]  # a polymer and its solvent
+    phases: tuple[tuple[str, str], ...]  # before a transition and after it
 
     def rng(self, number: int, suite: str = "") -> np.random.Generator:
         return np.random.default_rng([self.seed, number, *suite.encode()])
@@ -89,6 +92,20 @@ TUNING = Split(
         ("Cu-Zn:Querry-Cu{}", ("90Zn10", "85Zn15")),
     ),
     leaps=tuple((name + ":Hsu-{}L", (3, 2, 1)) for name in ("MoS2", "WS2", "MoSe2")),
+    deposits=(
+        *("HfO2:Franta", "Si:Pierce", "In2O3-SnO2:Konig", "Fe2O3:Querry-o", "P3HT-PC61BM:Stelling"),
+        *("Ti:Johnson", "Nb2O5:Lemarchand", "CsPbBr3:Brennan", "Au:Johnson", "Al2O3:Zhukovsky", "MoS2:Munkhbat-o"),
+    ),
+    gels=(("polyvinylpyrrolidone:Konig", "water"), ("polystyrene:Zhang", "toluene:Chang"), ("PMMA", "ethanol:Sani"), ("polyvinyl_alcohol:Schnepf", "water"), ("PMMA", "toluene:Chang")),
+    phases=(
+        ("Si:Pierce", "Si:Aspnes"),
+        ("MoS2:Munkhbat-o", "TaS2:Munkhbat-o"),
+        ("CsPbBr3:Brennan", "CH3NH3PbI3:Ball"),
+        ("Ti:Johnson", "TiO2:Siefke"),
+        ("HAC:Smith-Ta450C", "HAC:Smith-Ta750C"),
+        ("WSe2:Munkhbat-o", "MoSe2:Munkhbat-o"),
+        ("2D_HOIP:Song-DJ1", "2D_HOIP:Song-DJ3"),
+    ),
 )
 
 REPORTING = Split(
@@ -148,5 +165,19 @@ REPORTING = Split(
         ("WSe2:Hsu-{}L", (3, 2, 1)),
         ("2D_HOIP:Song-RP{}", (5, 4, 3)),
         ("Ge2Sb2Te5:Frantz-{}", ("amorphous", "crystal")),
+    ),
+    deposits=(
+        *("Si3N4:Philipp", "CdTe:Treharne", "Al-ZnO:Treharne", "Ge2Sb2Te5:Frantz-amorphous", "MoO3:Vos"),
+        *("Ni:Johnson", "SrTiO3:Wohlecke-a", "ZnTe:Sato", "Cu:Johnson", "LaF3:Rodriguez-de_Marcos", "As2Se3:Joseph-400nm"),
+    ),
+    gels=(("polycarbonate:Zhang", "acetone:Chang"), ("PDMS", "toluene:Chang"), ("polycarbonate:Zhang", "methanol:Chang")),
+    phases=(
+        ("Ge2Sb2Te5:Frantz-amorphous", "Ge2Sb2Te5:Frantz-crystal"),
+        ("MoTe2:Munkhbat-o", "NbSe2:Munkhbat-o"),
+        ("ZnTe:Sato", "CdTe:Treharne"),
+        ("MoO3:Vos", "MoS2:Song-bulk"),
+        ("Ge2Sb2Te5:Frantz-crystal", "Ge2Sb2Te5:Frantz-amorphous"),
+        ("As2Se3:Joseph-400nm", "Bi2Se3:Ermolaev"),
+        ("GaSb:Ferrini", "InSb:Aspnes"),
     ),
 )

@@ -13,7 +13,7 @@ from reflectornn.simulation.heating import PAPER_CELSIUS, heat
 from reflectornn.simulation.instrument import MICROSCOPE, SPECTROPHOTOMETER, Flaws
 from reflectornn.simulation.recipes import PAPER, THICK, WIDE, Recipe
 from reflectornn.simulation.samples import WAVELENGTH, draw_samples
-from reflectornn.study import joint_suites
+from reflectornn.study import joint_suites, process_suites
 from reflectornn.study.cases import Case, measured, through
 from reflectornn.study.mishaps import MISHAPS, mishap
 from reflectornn.study.splits import Split, pick
@@ -157,6 +157,10 @@ SUITES: dict[str, tuple[Callable[[Split, int], Case], int]] = {
     "r-and-t": (joint_suites.r_and_t, 24),
     "angles": (joint_suites.angles, 24),
     "ellipsometer": (joint_suites.ellipsometer, 18),
+    "thickness": (process_suites.thickness, 70),
+    "growth": (process_suites.growth, 30),
+    "swelling": (process_suites.swelling, 24),
+    "transition": (process_suites.transition, 24),
     "leaps": (partial(tabulated, leaps=True), 12),
     "glitch": (glitch, 30),
     "mistaken": (mistaken, 40),

@@ -1,4 +1,4 @@
-"""How a film may differ from a baseline of stated deviation: smoothly, and alike in every state."""
+"""How a film may differ from a table of it: in a few smooth ways, alike in every state."""
 
 import numpy as np
 
@@ -9,24 +9,35 @@ from reflectornn.model.dispersion.film import FilmState, applied, as_parts
 
 BASELINE_ERROR = "baseline error"
 COSINES = np.array([1.0, 0.5, 0.25, 0.12, 0.06])  # their sizes, from the constant up
+MOST_WAYS = 10
 
 
-class BaselineError:
-    """`deviation` is n_std + i k_std."""
+class TableError:
+    """`basis` holds changes of eps, of shape (real or imaginary, energy, way). Each has a deviation of
+    `spread`, beside any variance component.
+    """
 
-    def __init__(self, energy: Array, index: Array, deviation: Array) -> None:
+    def __init__(self, basis: Array, name: str = BASELINE_ERROR, spread: float = 1.0) -> None:
+        self._basis, self._name = basis, name
+        self.blocks = [Block(name, np.zeros(basis.shape[-1]), spread)]
+
+    @classmethod
+    def stated(cls, energy: Array, index: Array, deviation: Array) -> "TableError":
+        """`deviation` is n_std + i k_std."""
         across = (energy - energy.min()) / np.ptp(energy)
         shapes = COSINES * np.cos(np.pi * across[:, None] * np.arange(len(COSINES)))
         shapes /= np.linalg.norm(shapes, axis=1, keepdims=True)
         parts = [(2 * index * part)[:, None] * shapes for part in (deviation.real, 1j * deviation.imag)]
-        self._basis = as_parts(np.hstack(parts))
+        return cls(as_parts(np.hstack(parts)))
 
-    @property
-    def blocks(self) -> list[Block]:
-        return [Block(BASELINE_ERROR, np.zeros(2 * len(COSINES)), 1.0)]
+    @classmethod
+    def leading(cls, moves: Array) -> "TableError":
+        """The largest ways in which independent `moves`, in the shape of a basis, change eps."""
+        flat = moves.reshape(-1, moves.shape[-1])
+        return cls(moves @ np.linalg.eigh(flat.T @ flat)[1][:, -MOST_WAYS:])
 
     def permittivity(self, point: Point) -> Array:
-        return applied(self._basis, point[BASELINE_ERROR])
+        return applied(self._basis, point[self._name])
 
     def derivatives(self, point: Point) -> Array:
         return self._basis

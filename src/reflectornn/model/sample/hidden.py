@@ -9,7 +9,7 @@ from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
 from reflectornn.estimation.prior import Component
 from reflectornn.estimation.transforms import POSITIVE
 from reflectornn.model.sample.overlayers import apart, overlayers
-from reflectornn.model.sample.sample import THICKNESS, Reflected, Responder
+from reflectornn.model.sample.sample import ALL, THICKNESS, Reflected, Responder
 from reflectornn.optics.oscillators import Value
 from reflectornn.optics.transfer import Cone, Response, Slab
 
@@ -68,11 +68,11 @@ class HiddenStack:
     def reflection(self, point: Point) -> Array:
         return TYPICAL_SURFACE + self.modes @ point[ECHOES]
 
-    def responder(self, point: Point) -> Responder:
-        reflections, weights = self._reflections(point)
+    def responder(self, point: Point, pixels: Array | slice = ALL) -> Responder:
+        (reflections, weights), cone = self._reflections(point), Cone.of(self.wavelength[pixels])
 
         def respond(film: Array, nm: Value) -> tuple[Array, Array, Array]:
-            reflectance, (by_eps,), (by_nm,), _ = self._over(reflections, [(film, nm)])
+            reflectance, (by_eps,), (by_nm,), _ = _over(cone, reflections[:, pixels], [(film[..., None, :], np.atleast_1d(nm)[..., None, :])])
             return weights @ reflectance, weights @ by_eps, weights @ by_nm
 
         return respond
@@ -80,7 +80,7 @@ class HiddenStack:
     def reflect(self, point: Point, film: Array | None) -> Reflected:
         reflections, weights = self._reflections(point)
         slabs = overlayers(point) + ([] if film is None else [(film, point.number(THICKNESS))])
-        (reflectance, *of_film, by_below), of_overlayers = apart(point, self._over(reflections, slabs))
+        (reflectance, *of_film, by_below), of_overlayers = apart(point, _over(self._cone, reflections, slabs))
         by_eps, by_nm = (x[0] if x else np.zeros(reflections.shape) for x in of_film)
         by_reflection = -2 * by_below[:, 0, 0] / (1 + reflections) ** 2
 
@@ -112,8 +112,9 @@ class HiddenStack:
         cold = TYPICAL_SURFACE + self._rays @ point[ECHOES]
         return cold + point[BRIGHTENING] * _under_oxide(cold), np.array(weights)
 
-    def _over(self, reflections: Array, slabs: list[Slab]) -> Response:
-        return self._cone.response(slabs, ((1 - reflections) / (1 + reflections))[:, None, None])
+
+def _over(cone: Cone, reflections: Array, slabs: list[Slab]) -> Response:
+    return cone.response(slabs, ((1 - reflections) / (1 + reflections))[:, None, None])
 
 
 def _under_oxide(reflection: Array) -> Array:

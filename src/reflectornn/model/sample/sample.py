@@ -9,6 +9,7 @@ from reflectornn.estimation.prior import Component
 from reflectornn.optics.oscillators import Value
 
 THICKNESS = "film thickness"  # every sample has this block
+ALL = slice(None)
 
 
 class Reflected(NamedTuple):
@@ -35,8 +36,8 @@ class Sample(Protocol):
     def reflect(self, point: Point, film: Array | None) -> Reflected:
         """With a film of this permittivity, or without the film."""
 
-    def responder(self, point: Point) -> Responder:
-        """A quick model of the film alone, with all else fixed."""
+    def responder(self, point: Point, pixels: Array | slice = ALL) -> Responder:
+        """A quick model of the film alone, with all else fixed. It takes rows of films and thicknesses."""
 
     def readouts(self) -> list[Readout]: ...
 
@@ -60,11 +61,18 @@ class Extension:
     def reflect(self, point: Point, film: Array | None) -> Reflected:
         return self.sample.reflect(point, film)
 
-    def responder(self, point: Point) -> Responder:
-        return self.sample.responder(point)
+    def responder(self, point: Point, pixels: Array | slice = ALL) -> Responder:
+        return self.sample.responder(point, pixels)
 
     def readouts(self) -> list[Readout]:
         return self.sample.readouts()
 
     def doubts(self, point: Point) -> list[str]:
         return self.sample.doubts(point)
+
+
+class Restated(Extension):
+    """The same sample, with another block for the film's thickness."""
+
+    def components(self) -> list[Component]:
+        return [x for x in self.sample.components() if x.name != THICKNESS]

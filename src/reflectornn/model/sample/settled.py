@@ -4,7 +4,7 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
 from reflectornn.estimation.prior import Component
 from reflectornn.estimation.transforms import POSITIVE
-from reflectornn.model.sample.sample import THICKNESS, Reflected, Responder, Sample
+from reflectornn.model.sample.sample import ALL, THICKNESS, Reflected, Responder, Sample
 
 LOG_NM_SPREAD = 0.3
 
@@ -14,6 +14,7 @@ class SettledStack:
 
     def __init__(self, sample: Sample, point: Point) -> None:
         self.wavelength, self._respond = sample.wavelength, sample.responder(point)
+        self._sample, self._point = sample, point
         self._bare = sample.reflect(point, None).reflectance
         self.blocks = [
             Block(THICKNESS, POSITIVE.raw(point[THICKNESS]), LOG_NM_SPREAD, Dynamics.DRIVEN, POSITIVE)
@@ -25,8 +26,8 @@ class SettledStack:
     def drift(self) -> list[Component]:
         return []
 
-    def responder(self, point: Point) -> Responder:
-        return self._respond
+    def responder(self, point: Point, pixels: Array | slice = ALL) -> Responder:
+        return self._sample.responder(self._point, pixels)
 
     def reflect(self, point: Point, film: Array | None) -> Reflected:
         if film is None:

@@ -45,6 +45,9 @@ class Estimate:
     others: dict[
         str, Array
     ]  # the modelled spectra of a joint fit's other channels, by their names in the frame
+    share: float = np.nan
+    share_std: float = np.nan
+    thickness_noise: float = np.nan  # the part of its deviation that the next state does not share
 
 
 class Estimator:

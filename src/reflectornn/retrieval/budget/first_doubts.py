@@ -16,7 +16,7 @@ from reflectornn.retrieval.budget.trust import (
     UNCONVERGED,
     fit_doubts,
     gain_doubts,
-    over_highest_index,
+    highest_index_doubts,
     rms,
     unlike,
 )
@@ -89,12 +89,7 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
                 "No simple film and instrument explain the spectra, and nothing checks the stack. "
                 "Check the stack and the quantity, or give the bare spectrum as a reflectance."
             )
-        if over_highest_index(setup.wavelength, index) > 1:
-            doubts.append(
-                f"The spectra ask for n = {np.median(index.real):.1f} and k = {np.median(index.imag):.1f}, "
-                "which no known material has across such a range. Check the stack, the film's thickness and "
-                "the quantity."
-            )
+        doubts += highest_index_doubts(setup.wavelength, index)
         # Interference in a film lets quite different films give one spectrum.
         is_vague = calibration.may_mimic or rms(deviation) > LARGEST_THICK_BAND * rms(index)
         return doubts + [AMBIGUOUS] * (is_vague and rms(phase) > THICK_PHASE)

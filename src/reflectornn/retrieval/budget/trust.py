@@ -19,6 +19,7 @@ SHEET_GROWTH, MOST_OFF_FILM = (0.7, 1.3), 0.7
 HIGHEST_INDEX, HIGHEST_EPS2 = 6.5, 50.0  # over half of a window
 FAINTEST_FILM = 10.0  # what it adds to the shape of the spectrum, in deviations of the noise over all pixels
 FEWEST_KNOWN = 0.5  # share of the pixels
+MOSTLY_MISSING = "Most of this spectrum's pixels are missing."
 UNCONVERGED = "The fit did not converge. Check this spectrum and the stack, or measure in smaller steps."
 
 
@@ -31,7 +32,7 @@ def frame_doubts(
 ) -> list[str]:
     """Faults that show without a fit. `bare_shape` is what the spectrum would be without the film."""
     if spectrum.known.mean() < FEWEST_KNOWN:
-        return ["Most of this spectrum's pixels are missing."]
+        return [MOSTLY_MISSING]
     brightness = spectrum.values.mean() / last_good.values.mean()
     if not DIMMEST < brightness < 1 / DIMMEST:
         return [
@@ -102,6 +103,15 @@ def over_highest_index(wavelength: Array, index: Array) -> float:
         np.sqrt(abs((index**2).imag) / (HIGHEST_EPS2 * infrared**1.5)),
     )
     return float(np.median(shares, 1).max())
+
+
+def highest_index_doubts(wavelength: Array, index: Array) -> list[str]:
+    if over_highest_index(wavelength, index) <= 1:
+        return []
+    return [
+        f"The spectra ask for n = {np.median(index.real):.1f} and k = {np.median(index.imag):.1f}, which no "
+        "known material has across such a range. Check the stack, the film's thickness and the quantity."
+    ]
 
 
 def visibility_doubts(spectrum: Spectrum, modelled: Array, without_film: Array) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.prior import Component, Prior
-from reflectornn.estimation.solver import Fit, infer
+from reflectornn.estimation.solver import Fit, Problem, infer
 from reflectornn.model.dispersion.carriers import CARRIER_DENSITY
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.dispersion.lines import LINES, split
@@ -141,7 +141,7 @@ def errors_of_film(
 
 
 def fit_from(
-    measurement: Measurement,
+    measurement: Problem,
     prior: Prior,
     start: Mapping[str, Array],
     iterations: int,
@@ -176,7 +176,7 @@ def needs_large_flaws(fit: Fit) -> bool:
     return any(weights.get(name, 0.0) > most for name, most in LARGE_FLAWS.items())
 
 
-def or_with_faded_ends(measurement: Measurement, fit: Fit) -> Fit:
+def or_with_faded_ends(measurement: Problem, fit: Fit) -> Fit:
     """The likelier of a fit and one in which stray light at the window's ends leads the other flaws.
 
     The marginal likelihood has a peak for each, so the second is tried if the first needs large flaws.

@@ -21,7 +21,8 @@ class Screen:
     candidate may still miss.
 
     In a ratio, stray light scales the contrast. To first order it could stand in for the whole of it, and
-    so for `any_film` that is flexible, it is held to a small share of R0.
+    so for `any_film` that is flexible, it is held to a small share of R0. `drift` is how far it may have
+    moved since `point`.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class Screen:
         roughness: float,
         channel: str = SPECTRUM,
         any_film: bool = False,
+        drift: float = 0.0,
     ) -> None:
         model, spectrum, seen = (
             measurement.model,
@@ -61,6 +63,8 @@ class Screen:
             stray = CALIBRATED * abs(self._stray).mean()
         if self.is_ratio and any_film:
             stray = min(stray, OF_BARE * float(np.mean(self._bare)))
+        stray = float(np.hypot(stray, drift))
+        self.by_stray, self.by_gain = stray * by_stray * self._weight, self._values * self._weight
         ways = [self._values * (1.0 if self._free_scale else GAIN_SPREAD), stray * by_stray]
         if BARE not in measurement.frame:
             ways += list(COLOUR_SPREAD * self._values * seen.exposure.shapes[pixels, :2].T)

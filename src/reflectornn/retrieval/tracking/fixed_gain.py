@@ -99,7 +99,7 @@ class FixedGain:
         modelled = level * (self.spectrum + self.jacobian @ change)
         index = refractive_index(self.eps + applied(self.by_film, change[model.film_place]))
         misfit = (spectrum.values - modelled) * spectrum.known / self.noise
-        if not (_is_noise(misfit) and _distance(self.fitted.index, index) < FARTHEST):
+        if not (is_noise(misfit) and _distance(self.fitted.index, index) < FARTHEST):
             return self, None
         nm, readings = model.layout.at(unknowns).number(THICKNESS), self.readouts.weights @ unknowns
         estimate = replace(self.fitted, index=index, modelled=modelled, thickness=nm, readings=readings)
@@ -118,7 +118,7 @@ class FixedGain:
         )
 
 
-def _is_noise(misfit: Array) -> bool:
+def is_noise(misfit: Array) -> bool:
     bumps = np.convolve(misfit, np.full(BUMP_PIXELS, BUMP_PIXELS**-0.5), "valid")
     overall = misfit @ misfit / len(misfit) < 1.3 + 6 / np.sqrt(len(misfit))
     return bool(overall and abs(misfit).max() < OUTLIER and abs(bumps).max() < BUMP)

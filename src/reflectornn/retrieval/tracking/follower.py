@@ -35,22 +35,23 @@ class Follower(ABC):
         if doubts := trust.frame_doubts(
             frame[SPECTRUM], self._spectrum, self.start.without_film, self.start.is_sheet
         ):
-            return self._unknown(doubts)
+            return unknown(self.latest, doubts)
         try:
             estimate, step, memory = self._solve(frame, stimulus)
         except ArithmeticError:
-            return self._unknown([DIVERGED])
+            return unknown(self.latest, [DIVERGED])
         if not all(np.isfinite(x).all() for x in (estimate.index, estimate.deviation, estimate.modelled)):
-            return self._unknown([DIVERGED])
+            return unknown(self.latest, [DIVERGED])
         if not estimate.doubts:
             self.latest, self.step, self._spectrum, self._memory = estimate, step, frame[SPECTRUM], memory
         return estimate
 
-    def _unknown(self, doubts: list[str]) -> Estimate:
-        """The last good state stands in, with bands as wide as its values."""
-        wide = abs(self.latest.index) * (1 + 1j)
-        return replace(self.latest, deviation=wide, change_deviation=wide, budget={}, doubts=doubts)
-
     @abstractmethod
     def _solve(self, frame: Frame, stimulus: float) -> tuple[Estimate, Step, Array | None]:
         """The state, the filter's step, and the network's memory after this frame."""
+
+
+def unknown(last_good: Estimate, doubts: list[str]) -> Estimate:
+    """The last good state stands in, with bands as wide as its values."""
+    wide = abs(last_good.index) * (1 + 1j)
+    return replace(last_good, deviation=wide, change_deviation=wide, budget={}, doubts=doubts)

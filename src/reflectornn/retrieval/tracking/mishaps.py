@@ -32,6 +32,7 @@ MOSTLY, SIGNIFICANT = 0.35, 3.0  # the share of a change that it must explain; i
 ALIKE = 4.0  # the factor within which it must match the film's change, if it is to have passed for that
 SUDDEN = 2.5  # typical moves of a whole run, in the first step
 ASIDE = 0.2  # of its typical move, in any other direction
+SILICON_WARMS = (0.026, 0.008, 0.025)  # by 250 K
 WHOLE_SPREAD = 2.0  # of its log weight, over a whole run
 
 
@@ -60,9 +61,8 @@ MISHAPS = (
     Mishap("the film swells or shrinks", THICKNESS, (0.04,)),
     Mishap("the lamp's colour drifts", COLOUR, (0.04, 0.01, 0.0, 0.0, 0.0, 0.0)),
     Mishap("the stray light drifts", STRAY, (0.008,)),
-    # As silicon does over 250 K, in a stated stack and in a hidden one
-    Mishap("the substrate warms", WARMING, (0.026, 0.008, 0.025)),
-    Mishap("the substrate warms", BRIGHTENING, (0.015,)),
+    Mishap("the substrate warms", WARMING, SILICON_WARMS),
+    Mishap("the substrate warms", BRIGHTENING, (0.015,)),  # the same, in a hidden stack
 )
 
 

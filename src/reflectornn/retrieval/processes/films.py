@@ -1,0 +1,78 @@
+"""The films and the samples of which processes are made."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.estimation.parameters import Block
+from reflectornn.estimation.prior import Component
+from reflectornn.model.dispersion.baseline_error import TableError
+from reflectornn.model.dispersion.film import Film
+from reflectornn.model.dispersion.free_form import FreeForm
+from reflectornn.model.model import Model
+from reflectornn.model.sample.sample import THICKNESS, Restated
+from reflectornn.model.sample.spot import Spot
+from reflectornn.optics.stack import ANY_THICKNESS
+from reflectornn.retrieval.calibration.calibration import Calibration
+from reflectornn.retrieval.calibration.families import GAP_MARGIN
+from reflectornn.retrieval.setup import Setup
+from reflectornn.retrieval.starts.thickness_scan import thickness_grid
+
+KNOTS, PIXELS_A_KNOT = 70, 8
+ABSORBS = 0.02  # a rough k, over n
+FINE = 0.5  # of the usual step in thickness
+
+
+def as_calibrated(calibration: Calibration) -> Film:
+    """The calibrated film as a table, which may be off in the ways that its posterior allows."""
+    film, fit, place = calibration.model.film, calibration.fit, calibration.model.film_place
+    error = TableError.leading(film.derivatives(fit.point) @ fit.root[place])
+    return Film(film.energy, [error], film.permittivity(fit.point), film.kind)
+
+
+def of_splines(setup: Setup, rough: Array) -> tuple[Film, list[Component], dict[str, Array]]:
+    """Any causal film, with its variance components, and the unknowns that start it at a rough eps."""
+    energy, named = setup.energy, setup.dispersion
+    splines = FreeForm.of(energy, min(max(len(energy) // PIXELS_A_KNOT, KNOTS), len(energy) // 2))
+    index = np.sqrt(rough)
+    gap = GAP_MARGIN * energy[index.imag > ABSORBS * index.real].min(initial=energy.max()) * (named == "gapped")
+    film = Film(energy, [splines], 1.0, "free" if named == "auto" else named, gap)
+    return film, splines.like(rough), splines.unknowns_for(rough - 1)
+
+
+def around_the_film(calibration: Calibration) -> dict[str, Array]:
+    """Its unknowns, but for the film's own."""
+    return {name: x for name, x in calibration.fit.point.named().items() if name not in calibration.model.film_blocks}
+
+
+def without_spot(model: Model) -> Model:
+    return model.with_sample(model.sample.sample) if isinstance(model.sample, Spot) else model
+
+
+def with_thickness(model: Model, block: Block) -> Model:
+    return model.with_sample(Restated(model.sample, block))
+
+
+def of_any_thickness(model: Model) -> Model:
+    """The unknown is in nm, so that it passes smoothly through nothing."""
+    return with_thickness(model, Block(THICKNESS, np.zeros(1)))
+
+
+def thickness_ends(setup: Setup) -> tuple[float, float]:
+    """A nominal thickness is that of one state, and says little of the others."""
+    assert setup.stack is not None
+    nm = setup.stack.stated_nm[setup.stack.film_at or 0]
+    return nm if isinstance(nm, tuple) else (0.0, max(ANY_THICKNESS[1], 2 * nm))
+
+
+def thicknesses(setup: Setup, eps: Array, most: float = np.inf) -> Array:
+    low, high = thickness_ends(setup)
+    ends = low, min(high, max(most, 2 * low))
+    return thickness_grid(ends, setup.wavelength[0], float(np.sqrt(abs(eps)).mean()), fine=FINE)
+
+
+def searching(setup: Setup) -> Setup:
+    """With the film's thickness stated as its whole range."""
+    assert setup.stack is not None
+    return replace(setup, stack=setup.stack.restated(thickness_ends(setup)))

@@ -1,0 +1,70 @@
+"""The fit of one frame under a solution: a step from the nearest key frame, at each amount that could be."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.estimation.factors import NotPositiveDefinite
+from reflectornn.estimation.parameters import Point
+from reflectornn.estimation.prior import Component, Prior
+from reflectornn.estimation.solver import Fit, finished, infer
+from reflectornn.model.channel import BARE
+from reflectornn.model.measurement import Frame, Measurement
+from reflectornn.retrieval.processes.solution import Solution
+
+ITERATIONS = 12
+SLACK = 3.0  # in deviance
+MOST_FOR_A_JUMP = 10.0  # the deviance of an amount far from the expected one
+SAME_AMOUNT = 3.0  # in its deviations
+
+
+@dataclass(frozen=True)
+class FrameFit:
+    measurement: Measurement
+    point: Point
+    root: Array  # of the covariance
+    weights: Mapping[str, float]
+    rivals: Sequence[tuple[Point, float]] = ()  # at other fringes, with their odds
+    converged: bool = True
+
+
+def of_starting_frame(solution: Solution) -> FrameFit:
+    best, at = solution.best, solution.best.starting
+    return FrameFit(best.series.each[at], solution.point, solution.root_of(at), best.fit.weights)
+
+
+def fit_frame(solution: Solution, frame: Frame, place: int, expected: tuple[float, float] | None) -> FrameFit:
+    """`expected` is the amount that the frames before foretell, and by how much that typically misses."""
+    process, at = solution.process, solution.nearest(place)
+    near, measurement = solution.best.points[at], Measurement(solution.model, frame)
+    fits = []
+    for amount in solution.table.likeliest(frame, near):
+        prior = _prior(solution, at, amount, BARE in frame)
+        fit = infer(measurement, prior, prior.mean, ITERATIONS)
+        jump = 0.0 if expected is None else (process.amount(fit.point) - expected[0]) / expected[1]
+        fits.append(fit.handicapped(min(2 * np.log1p(jump**2), MOST_FOR_A_JUMP)))
+    if not fits:
+        raise NotPositiveDefinite("no amount fits")
+    best, *others = sorted(fits)
+    rivals = [(x.point, float(np.exp((best.deviance - x.deviance) / SLACK))) for x in others if _differ(solution, best, x)]
+    best = finished(measurement, best)
+    return FrameFit(measurement, best.point, best.root, best.weights, rivals, best.converged)
+
+
+def _differ(solution: Solution, best: Fit, other: Fit) -> bool:
+    name = solution.process.moved[0]
+    deviation = np.linalg.norm(best.root[best.prior.layout.places[name]])
+    return bool(abs(other.point.raw(name) - best.point.raw(name)) > SAME_AMOUNT * deviation)
+
+
+def _prior(solution: Solution, at: int, amount: float, with_bare: bool) -> Prior:
+    best, process, layout = solution.best, solution.process, solution.model.layout
+    root, near, components = solution.root_of(at), best.points[at], []
+    for variation in (x for x in best.variations if with_bare or not x.name.startswith(BARE)):
+        if blocks := tuple(name for name in variation.moves if name in layout):
+            moves = variation.step(amount - process.amount(near)) * np.vstack([variation.moves[x] for x in blocks])
+            components.append(Component(variation.name, blocks, moves @ moves.T, variation.spread, least=variation.least))
+    covariance = root @ root.T + process.reach**2 * np.outer(process.direction, process.direction)
+    return Prior(layout, process.at(near, amount).vector, covariance, components, best.fit.weights)

@@ -1,0 +1,78 @@
+"""The few frames that stand for a run, however long it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.model.channel import SPECTRUM
+from reflectornn.model.measurement import Frame
+from reflectornn.model.spectrum import Spectrum
+from reflectornn.retrieval.budget.trust import FEWEST_KNOWN, rms, unlike
+
+MOST_KEPT = 48
+DISTINCT, LEAP = 0.006, 0.08  # shares of the signal
+DETOUR = 0.3  # a frame is a glitch if its neighbours lie this much nearer to each other than to it
+
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    frame: Frame
+    place: int  # its number in the run
+    stimulus: float = np.nan
+    arc: float = 0.0  # how far the spectrum has travelled
+
+    @property
+    def spectrum(self) -> Spectrum:
+        return self.frame[SPECTRUM]
+
+
+@dataclass(frozen=True)
+class KeyFrames:
+    """In the order measured. That of the `starting` place, to which a baseline belongs, is always kept."""
+
+    starting: int
+    kept: tuple[Key, ...] = ()
+    added: int = 0
+
+    @property
+    def first(self) -> Key:
+        return next(x for x in self.kept if x.place == self.starting)
+
+    def offered(self, key: Key) -> "KeyFrames":
+        """With this frame, if it shows something new."""
+        spectrum, kept, is_needed = key.spectrum, list(self.kept), key.place == self.starting
+        if not is_needed and (spectrum.known.mean() < FEWEST_KNOWN or not spectrum.is_lit):
+            return self
+        if len(kept) > 1 and kept[-1].place != self.starting and _is_glitch(*kept[-2:], key):
+            kept.pop()
+        step = distance(key, kept[-1]) if kept else np.inf
+        if step < DISTINCT and not is_needed:
+            return self if len(kept) == len(self.kept) else replace(self, kept=tuple(kept))
+        kept.append(replace(key, arc=kept[-1].arc + step if kept else 0.0))
+        return KeyFrames(self.starting, tuple(thinned(kept, MOST_KEPT, [self.starting])), self.added + 1)
+
+
+def thinned(keys: Sequence[Key], most: int, needed: Sequence[int] = ()) -> list[Key]:
+    """Evenly along the arc, but closer at its ends, where a film may be thinnest. `needed` are places."""
+    kept = list(keys)
+    while len(kept) > most:
+        arc: Array = np.array([x.arc for x in kept])
+        inward = np.minimum(arc - arc[0], arc[-1] - arc)[1:-1]
+        gaps = (arc[2:] - arc[:-2]) / np.sqrt(inward + 3 * LEAP)
+        gaps[[x.place in needed for x in kept[1:-1]]] = np.inf
+        del kept[1 + int(gaps.argmin())]
+    return kept
+
+
+def distance(one: Key, other: Key) -> float:
+    """Beyond the noise and a gain, as a share of the signal."""
+    values = one.spectrum.values, other.spectrum.values
+    apart = unlike(one.spectrum, values[1]) ** 2 - float(np.median(other.spectrum.noise)) ** 2
+    return float(np.sqrt(max(apart, 0)) / (rms(values[0]) + 1e-12))
+
+
+def _is_glitch(before: Key, key: Key, after: Key) -> bool:
+    away = min(distance(key, before), distance(key, after))
+    return away > LEAP and distance(after, before) < DETOUR * away

@@ -1,0 +1,120 @@
+"""The thickness of a known film, in one frame or in many."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.estimation.prior import Component, independent
+from reflectornn.model.dispersion.baseline_error import TableError
+from reflectornn.model.dispersion.film import Film, as_parts
+from reflectornn.model.model import Model
+from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.model.sample.stated import StatedStack
+from reflectornn.retrieval.budget.trust import unlike
+from reflectornn.retrieval.calibration.calibration import MISSES, needs_large_flaws
+from reflectornn.retrieval.calibration.omissions import BACK_SIDE, NOTHING, back_side_is_unknown
+from reflectornn.retrieval.calibration.stacks import FRINGES, fit_bare
+from reflectornn.retrieval.calibration.with_baseline import calibrate_with_baseline
+from reflectornn.retrieval.processes import films
+from reflectornn.retrieval.processes.amounts import AmountTable
+from reflectornn.retrieval.processes.key_frames import Key, KeyFrames, thinned
+from reflectornn.retrieval.processes.process import GROWTH, THICKNESS_ALONE, Process
+from reflectornn.retrieval.processes.series_fit import SeriesFit
+from reflectornn.retrieval.processes.solution import Solution
+from reflectornn.retrieval.setup import Setup
+from reflectornn.retrieval.starts.thickness_scan import ThicknessScan
+
+MOST_KEYS = 6
+MATERIAL = "material"
+# How a film differs from its table: its eps - 1 grows and tilts; it absorbs; its spectrum shifts and is damped.
+GROWS, TILTS, ABSORBS, SHIFTS = 1.0, 0.15, 0.03, 0.15
+OWN_TABLE, BORROWED_TABLE, ANOTHER_SAMPLE = 0.001, 0.01, 0.08  # the first of those; the last is for the bands
+FAR_OFF = 3.0  # the log weight of an error that is better fitted with lines and splines
+SLACK = 3.0  # in deviance
+
+
+def solve_known_film(setup: Setup, frames: KeyFrames) -> Solution:
+    """It is quick if the film is nearly as stated. Otherwise one frame is calibrated as for any film."""
+    assert setup.baseline is not None
+    seed = frames.first
+    if setup.vary_thickness:  # a frame with next to no film would say nothing of it
+        setup, bare = films.searching(setup), setup.without_film()
+        seed = max(frames.kept, key=lambda x: unlike(x.spectrum, bare) / (x.spectrum.values.mean() + 1e-12) * x.spectrum.is_lit)
+    keys = thinned(frames.kept, MOST_KEYS, [seed.place])
+    found = _as_stated(setup, keys, seed)
+    best, inherited = min(found, key=_deviance), np.zeros(1)
+    if np.median(best.misfits) > MISSES or needs_large_flaws(best.fit) or best.fit.weights[MATERIAL] > FAR_OFF:
+        calibration = calibrate_with_baseline(setup, seed.frame, None)
+        model = calibration.model.with_film(films.as_calibrated(calibration))
+        start, nm = films.around_the_film(calibration), calibration.fit.point.number(THICKNESS)
+        other = _fit(setup, model, keys, seed, start, calibration.fit.weights, nm, unstated=calibration.omission.name)
+        if np.median(other.misfits) < max(np.median(best.misfits), MISSES):
+            best, inherited = other, inherited + calibration.rival_index
+            found = [x for x in found if x.misfits.mean() < 1.2 * other.misfits.mean() + MISSES / 2]
+            found = [replace(x, fit=replace(x.fit, deviance=max(x.fit.deviance, best.fit.deviance))) for x in found]
+    best, rivals = best.finished(), [x for x in found if x is not best]
+    return Solution(setup, best, rivals, [np.exp(min(best.fit.deviance - x.fit.deviance, 0) / SLACK) for x in rivals], inherited)
+
+
+def _deviance(fit: SeriesFit) -> float:
+    return fit.fit.deviance
+
+
+def _as_stated(setup: Setup, keys: Sequence[Key], seed: Key) -> list[SeriesFit]:
+    """At each fringe that could be."""
+    assert setup.stack is not None and setup.baseline is not None
+    eps, (film, components, least) = setup.baseline**2, _stated_film(setup)
+    measurement = setup.measurement(seed.frame, StatedStack(setup.stack, setup.na, eps, loose=True), film)
+    point, weights = fit_bare(measurement)
+    found = []
+    for start in ThicknessScan(measurement, point).starts(eps, FRINGES):
+        nm = measurement.model.layout.point(start).number(THICKNESS)
+        for omission in [NOTHING, *[BACK_SIDE] * back_side_is_unknown(setup)]:
+            # A thicker film needs more of an objective's rays.
+            sample = omission.applied(StatedStack(setup.stack.with_film_nm(nm), setup.na, eps, loose=True))
+            model = measurement.model.with_sample(sample)
+            found.append(_fit(setup, model, keys, seed, start, weights, nm, components, least, omission.name))
+    return found
+
+
+def _stated_film(setup: Setup) -> tuple[Film, list[Component], dict[str, float]]:
+    """With the component by which it may differ from its table, and that one's least weight in the bands."""
+    assert setup.baseline is not None
+    energy, eps = setup.energy, setup.baseline**2
+    across, absorbs = (energy - energy.min()) / np.ptp(energy), setup.dispersion != "clear"
+    slope = Film(energy).slope(eps) * energy.mean()
+    ways = [GROWS * (eps - 1), TILTS * (2 * across - 1) * (eps - 1), SHIFTS * slope]
+    ways += [1j * SHIFTS * slope * (eps.imag > 0), 1j * ABSORBS * abs(eps - 1) * across**2] * absorbs
+    terms = [TableError(as_parts(np.transpose(ways)), MATERIAL, 0.0)]
+    if setup.baseline_std is not None:
+        terms.append(TableError.stated(energy, setup.baseline, setup.baseline_std))
+    size = BORROWED_TABLE if setup.is_borrowed else OWN_TABLE
+    film = Film(energy, terms, eps, "clear" if not (absorbs and eps.imag.any()) else "free", 0.0 if absorbs else np.inf)
+    least = {MATERIAL: 2 * np.log(ANOTHER_SAMPLE / size)} if setup.is_borrowed else {}
+    return film, [independent(MATERIAL, MATERIAL, np.full(len(ways), size), 2.5)], least
+
+
+def _fit(
+    setup: Setup,
+    model: Model,
+    keys: Sequence[Key],
+    seed: Key,
+    start: Mapping[str, Array],
+    weights: Mapping[str, float],
+    nm: float,
+    components: Sequence[Component] = (),
+    least: Mapping[str, float] | None = None,
+    unstated: str = "",
+) -> SeriesFit:
+    """From the thickness `nm` in the seed."""
+    assert setup.baseline is not None
+    model, grid, at = films.of_any_thickness(model), films.thicknesses(setup, setup.baseline**2), keys.index(seed)
+    name = GROWTH if setup.vary_thickness else THICKNESS_ALONE
+    process = Process(name, model, (THICKNESS,), grid, grid[-1], components, least=least or {}, unstated=unstated)
+    amounts = np.full(len(keys), nm)
+    if len(keys) > 1:
+        table = AmountTable(process, process.at(model.layout.point(start), nm), seed.frame)
+        amounts = np.where(np.arange(len(keys)) == at, nm, table.along([x.frame for x in keys], False))
+    return SeriesFit.of(process, keys, amounts, start, weights, at)

@@ -1,0 +1,138 @@
+"""Quick fits of an unknown causal eps, and an amount for each key frame, to a rough likelihood."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.estimation.factors import cholesky
+from reflectornn.estimation.parameters import Block, Layout, Point
+from reflectornn.estimation.prior import Prior
+from reflectornn.estimation.solver import Trial, infer
+from reflectornn.model.dispersion.film import applied, real_product
+from reflectornn.model.dispersion.free_form import FreeForm
+from reflectornn.model.measurement import Measurement
+from reflectornn.model.model import Model
+from reflectornn.retrieval.processes.key_frames import Key
+from reflectornn.retrieval.starts.screen import Screen
+
+POINTS, ROUGHNESS, KNOTS, ITERATIONS = 80, 0.006, 30, 14
+NEGATIVE, NEAR = 0.02, 0.05  # shares of eps: how far eps2 may fall below 0; how near the splines start
+SHARED_STRAY, SHARED_COLOUR = np.array([2.0, 0.7, 0.4]), 0.01  # over each frame's own; of the signal
+SAME_FILM = 0.05  # of eps
+
+
+class Films(NamedTuple):
+    """Each frame's eps and thickness, as rows, and their derivatives."""
+
+    eps: Array
+    by_unknown: Array | float
+    by_amount: Array | float
+    nm: Array
+    nm_by_amount: float
+
+
+Making = Callable[[Array, Array], Films]  # from the unknown eps and a column of amounts
+
+
+class Rough(NamedTuple):
+    cost: float  # chi-squared for each point, in the median frame, with the prior's share
+    eps: Array  # on all wavelengths
+    amounts: Array
+    costs: Array  # of each frame
+
+
+def distinct(found: Iterable[Rough], most: int, within: float) -> list[Rough]:
+    """The likeliest first, and none whose cost is over `within` times the best."""
+    ranked, kept = sorted((x for x in found if np.isfinite(x.cost)), key=lambda x: x.cost), list[Rough]()
+    for one in (x for x in ranked if x.cost < within * (ranked[0].cost + 0.05)):
+        kept += [one] * all(abs(one.eps - x.eps).mean() > SAME_FILM * abs(x.eps).mean() for x in kept)
+    return kept[:most]
+
+
+class RoughSeries:
+    """The stack is held at `point`. `drift` is how far the stray light may lie from its value there."""
+
+    def __init__(self, model: Model, point: Point, keys: Sequence[Key], drift: float = 0.0, points: int = POINTS) -> None:
+        energy = model.film.energy
+        starts = np.arange(0, len(energy), len(energy) // points // 2 * 2 + 1)
+        self.screens = [
+            Screen(Measurement(model, x.frame), point, starts, ROUGHNESS, any_film=True, drift=drift) for x in keys
+        ]
+        self.pixels, self._splines = self.screens[0].pixels, FreeForm.of(energy, min(KNOTS, len(energy) // 2))
+        self.respond = model.sample.responder(point, self.pixels)
+        shapes = model.main.exposure.shapes[self.pixels, :2]
+        self.flaws = [
+            np.c_[x.by_stray[:, None] * SHARED_STRAY * np.c_[np.ones(len(shapes)), shapes], SHARED_COLOUR * x.by_gain[:, None] * shapes]
+            for x in self.screens
+        ]
+
+    def misfits(self, reflectances: Array, frames: Sequence[int]) -> Array:
+        """Chi-squared for each point, of shape (frame, reflectance)."""
+        return np.nan_to_num([self.screens[at].misfit(reflectances) for at in frames], nan=1e12) / len(self.pixels)
+
+    def fit(
+        self,
+        making: Making,
+        eps: Array,
+        amounts: Array,
+        reach: float,
+        frames: Sequence[int],
+        pinned: Collection[int] = (),
+        size: float | None = None,
+    ) -> Rough:
+        """From an eps on all wavelengths. `size` is that of the eps that is expected."""
+        size = size or float(abs(eps).mean())
+        basis = self._splines.basis @ cholesky(self._splines.of_any_film(size))
+        own, count = basis[:, self.pixels], basis.shape[-1]
+        design, target = np.vstack(list(own)), np.r_[eps.real - 1, eps.imag].reshape(2, -1)[:, self.pixels].ravel()
+        white = np.linalg.solve(design.T @ design + (NEAR * size) ** 2 * np.eye(count), design.T @ target)
+        spread = np.where([at in pinned for at in frames], 0.0, reach)
+        flaws = Block("flaws", np.zeros(self.flaws[0].shape[1]), 1.0)
+        layout = Layout([Block("eps", np.zeros(count), 1.0), flaws, Block("amounts", amounts, spread)])
+        problem = _Problem(self, making, own, frames, NEGATIVE * size)
+        point = infer(problem, Prior.of(layout), layout.vector({"eps": white}), ITERATIONS).point
+        residual = problem(point).residual.reshape(len(frames) + 1, -1)
+        costs = (residual[:-1] ** 2).mean(1)
+        shared = residual[-1] @ residual[-1] + point["eps"] @ point["eps"] + point["flaws"] @ point["flaws"]
+        # One frame in eight may be a glitch.
+        cost = np.sort(costs)[: len(costs) - len(costs) // 8].mean() + shared / residual[:-1].size
+        return Rough(float(np.nan_to_num(cost, nan=np.inf)), 1 + applied(basis, point["eps"]), point["amounts"], costs)
+
+
+class _Problem(NamedTuple):
+    """The rows are each frame's points, then eps2 >= 0 at each point."""
+
+    series: RoughSeries
+    making: Making
+    basis: Array
+    frames: Sequence[int]
+    negative: float
+
+    def __call__(self, point: Point) -> Trial:
+        eps, screens = 1 + applied(self.basis, point["eps"]), [self.series.screens[at] for at in self.frames]
+        films, flaws = self.making(eps, point["amounts"][:, None]), [self.series.flaws[at] for at in self.frames]
+        seen, by_eps, by_nm = self.series.respond(films.eps, films.nm)
+        residuals, factors = zip(*(x.residual(row) for x, row in zip(screens, seen, strict=True)), strict=True)
+        left = [x.nuisance(own - flaw @ point["flaws"]) for x, own, flaw in zip(screens, residuals, flaws, strict=True)]
+
+        def jacobian() -> tuple[slice, Array]:
+            whole = np.zeros((len(screens) + 1, len(eps), point.layout.size))
+            shared = point.layout.places["amounts"].start
+            by_unknown = by_eps * films.by_unknown
+            by_amount = (by_eps * films.by_amount).real + by_nm * films.nm_by_amount
+            for at, (screen, factor) in enumerate(zip(screens, factors, strict=True)):
+                own = real_product(factor * by_unknown[at], self.basis), flaws[at], factor * by_amount[at]
+                columns = screen.nuisance(np.column_stack(own))
+                whole[at, :, :shared], whole[at, :, shared + at] = columns[:, :-1], columns[:, -1]
+            whole[-1, :, : self.basis.shape[-1]] = self.basis[1] * (eps.imag < 0)[:, None] / self.negative
+            return slice(None), whole.reshape(-1, point.layout.size)
+
+        return Trial(np.concatenate([*left, -np.minimum(eps.imag, 0) / self.negative]), jacobian)
+
+    def noise(self, residual: Array) -> Array:
+        """A frame that is far off pulls less."""
+        rows = residual.reshape(len(self.frames) + 1, -1)
+        own = (rows[:-1] ** 2).mean(1)
+        return np.repeat(np.sqrt(np.append(np.maximum((own + np.median(own)) / 2, 1), 1)), rows.shape[1])

@@ -1,0 +1,85 @@
+"""One fit of a process to its key frames."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.estimation.parameters import Point
+from reflectornn.estimation.prior import Prior
+from reflectornn.estimation.solver import Fit, finished, infer
+from reflectornn.model.channel import BARE
+from reflectornn.model.series import Offset, SeriesMeasurement
+from reflectornn.retrieval.calibration.calibration import fit_from, or_with_faded_ends
+from reflectornn.retrieval.processes.key_frames import Key
+from reflectornn.retrieval.processes.process import Process, Variation, of_instrument
+
+ITERATIONS = 20
+LEAST_WEIGHT, RAISED_WEIGHTS = -3.0, 1.0  # log weights
+
+
+@dataclass(frozen=True)
+class SeriesFit:
+    process: Process
+    keys: Sequence[Key]
+    starting: int  # the key frame in which every offset is nothing
+    variations: Sequence[Variation]
+    series: SeriesMeasurement
+    fit: Fit
+
+    @classmethod
+    def of(
+        cls,
+        process: Process,
+        keys: Sequence[Key],
+        amounts: Array,
+        start: Mapping[str, Array],
+        weights: Mapping[str, float],
+        starting: int = 0,
+        pinned: Collection[int] = (),
+        iterations: int = ITERATIONS,
+    ) -> "SeriesFit":
+        """The amounts of the `pinned` key frames are not fitted."""
+        model, with_bare = process.model, sum(BARE in x.frame for x in keys) > 1
+        variations = [*of_instrument(with_bare), *process.variations]
+        moves = {name: np.array([[process.reach]]) for name in process.moved}
+        offsets = [Offset("amounts", moves, np.delete(np.eye(len(keys)), list(pinned), 1))]
+        offsets += [x.over(keys, amounts, starting) for x in variations if len(keys) > 1]
+        series = SeriesMeasurement(model, [x.frame for x in keys], np.outer(amounts, process.direction), offsets)
+        components = [*model.components(process.model_error), *process.components, *series.components()]
+        own = {name: x for name, x in start.items() if name in model.layout and name != process.moved[0]}
+        fit = fit_from(series, Prior.of(series.layout, components), own, iterations, weights)
+        return cls(process, keys, starting, variations, series, fit)
+
+    def finished(self) -> "SeriesFit":
+        return replace(self, fit=finished(self.series, or_with_faded_ends(self.series, self.fit)))
+
+    @cached_property
+    def points(self) -> list[Point]:
+        return [self.series.point_of(at, self.fit.unknowns) for at in range(len(self.keys))]
+
+    @property
+    def amounts(self) -> Array:
+        return np.array([self.process.amount(x) for x in self.points])
+
+    @cached_property
+    def indices(self) -> Array:
+        return np.array([self.process.model.film.index(x) for x in self.points])
+
+    @cached_property
+    def misfits(self) -> Array:
+        """Of each key frame, beyond its noise, as a share of that."""
+        return np.array([x.misfit(point) for x, point in zip(self.series.each, self.points, strict=True)])
+
+    def cautious_root(self) -> Array:
+        """A square root of the covariance, if the sample and the instrument are less simple than they seem.
+
+        The weights are not known well. This raises them all, and counts how far that moves the answer.
+        """
+        fit, prior = self.fit, self.fit.prior
+        raised = np.maximum(fit.log_weights, prior.centre + LEAST_WEIGHT) + RAISED_WEIGHTS
+        least = [self.process.least.get(x.name, -np.inf) for x in prior.components]
+        wider = infer(self.series, prior.fixed(np.maximum(raised, least)), fit.unknowns, 1)
+        return np.column_stack([wider.root, wider.unknowns - fit.unknowns])

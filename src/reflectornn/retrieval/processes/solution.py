@@ -1,0 +1,166 @@
+"""The likeliest fit of a process, with its rivals: what it says of the run as a whole."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.estimation.parameters import Point
+from reflectornn.model.channel import BARE
+from reflectornn.model.dispersion.mixture import SHARE
+from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.model.sample.thickness import StatedThickness
+from reflectornn.retrieval.budget import bands, trust
+from reflectornn.retrieval.budget.causes import WIDENING
+from reflectornn.retrieval.budget.estimates import Estimate
+from reflectornn.retrieval.budget.first_doubts import NAMES, baseline_doubts, instrument_doubts
+from reflectornn.retrieval.budget.readouts import Readouts
+from reflectornn.retrieval.calibration.calibration import scatter
+from reflectornn.retrieval.processes.amounts import AmountTable
+from reflectornn.retrieval.processes.process import GROWTH
+from reflectornn.retrieval.processes.series_fit import SeriesFit
+from reflectornn.retrieval.result import Parameter
+from reflectornn.retrieval.setup import Setup
+
+VAGUEST = 0.06  # of an unknown film's n + ik
+MOST_MISSED = 0.34  # of the key frames
+TOO_THIN = (
+    "The spectra do not fix n and k yet: the film is still too thin, or its thickness has changed too little. "
+    "Go on, or give a baseline."
+)
+
+
+class Solution:
+    """`odds` are the rivals', over its own. They must be fits to the same key frames.
+
+    `inherited` is a deviation of n + ik that the fit does not know of.
+    """
+
+    refusal = "it was not trained on films that grow, swell or switch"
+    method = "physics"
+
+    def __init__(
+        self,
+        setup: Setup,
+        best: SeriesFit,
+        rivals: Sequence[SeriesFit] = (),
+        odds: Sequence[float] | Array = (),
+        inherited: Array | float = 0.0,
+    ) -> None:
+        self.setup, self.best, self.process, self.model = setup, best, best.process, best.process.model
+        self.rivals, self.odds, self.inherited = rivals, np.append(1, odds), inherited
+        self._root = best.cautious_root()
+        self.readouts = Readouts(self.model.layout, self.model.readouts(best.keys[best.starting].frame))
+        self.point = best.points[best.starting]
+        self.good = [at for at in range(len(best.keys)) if not self._misses(at)]
+        self.other_thickness = ""  # in words, if one fits the starting frame as well
+
+    def root_of(self, at: int) -> Array:
+        """Of the covariance of a key frame's unknowns."""
+        return self.best.series.root_of(at, self._root)
+
+    def nearest(self, place: int) -> int:
+        """The key frame that was measured nearest in time, of those that fit."""
+        return min(self.good or [self.best.starting], key=lambda at: abs(self.best.keys[at].place - place))
+
+    @cached_property
+    def table(self) -> AmountTable:
+        return AmountTable(self.process, self.point, self.best.keys[self.best.starting].frame)
+
+    def rival_scatter(self, amount: float) -> tuple[Array, float]:
+        """How far the rivals' n + ik and thickness lie, for a frame of this amount."""
+        amounts = self.best.amounts
+        at = int(abs(amounts - amount).argmin())
+        fits = [self.best, *self.rivals]
+        indices, nm = np.array([x.indices[at] for x in fits]), np.array([x.points[at].number(THICKNESS) for x in fits])
+        return scatter(indices - indices[0], self.odds), float(scatter(nm - nm[0], self.odds))
+
+    def deviation(self, by_film: Array, root: Array, index: Array) -> Array:
+        """Of n + ik, given the derivatives of eps and a square root of the unknowns' covariance."""
+        own = root[self.model.film_place]
+        return WIDENING * bands.bands(bands.eps_moments(by_film, own @ own.T), index)
+
+    def budget(self, point: Point, root: Array) -> dict[str, Array]:
+        film = self.model.film
+        terms = {
+            "noise": self.deviation(film.derivatives(point), root, film.index(point)),
+            "calibration": bands.evenly(self.inherited + 0 * film.energy),
+            "rival solutions": bands.evenly(self.rival_scatter(self.process.amount(point))[0]),
+        }
+        absorbs = film.absorbs | (self.setup.dispersion == "auto")
+        return {name: x.real + 1j * x.imag * absorbs for name, x in terms.items()}
+
+    @cached_property
+    def film(self) -> tuple[Array, dict[str, Array]]:
+        """n + ik in the starting frame, and its deviation by cause."""
+        return self.model.film.index(self.point), self.budget(self.point, self.root_of(self.best.starting))
+
+    def phases(self) -> list[tuple[str, Array, Array]]:
+        """Each one's name, n + ik and deviation."""
+        if (mixture := self.process.mixture) is None:
+            return []
+        # For a solvent the amount is a log, so a large one is all solvent.
+        ends = [self.point.moved({SHARE: mixture.share.transform.raw(np.array([x]))}) for x in (0.0, 1 - 1e-6)]
+        root = self.root_of(self.best.starting)
+        return [
+            (name, self.model.film.index(x), bands.in_quadrature(*self.budget(x, root).values()))
+            for name, x in zip(mixture.names, ends, strict=True)
+        ]
+
+    @cached_property
+    def doubts(self) -> list[str]:
+        """Those that every state inherits."""
+        best, model, point, setup = self.best, self.model, self.point, self.setup
+        index, deviation = self.film[0], bands.in_quadrature(*self.film[1].values())
+        if self.process.name == GROWTH and setup.baseline is None and trust.rms(deviation) > VAGUEST * trust.rms(index):
+            return [TOO_THIN]
+        doubts = [trust.UNCONVERGED] * (not best.fit.converged) + model.sample.doubts(point)
+        doubts += instrument_doubts(model, point)
+        measurement = best.series.each[best.starting]
+        for name in measurement.frame:
+            doubts += trust.gain_doubts(model.channels[name].exposure.scale(point), NAMES[name]) * (not setup.free_scale)
+        if BARE in measurement.frame:
+            doubts += trust.fit_doubts(measurement.frame[BARE], measurement.signal(point, channel=BARE).values, NAMES[BARE])
+        if len(best.keys) > 2 and len(self.good) < (1 - MOST_MISSED) * len(best.keys):
+            doubts.append(
+                "No one n and k explain these spectra at any thicknesses. Check the stack and its range of "
+                "thickness. If the film itself changes, leave vary_index on."
+            )
+        if setup.baseline is not None:
+            return doubts + baseline_doubts(setup.baseline, index, deviation, 0.0)
+        return doubts + trust.highest_index_doubts(setup.wavelength, index)
+
+    def range_doubts(self, nm: float, deviation: float) -> list[str]:
+        """A range of thickness holds in every state."""
+        stack = self.setup.stack
+        if stack is None or not isinstance(ends := stack.stated_nm[stack.film_at or 0], tuple):
+            return []
+        is_within = ends[0] - 2 * deviation <= nm <= ends[1] + 2 * deviation
+        return [] if is_within else StatedThickness(THICKNESS, ends).doubts(nm, "the film")
+
+    def parameters(self, estimates: Sequence[Estimate], first: int) -> dict[str, Parameter]:
+        readings, deviations = np.array([[x.readings, x.readings_std] for x in estimates]).swapaxes(0, 1)
+        return self.readouts.parameters(readings, deviations, first)
+
+    def findings(self, estimates: Sequence[Estimate]) -> dict[str, Any]:
+        return {
+            "process": self.process.name,
+            "film": self.model.film.kind,
+            "rival": self.other_thickness or None,
+            "unstated": self.process.unstated or None,
+            # Several thicknesses of one film check a stack as a bare spectrum does.
+            "stack_checked": True,
+            "baseline_prior": None,
+        }
+
+    def _misses(self, at: int) -> bool:
+        measurement = self.best.series.each[at]
+        if self.best.misfits[at] < 1:
+            return False
+        return bool(trust.fit_doubts(measurement.spectrum, measurement.signal(self.best.points[at]).values, without_film=self.without_film))
+
+    @cached_property
+    def without_film(self) -> Array:
+        return self.model.without_film(self.point)

@@ -1,0 +1,94 @@
+"""A second, unknown phase that grows in the first. The most changed state is taken as all second phase."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.estimation.parameters import Block, Readout
+from reflectornn.estimation.prior import RARE, independent
+from reflectornn.model.dispersion.film import Film
+from reflectornn.model.dispersion.mixture import SCREENING, SHARE, Depolarisation, Mixture
+from reflectornn.model.sample.hidden import BRIGHTENING
+from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.model.sample.stated import WARMING
+from reflectornn.optics.mixing import bruggeman
+from reflectornn.retrieval.calibration.calibration import Calibration
+from reflectornn.retrieval.calibration.without_baseline import implausibility
+from reflectornn.retrieval.processes import films
+from reflectornn.retrieval.processes.key_frames import KeyFrames, distance, thinned
+from reflectornn.retrieval.processes.process import TRANSITION, Course, Process, Variation, one
+from reflectornn.retrieval.processes.rough_series import Films, Rough, RoughSeries, distinct
+from reflectornn.retrieval.processes.series_fit import SeriesFit
+from reflectornn.retrieval.processes.solution import Solution
+from reflectornn.retrieval.setup import Setup
+from reflectornn.retrieval.tracking.mishaps import SILICON_WARMS, per_share
+
+MOST_KEYS = 14
+GRID, REACH = np.linspace(-0.1, 1.3, 57), 0.3
+INDICES = (1.6, 2.4, 1.9 + 0.8j, 3.2 + 0.6j, 4.6 + 0.5j, 4.5 + 2.2j, 2.8 + 1.8j, 2.4 + 3.6j, 0.5 + 2.6j)
+FACTORS = (1.0, 0.7, 1.4)  # on the first phase's eps
+FINALISTS, WITHIN = 3, 1.6
+HOPELESS = 6.0  # chi-squared for each point
+SCREENING_SPREAD = 0.1  # of its log
+SHRINKS, ASKED_SHRINKS = 0.004, 0.05  # the share of its thickness, from one phase to the other
+SLACK = 12.0  # in deviance
+
+
+class Transition:
+    def __init__(self, setup: Setup, calibration: Calibration, frames: KeyFrames) -> None:
+        self._setup, self._calibration, self._model = setup, calibration, films.without_spot(calibration.model)
+        far = max(frames.kept, key=lambda x: distance(x, frames.first))
+        self.keys = keys = thinned(frames.kept, MOST_KEYS, [frames.starting, far.place])
+        self._first, self._last = keys.index(frames.first), keys.index(far)
+        point = self._model.layout.point(calibration.fit.point.named())
+        self._rough = RoughSeries(self._model, point, keys, drift=0.002)
+        self._host, self._nm = calibration.index**2, point[THICKNESS]
+
+    def rough_phases(self, known: Sequence[Array] = (), widely: bool = True) -> list[Rough]:
+        """`known` are guesses at the second phase's eps."""
+        ones = np.ones(len(self._host), complex)
+        starts = [*known, *[*(x * self._host for x in FACTORS), *(x**2 * ones for x in INDICES)] * widely]
+        away = np.array([distance(x, self.keys[self._first]) for x in self.keys])
+        away[self._first] = 0
+        found = distinct((self._refined(x, away / away[self._last]) for x in starts), 2 * FINALISTS, 2 * WITHIN)
+        # The spectrum may turn back before the film does.
+        again = [self._refined(x.eps, x.amounts / x.amounts.max()) for x in found if x.amounts.max() > 1.05]
+        return [x for x in distinct([*found, *again], FINALISTS, WITHIN) if x.cost < HOPELESS]
+
+    def solution(self, rough: Sequence[Rough]) -> Solution:
+        def price(fit: SeriesFit) -> float:
+            return fit.fit.deviance + implausibility(self._setup, fit.indices[fit.amounts.argmax()])
+
+        best, *rivals = sorted(map(self._fit, rough), key=price)
+        odds = [np.exp((price(best) - price(x)) / SLACK) for x in rivals]
+        return Solution(self._setup, best.finished(), rivals, odds, self._calibration.rival_index)
+
+    def _refined(self, eps: Array, shares: Array) -> Rough:
+        host = self._host[self._rough.pixels]
+
+        def mixed(guest: Array, share: Array) -> Films:
+            mixture = bruggeman(host, guest, share)
+            return Films(mixture.eps, mixture.by_guest, mixture.by_share, self._nm, 0.0)
+
+        size = float(abs(self._host).mean() + abs(eps).mean()) / 2
+        return self._rough.fit(mixed, eps, shares, REACH, range(len(self.keys)), (self._first, int(shares.argmax())), size)
+
+    def _fit(self, rough: Rough) -> SeriesFit:
+        setup, calibration = self._setup, self._calibration
+        guest, components, start = films.of_splines(setup, rough.eps)
+        shown = (Readout("depolarisation factor", SCREENING, transform=Depolarisation()),)
+        names = "first phase", "second phase"
+        mixture = Mixture(films.as_calibrated(calibration), guest, Block(SHARE, np.zeros(1)), names, shown=shown)
+        model = self._model.with_film(Film(setup.energy, [mixture]))
+        point, shrinks = calibration.fit.point, ASKED_SHRINKS if setup.vary_thickness else SHRINKS
+        variations = [
+            Variation("the substrate warms", {WARMING: 0.1 * np.array(SILICON_WARMS)[:, None], **one(BRIGHTENING, 0.0015)}, Course.WITH_STIMULUS, RARE),
+        ]
+        if THICKNESS in model.layout:
+            variations.append(Variation("shrinking", one(THICKNESS, shrinks * per_share(point, THICKNESS)), Course.WITH_AMOUNT, RARE))
+        components.append(independent(SCREENING, SCREENING, SCREENING_SPREAD, 2.5))
+        process = Process(TRANSITION, model, (SHARE,), GRID, REACH, components, variations, model_error=0.5, unstated=calibration.omission.name)
+        last = int(rough.amounts.argmax())
+        start |= films.around_the_film(calibration)
+        return SeriesFit.of(process, self.keys, rough.amounts / rough.amounts[last], start, calibration.fit.weights, self._first, (self._first, last))
