@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reflectornn.api.baselines import baseline_table, is_borrowed, with_bands_of_result
-from reflectornn.api.optics import as_wavelength, sample_stack, view_of
+from reflectornn.api.optics import as_wavelength, material, sample_stack, view_of
 from reflectornn.api.options import Options, checked
 from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.arrays import Array, as_numbers
@@ -26,9 +26,8 @@ from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.detector import Detector
 from reflectornn.model.measurement import Frame
 from reflectornn.networks.inference import Network
-from reflectornn.optics.stack import check_aperture
+from reflectornn.optics.stack import check_aperture, is_range
 from reflectornn.optics.view import TRANSMITTANCE
-from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.first_doubts import NAMES
 from reflectornn.retrieval.budget.trust import FEWEST_KNOWN
 from reflectornn.retrieval.setup import Setup
@@ -80,7 +79,17 @@ class Run:
             )
         deviation = None if options.baseline_std is None else self._baseline_std(options.baseline_std)
         self.baseline_std = deviation
-        network = Network.for_method(options.method, options.model)
+        network = Network.for_method(options.method, options.model) if options.vary_index else None
+        solvent = None if options.solvent is None else material(options.solvent)
+        if (
+            stack is not None
+            and not options.vary_index
+            and isinstance(nm := stack.stated_nm[stack.film_at or 0], tuple)
+            and not is_range(nm)
+        ):
+            raise InputError(
+                "With vary_index=False it is the thickness that is measured, so it cannot be fixed. Give a rough value, a range or '?'."
+            )
         self.conversion = Conversion(
             options.quantity, relative=stack is not None and options.quantity not in ABSOLUTE
         )
@@ -98,12 +107,18 @@ class Run:
             bool(options.free_scale),
             deviation,
             is_borrowed=deviation is None and table is not None and is_borrowed(table, axis),
+            vary_index=bool(options.vary_index),
+            solvent=None if solvent is None else solvent.nk(axis),
         )
         self._stated_bare = stack.reflectance(None, 0) if stack and self.conversion.relative else 1.0
         self._bare_scale, self._binned_baseline = 1.0, self.baseline
         self._settings = {
             **{name: getattr(options, name) for name in ("quantity", "method", "dispersion")},
-            **{name: bool(getattr(options, name)) for name in ("despike", "vary_thickness", "free_scale")},
+            **{
+                name: bool(getattr(options, name))
+                for name in ("despike", "vary_thickness", "vary_index", "free_scale")
+            },
+            "solvent": None if solvent is None else solvent.name_over(axis),
             "baseline": None if table is None else table.name_over(axis),
             "stack": None if stack is None else stack.description,
             "na": None if options.na is None else float(options.na),
@@ -136,30 +151,28 @@ class Run:
     def use(self, detector: Detector) -> None:
         self.setup = replace(self.setup, detector=detector)
         if not (bins := detector.bins).are_pixels:
-            self._binned_baseline, deviation = (
+            self._binned_baseline, deviation, solvent = (
                 None if x is None else np.interp(bins.wavelength, self.wavelength, x)
-                for x in (self.baseline, self.setup.baseline_std)
+                for x in (self.baseline, self.setup.baseline_std, self.setup.solvent)
             )
             self.setup = replace(
                 self.setup,
                 baseline=self._binned_baseline,
                 baseline_std=deviation,
+                solvent=solvent,
                 stack=None
                 if self.stack is None
                 else sample_stack(self.stack.tabulated, bins.wavelength, self.view),
             )
 
-    def on_pixels(self, estimate: Estimate) -> tuple[Array, Array]:
-        """n + ik and its deviation. Only the change from the baseline is interpolated."""
-        bins, index = self.setup.detector.bins, estimate.index
-        if not bins.are_pixels:
-            whole = np.zeros(len(self.wavelength)) if self.baseline is None else self.baseline
-            index = whole + bins.on_pixels(
-                index - (0 if self._binned_baseline is None else self._binned_baseline)
-            )
-        return np.maximum(index.real, 0) + 1j * np.maximum(index.imag, 0), bins.bands_on_pixels(
-            estimate.deviation
-        )
+    def on_pixels(self, index: Array, deviation: Array, like_baseline: bool = True) -> tuple[Array, Array]:
+        """n + ik and its deviation. If it is `like_baseline`, only the change from that is interpolated."""
+        bins = self.setup.detector.bins
+        if not bins.are_pixels and self.baseline is not None and like_baseline:
+            index = self.baseline + bins.on_pixels(index - self._binned_baseline)
+        else:
+            index = bins.on_pixels(index)
+        return np.maximum(index.real, 0) + 1j * np.maximum(index.imag, 0), bins.bands_on_pixels(deviation)
 
     def settings(self) -> dict[str, Any]:
         detector = self.setup.detector

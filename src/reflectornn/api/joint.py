@@ -11,7 +11,7 @@ from reflectornn.api.joint_results import on_first_channel, with_channels
 from reflectornn.api.joint_start import started_jointly
 from reflectornn.api.options import Baseline, Options
 from reflectornn.api.results import result_of
-from reflectornn.api.series import stimulus_of
+from reflectornn.api.series import for_each_state
 from reflectornn.errors import InputError
 from reflectornn.measurement.quantities import choose
 from reflectornn.retrieval.result import Result
@@ -57,7 +57,9 @@ def retrieve_joint(
     )
     with numerics():
         stated = ChannelSet(channels, options, baseline_state)
-        labels, (start, found) = stimulus_of(stimulus, stated.states), started_jointly(stated)
-        estimates = stated.followed.followed(start, stated.frame_at, stated.first, labels)
-    result = result_of(stated.followed, start, estimates, stated.first, labels, stimulus_unit)
+        labels, (start, found) = for_each_state(stimulus, stated.states), started_jointly(stated)
+        estimates = stated.followed.with_level_doubts(
+            stated.followed.whole(stated.frame_at, stated.first, labels).tracked(start)
+        )
+    result = result_of(stated.followed, start, None, estimates, stated.first, labels, stimulus_unit)
     return on_first_channel(with_channels(result, stated, start, estimates, found), stated.order[0])

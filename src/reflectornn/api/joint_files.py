@@ -43,6 +43,11 @@ def run_jointly(
 ) -> Result:
     if experiment.model is not None:
         raise InputError("A joint retrieval takes no model of your own.")
+    if not experiment.vary_index or experiment.solvent is not None:
+        raise InputError(
+            "vary_index and solvent are for one series of reflectance or transmittance. For several channels, "
+            "give vary_thickness alone, or a table of thicknesses."
+        )
     if all(x.stack is None for x in channels):
         raise InputError(
             f"A joint retrieval, or one of psi or delta, needs a stated stack, such as {EXAMPLE}."

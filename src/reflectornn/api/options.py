@@ -98,10 +98,17 @@ def checked(options: Options, has_bare: bool, is_channel: bool = False) -> Optio
     stated, fitted = options.stack is not None, options.method in ("hybrid", "physics")
     if options.method == "tauc-lorentz" and not stated:
         raise InputError(f"The method 'tauc-lorentz' needs a stated stack, such as {EXAMPLE}.")
-    if options.vary_thickness and not (stated and options.baseline is not None and fitted):
-        raise InputError(
-            "vary_thickness needs both a baseline and a stack, and the method 'hybrid' or 'physics'."
-        )
+    asked = {
+        "vary_index=False": not options.vary_index,
+        "A solvent": options.solvent is not None,
+        "vary_thickness": options.vary_thickness,
+    }
+    if (name := next(filter(asked.get, asked), None)) and not (stated and fitted):
+        raise InputError(f"{name} needs a stack, such as {EXAMPLE}, and the method 'hybrid' or 'physics'.")
+    if options.solvent is not None:
+        if not options.vary_index:
+            raise InputError("A solvent changes the film's n and k, so leave vary_index on.")
+        options = replace(options, vary_thickness=True)
     if options.dispersion != "auto" and not fitted:
         raise InputError("A dispersion can be named only for the method 'hybrid' or 'physics'.")
     if options.baseline_std is not None and options.baseline is None:

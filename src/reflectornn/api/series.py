@@ -1,6 +1,6 @@
 """One channel's spectra, checked and cleaned, as frames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +12,7 @@ from reflectornn.errors import InputError
 from reflectornn.measurement.bad_pixels import MISSING, SPIKE
 from reflectornn.model.measurement import Frame
 from reflectornn.retrieval.budget.estimates import Estimate
-from reflectornn.retrieval.calibration.start import Start
-from reflectornn.retrieval.tracking.series import run_series
+from reflectornn.retrieval.processes.whole_run import WholeRun
 
 
 class Series:
@@ -37,13 +36,13 @@ class Series:
         fit_bare = self.bare is not None and len(self.bare) > 1
         return self.run.frame(self.rows[place], self.bare_at(place), fit_bare, self.run.noise_at(place))
 
-    def followed(
-        self, start: Start, frame_at: Callable[[int], Frame], first: int, stimulus: Array | None
-    ) -> list[Estimate]:
-        course = np.full(len(self.rows), np.nan) if stimulus is None else stimulus
+    def whole(self, frame_at: Callable[[int], Frame], first: int, stimulus: Array | None) -> WholeRun:
+        return WholeRun(frame_at, first, np.full(len(self.rows), np.nan) if stimulus is None else stimulus)
+
+    def with_level_doubts(self, estimates: Sequence[Estimate]) -> list[Estimate]:
         return [
             replace(x, doubts=x.doubts or self.run.level_doubts(self.rows[place], self.bare_at(place)))
-            for place, x in sorted(dict(run_series(start, frame_at, first, course)).items())
+            for place, x in enumerate(estimates)
         ]
 
     def left_out(self) -> dict[str, Array]:
@@ -53,10 +52,10 @@ class Series:
         return {name: mask for name, mask in ((MISSING, missing), (SPIKE, unused & ~missing)) if mask.any()}
 
 
-def stimulus_of(given: ArrayLike | None, count: int) -> Array | None:
-    labels = None if given is None else as_numbers(given, "stimulus")
+def for_each_state(given: ArrayLike | None, count: int, what: str = "stimulus") -> Array | None:
+    labels = None if given is None else as_numbers(given, what)
     if labels is not None and labels.shape != (count,):
         raise InputError(
-            f"stimulus must hold one number for each of the {count} states, but it has shape {labels.shape}."
+            f"{what} must hold one number for each of the {count} states, but it has shape {labels.shape}."
         )
     return labels

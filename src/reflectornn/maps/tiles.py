@@ -85,7 +85,11 @@ def _solve_place(plan: Plan, spectra: Array, fields: Fields, place: tuple) -> No
     frames = [run.frame(row, plan.bare, False, run.noise_at(0)) for row in rows]
     states = dict(run_series(start, frames.__getitem__, plan.first, plan.stimulus, smooth=False))
     for at, state in states.items():
-        doubts, here, (index, deviation) = state.doubts, (*place, at), run.on_pixels(state)
+        doubts, here, (index, deviation) = (
+            state.doubts,
+            (*place, at),
+            run.on_pixels(state.index, state.deviation),
+        )
         fields["n"][here], fields["k"][here] = index.real, index.imag
         fields["n_std"][here], fields["k_std"][here] = deviation.real, deviation.imag
         fields["trusted"][here], fields["reasons"][here] = not doubts, " ".join(doubts)

@@ -34,7 +34,9 @@ class Offset(NamedTuple):
 class SeriesMeasurement:
     """`known` has a row for each frame: what it adds to the shared unknowns, before any offset."""
 
-    def __init__(self, model: Model, frames: Sequence[Frame], known: Array, offsets: Sequence[Offset]) -> None:
+    def __init__(
+        self, model: Model, frames: Sequence[Frame], known: Array, offsets: Sequence[Offset]
+    ) -> None:
         self.model, self.each, self._known = model, [Measurement(model, x) for x in frames], known
         shared = model.layout
         self.offsets = [x for x in offsets if x.course.any() and x.matrix(shared).any()]
@@ -53,7 +55,9 @@ class SeriesMeasurement:
 
     def components(self) -> list[Component]:
         return [
-            Component(x.name, (x.name,), np.eye(len(self.layout.blocks[x.name].mean)), x.spread, least=x.least)
+            Component(
+                x.name, (x.name,), np.eye(len(self.layout.blocks[x.name].mean)), x.spread, least=x.least
+            )
             for x in self.offsets
             if x.spread
         ]
@@ -74,7 +78,9 @@ class SeriesMeasurement:
 
         def piece(at: int) -> Piece:
             (rows, jacobian), (own, link) = trials[at].jacobian(), self._links[at]
-            return Piece(self._starts[at] + rows, np.r_[: len(link), own], np.hstack([jacobian, jacobian @ link]))
+            return Piece(
+                self._starts[at] + rows, np.r_[: len(link), own], np.hstack([jacobian, jacobian @ link])
+            )
 
         def first() -> tuple[Array | slice, Array]:
             rows, columns, jacobian = piece(0)

@@ -76,7 +76,9 @@ def score(case: Case, result: Result) -> Score:
     assert result.thicknesses is not None and result.thicknesses_std is not None
     nm_wrong, nm_std = abs(result.thicknesses - case.nm)[scored], result.thicknesses_std[scored]
     nm, true_nm = np.max(case.nm), np.broadcast_to(case.nm, len(case.truth))[scored]
-    nm_tolerated = np.maximum(np.maximum(MISLEADING_ERROR * true_nm, MISLEADING_NM), MISLEADING_DEVIATIONS * nm_std)
+    nm_tolerated = np.maximum(
+        np.maximum(MISLEADING_ERROR * true_nm, MISLEADING_NM), MISLEADING_DEVIATIONS * nm_std
+    )
     return {
         **{name: float(value) for name, value in agreement(found, truth).items()},
         **({"ras_k": np.nan} if truth.imag.mean() < CLEAR_K else {}),

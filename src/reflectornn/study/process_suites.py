@@ -42,7 +42,9 @@ def growth(split: Split, number: int) -> Case:
     na = rng.uniform(0.1, 0.4) * focused
     spectra = _measured(rng, _clean(truth, nm, real, na), MICROSCOPE if focused else SPECTROPHOTOMETER)
     stack = f"film 0-{nm.max() * rng.uniform(1.2, 2):.0f} / {stated}"
-    return Case(spectra, truth, {"stack": stack, "na": na, "vary_index": False, "vary_thickness": True}, 0, nm=nm)
+    return Case(
+        spectra, truth, {"stack": stack, "na": na, "vary_index": False, "vary_thickness": True}, 0, nm=nm
+    )
 
 
 def swelling(split: Split, number: int) -> Case:
@@ -59,7 +61,9 @@ def swelling(split: Split, number: int) -> Case:
     truth = np.sqrt((1 + 2 * polarisability) / (1 - polarisability))
     stated, real = _substrate(rng, number % 4)
     course = (progress, share / share.max(), np.sqrt(progress))[number % 3]
-    drift = rng.uniform(-0.1, 0.08) * np.outer(course, 1 + rng.normal(0, 0.1) * np.linspace(-1, 1, truth.shape[1]))
+    drift = rng.uniform(-0.1, 0.08) * np.outer(
+        course, 1 + rng.normal(0, 0.1) * np.linspace(-1, 1, truth.shape[1])
+    )
     spectra = _measured(rng, _clean(truth, nm, real), SPECTROPHOTOMETER) + drift
     options = {
         "baseline": truth[0],
@@ -76,7 +80,8 @@ def transition(split: Split, number: int) -> Case:
 
     A third have grains that are not round, and a quarter shrink by up to 6% as they turn.
     """
-    rng, celsius = split.rng(number, "transition"), np.linspace(30, 100, 16)
+    rng = split.rng(number, "transition")
+    celsius: Array = np.linspace(30, 100, 16)
     first, second = (material(x).nk(WAVELENGTH) ** 2 for x in pick(split.phases, number))
     lag = np.zeros(len(celsius))
     if rng.random() < 0.5:
@@ -112,9 +117,13 @@ def _substrate(rng: np.random.Generator, number: int) -> tuple[str, str]:
 
 
 def _clean(truth: Array, nm: Array, under: str, na: float = 0.0) -> Array:
-    return np.array([reflectance(WAVELENGTH, f"film {x} / {under}", y, na) for x, y in zip(nm, truth, strict=True)])
+    return np.array(
+        [reflectance(WAVELENGTH, f"film {x} / {under}", y, na) for x, y in zip(nm, truth, strict=True)]
+    )
 
 
 def _measured(rng: np.random.Generator, clean: Array, flaws: Flaws) -> Array:
     calm, progress = 0.5 if flaws is SPECTROPHOTOMETER else 1, np.linspace(0, 1, len(clean))
-    return measure_flawed(clean, WAVELENGTH, progress, rng, flaws, 0.02 * calm, rng.uniform(0.001, 0.003) * calm)
+    return measure_flawed(
+        clean, WAVELENGTH, progress, rng, flaws, 0.02 * calm, rng.uniform(0.001, 0.003) * calm
+    )

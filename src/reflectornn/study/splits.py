@@ -94,9 +94,22 @@ TUNING = Split(
     leaps=tuple((name + ":Hsu-{}L", (3, 2, 1)) for name in ("MoS2", "WS2", "MoSe2")),
     deposits=(
         *("HfO2:Franta", "Si:Pierce", "In2O3-SnO2:Konig", "Fe2O3:Querry-o", "P3HT-PC61BM:Stelling"),
-        *("Ti:Johnson", "Nb2O5:Lemarchand", "CsPbBr3:Brennan", "Au:Johnson", "Al2O3:Zhukovsky", "MoS2:Munkhbat-o"),
+        *(
+            "Ti:Johnson",
+            "Nb2O5:Lemarchand",
+            "CsPbBr3:Brennan",
+            "Au:Johnson",
+            "Al2O3:Zhukovsky",
+            "MoS2:Munkhbat-o",
+        ),
     ),
-    gels=(("polyvinylpyrrolidone:Konig", "water"), ("polystyrene:Zhang", "toluene:Chang"), ("PMMA", "ethanol:Sani"), ("polyvinyl_alcohol:Schnepf", "water"), ("PMMA", "toluene:Chang")),
+    gels=(
+        ("polyvinylpyrrolidone:Konig", "water"),
+        ("polystyrene:Zhang", "toluene:Chang"),
+        ("PMMA", "ethanol:Sani"),
+        ("polyvinyl_alcohol:Schnepf", "water"),
+        ("PMMA", "toluene:Chang"),
+    ),
     phases=(
         ("Si:Pierce", "Si:Aspnes"),
         ("MoS2:Munkhbat-o", "TaS2:Munkhbat-o"),
@@ -168,9 +181,20 @@ REPORTING = Split(
     ),
     deposits=(
         *("Si3N4:Philipp", "CdTe:Treharne", "Al-ZnO:Treharne", "Ge2Sb2Te5:Frantz-amorphous", "MoO3:Vos"),
-        *("Ni:Johnson", "SrTiO3:Wohlecke-a", "ZnTe:Sato", "Cu:Johnson", "LaF3:Rodriguez-de_Marcos", "As2Se3:Joseph-400nm"),
+        *(
+            "Ni:Johnson",
+            "SrTiO3:Wohlecke-a",
+            "ZnTe:Sato",
+            "Cu:Johnson",
+            "LaF3:Rodriguez-de_Marcos",
+            "As2Se3:Joseph-400nm",
+        ),
     ),
-    gels=(("polycarbonate:Zhang", "acetone:Chang"), ("PDMS", "toluene:Chang"), ("polycarbonate:Zhang", "methanol:Chang")),
+    gels=(
+        ("polycarbonate:Zhang", "acetone:Chang"),
+        ("PDMS", "toluene:Chang"),
+        ("polycarbonate:Zhang", "methanol:Chang"),
+    ),
     phases=(
         ("Ge2Sb2Te5:Frantz-amorphous", "Ge2Sb2Te5:Frantz-crystal"),
         ("MoTe2:Munkhbat-o", "NbSe2:Munkhbat-o"),

@@ -72,7 +72,9 @@ class HiddenStack:
         (reflections, weights), cone = self._reflections(point), Cone.of(self.wavelength[pixels])
 
         def respond(film: Array, nm: Value) -> tuple[Array, Array, Array]:
-            reflectance, (by_eps,), (by_nm,), _ = _over(cone, reflections[:, pixels], [(film[..., None, :], np.atleast_1d(nm)[..., None, :])])
+            reflectance, (by_eps,), (by_nm,), _ = _over(
+                cone, reflections[:, pixels], [(film[..., None, :], np.atleast_1d(nm)[..., None, :])]
+            )
             return weights @ reflectance, weights @ by_eps, weights @ by_nm
 
         return respond

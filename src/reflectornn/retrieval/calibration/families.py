@@ -25,7 +25,9 @@ def around_baseline(
 ) -> Film:
     """A film that starts exactly at `eps`. `found` are lines that are known to fit it."""
     energy, kind, gap = setup.energy, setup.dispersion, 0.0
-    error = [] if setup.baseline_std is None else [TableError.stated(energy, np.sqrt(eps), setup.baseline_std)]
+    error = (
+        [] if setup.baseline_std is None else [TableError.stated(energy, np.sqrt(eps), setup.baseline_std)]
+    )
     if kind == "clear":
         return _starting_at(
             eps.real + 0j, Film(energy, [Clear.like(energy, eps.real), *error], kind=kind, gap=np.inf)

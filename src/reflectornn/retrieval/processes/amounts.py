@@ -24,7 +24,9 @@ class AmountTable:
         eps, nm = process.films(point, self.grid)
         wavelength = self._model.sample.wavelength
         fringes = 2 * np.sqrt(abs(eps)).mean() * nm.max() * np.ptp(1 / wavelength)
-        self._starts = np.arange(0, len(wavelength), max(len(wavelength) // max(POINTS, int(POINTS_A_FRINGE * fringes)), 1))
+        self._starts = np.arange(
+            0, len(wavelength), max(len(wavelength) // max(POINTS, int(POINTS_A_FRINGE * fringes)), 1)
+        )
         pixels = self._screen(frame, point).pixels
         respond, eps = self._model.sample.responder(point, pixels), eps[..., pixels]
         pieces = np.array_split(np.arange(len(nm)), -(-len(nm) // AT_ONCE))
@@ -32,13 +34,17 @@ class AmountTable:
 
     def misfits(self, frame: Frame, point: Point | None = None) -> Array:
         """Chi-squared for each point, through the instrument at `point`."""
-        return np.nan_to_num(self._screen(frame, point or self._point).misfit(self._table), nan=1e12) / len(self._starts)
+        return np.nan_to_num(self._screen(frame, point or self._point).misfit(self._table), nan=1e12) / len(
+            self._starts
+        )
 
     def likeliest(self, frame: Frame, point: Point | None = None) -> list[float]:
         """The best amount, then those of other fringes that fit nearly as well."""
         misfits = self.misfits(frame, point)
         padded = np.r_[np.inf, misfits, np.inf]
-        dips = np.flatnonzero((misfits <= padded[:-2]) & (misfits < padded[2:]) & (misfits <= NEARLY * misfits.min() + 0.2))
+        dips = np.flatnonzero(
+            (misfits <= padded[:-2]) & (misfits < padded[2:]) & (misfits <= NEARLY * misfits.min() + 0.2)
+        )
         return [_bottom(self.grid, misfits, at) for at in dips[np.argsort(misfits[dips])][: 1 + MOST_RIVALS]]
 
     def along(self, frames: Sequence[Frame], is_continuous: bool = True) -> Array:

@@ -36,14 +36,20 @@ def of_splines(setup: Setup, rough: Array) -> tuple[Film, list[Component], dict[
     energy, named = setup.energy, setup.dispersion
     splines = FreeForm.of(energy, min(max(len(energy) // PIXELS_A_KNOT, KNOTS), len(energy) // 2))
     index = np.sqrt(rough)
-    gap = GAP_MARGIN * energy[index.imag > ABSORBS * index.real].min(initial=energy.max()) * (named == "gapped")
+    gap = (
+        GAP_MARGIN * energy[index.imag > ABSORBS * index.real].min(initial=energy.max()) * (named == "gapped")
+    )
     film = Film(energy, [splines], 1.0, "free" if named == "auto" else named, gap)
     return film, splines.like(rough), splines.unknowns_for(rough - 1)
 
 
 def around_the_film(calibration: Calibration) -> dict[str, Array]:
     """Its unknowns, but for the film's own."""
-    return {name: x for name, x in calibration.fit.point.named().items() if name not in calibration.model.film_blocks}
+    return {
+        name: x
+        for name, x in calibration.fit.point.named().items()
+        if name not in calibration.model.film_blocks
+    }
 
 
 def without_spot(model: Model) -> Model:

@@ -30,16 +30,24 @@ def estimate_of(solution: Solution, fitted: FrameFit) -> Estimate:
         index, terms = model.film.index(point), solution.budget(point, fitted.root)
         if point is not solution.point:
             # What two phases do not explain, and what could hide under the noise, is a change of n and k too.
-            left = np.hypot(spectrum.misfit(spectrum.values - signal.values), UNSEEN * np.median(spectrum.noise))
-            terms["kind of change"] = bands.evenly(left / (rms(2 * index * signal.by_eps) + 1e-9) + 0 * index.real)
+            left = np.hypot(
+                spectrum.misfit(spectrum.values - signal.values), UNSEEN * np.median(spectrum.noise)
+            )
+            terms["kind of change"] = bands.evenly(
+                left / (rms(2 * index * signal.by_eps) + 1e-9) + 0 * index.real
+            )
             by_change = model.film.derivatives(point) - model.film.derivatives(solution.point)
             of_change = solution.deviation(by_change, fitted.root, index)
             of_change = bands.in_quadrature(of_change, terms["kind of change"], terms["rival solutions"])
         share, share_std = point.number(SHARE), _deviation(fitted, SHARE)
     deviation, (nm, nm_std) = bands.in_quadrature(*terms.values()), _thickness(solution, fitted, index)
-    doubts = solution.doubts + [trust.UNCONVERGED] * (not fitted.converged) + trust.index_doubts(index, deviation)
+    doubts = (
+        solution.doubts + [trust.UNCONVERGED] * (not fitted.converged) + trust.index_doubts(index, deviation)
+    )
     doubts += trust.fit_doubts(spectrum, signal.values, without_film=solution.without_film)
-    doubts += trust.gain_doubts(model.main.exposure.scale(point), "this spectrum") * (not solution.setup.free_scale and point is not solution.point)
+    doubts += trust.gain_doubts(model.main.exposure.scale(point), "this spectrum") * (
+        not solution.setup.free_scale and point is not solution.point
+    )
     return Estimate(
         index,
         deviation,
@@ -80,16 +88,18 @@ def _thickness(solution: Solution, fitted: FrameFit, index: Array) -> tuple[floa
     apart = np.array([0.0, *(x.number(THICKNESS) - nm for x, _ in fitted.rivals)])
     of_fringes = scatter(apart, np.array([1.0, *(odds for _, odds in fitted.rivals)]))
     of_films = solution.rival_scatter(solution.process.amount(fitted.point))[1]
-    return nm, float(np.linalg.norm([deviation, of_fringes, of_films]))
+    return nm, float(np.hypot(deviation, max(of_fringes, of_films)))
 
 
-def _profiled(solution: Solution, fitted: FrameFit, nm: float, deviation: float, index: Array, is_opaque: bool) -> float:
+def _profiled(
+    solution: Solution, fitted: FrameFit, nm: float, deviation: float, index: Array, is_opaque: bool
+) -> float:
     """The rms error of a thickness on which the spectrum depends far from linearly, as if it is next to
     nothing or opaque. All other unknowns are integrated out, to first order.
     """
     point, measurement, model = fitted.point, fitted.measurement, solution.model
     pixels = np.arange(0, len(index), every := max(len(index) // PROFILE_PIXELS, 1))
-    top = solution.process.grid[-1] if is_opaque else min(nm + 5 * deviation, max(2 * nm, THIN_NM))
+    top = float(solution.process.grid[-1]) if is_opaque else min(nm + 5 * deviation, max(2 * nm, THIN_NM))
     grid = np.union1d(
         np.linspace(max(nm - 5 * deviation, 0), min(nm + 5 * deviation, top), 30),
         thickness_grid((0.0, top), solution.setup.wavelength[0], float(abs(index).mean())),
@@ -111,9 +121,17 @@ def _profiled(solution: Solution, fitted: FrameFit, nm: float, deviation: float,
 def _thickness_doubts(solution: Solution, fitted: FrameFit, nm: float, deviation: float) -> list[str]:
     process = solution.process
     if other := other_thickness(fitted, AS_GOOD):
-        return [f"It may as well be {other}. Give a narrower range of thickness, or measure a wider spectrum."]
+        return [
+            f"It may as well be {other}. Give a narrower range of thickness, or measure a wider spectrum."
+        ]
     if deviation > max(VAGUEST * nm, VAGUEST_NM) and process.mixture is None:
-        return ["This spectrum hardly fixes the thickness: the film is opaque, or too like what lies under it."]
-    if process.mixture is not None and not SHARES[0] < fitted.point.number(SHARE) < SHARES[1] and len(process.moved) == 1:
+        return [
+            "This spectrum hardly fixes the thickness: the film is opaque, or too like what lies under it."
+        ]
+    if (
+        process.mixture is not None
+        and not SHARES[0] < fitted.point.number(SHARE) < SHARES[1]
+        and len(process.moved) == 1
+    ):
         return ["This spectrum lies beyond both phases. Check it."]
     return solution.range_doubts(nm, deviation)

@@ -12,6 +12,7 @@ from reflectornn.estimation.prior import Component, Prior
 from reflectornn.estimation.solver import Fit, finished, infer
 from reflectornn.model.channel import BARE
 from reflectornn.model.measurement import Frame, Measurement
+from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.retrieval.processes.solution import Solution
 
 ITERATIONS = 12
@@ -32,7 +33,16 @@ class FrameFit:
 
 def of_starting_frame(solution: Solution) -> FrameFit:
     best, at = solution.best, solution.best.starting
-    return FrameFit(best.series.each[at], solution.point, solution.root_of(at), best.fit.weights)
+    # An unknown film's rivals are other films, which are counted in all frames.
+    pairs = (
+        zip(solution.rivals, solution.odds[1:], strict=True)
+        if solution.setup.baseline is not None and not solution.process.mixture
+        else []
+    )
+    nm, root = solution.point.number(THICKNESS), solution.root_of(at)
+    least = solution.setup.wavelength[0] / (8 * abs(solution.film[0]).mean())
+    rivals = [(x.points[at], odds) for x, odds in pairs if abs(x.points[at].number(THICKNESS) - nm) > least]
+    return FrameFit(best.series.each[at], solution.point, root, best.fit.weights, rivals)
 
 
 def fit_frame(solution: Solution, frame: Frame, place: int, expected: tuple[float, float] | None) -> FrameFit:
@@ -48,7 +58,11 @@ def fit_frame(solution: Solution, frame: Frame, place: int, expected: tuple[floa
     if not fits:
         raise NotPositiveDefinite("no amount fits")
     best, *others = sorted(fits)
-    rivals = [(x.point, float(np.exp((best.deviance - x.deviance) / SLACK))) for x in others if _differ(solution, best, x)]
+    rivals = [
+        (x.point, float(np.exp((best.deviance - x.deviance) / SLACK)))
+        for x in others
+        if _differ(solution, best, x)
+    ]
     best = finished(measurement, best)
     return FrameFit(measurement, best.point, best.root, best.weights, rivals, best.converged)
 
@@ -64,7 +78,11 @@ def _prior(solution: Solution, at: int, amount: float, with_bare: bool) -> Prior
     root, near, components = solution.root_of(at), best.points[at], []
     for variation in (x for x in best.variations if with_bare or not x.name.startswith(BARE)):
         if blocks := tuple(name for name in variation.moves if name in layout):
-            moves = variation.step(amount - process.amount(near)) * np.vstack([variation.moves[x] for x in blocks])
-            components.append(Component(variation.name, blocks, moves @ moves.T, variation.spread, least=variation.least))
+            moves = variation.step(amount - process.amount(near)) * np.vstack(
+                [variation.moves[x] for x in blocks]
+            )
+            components.append(
+                Component(variation.name, blocks, moves @ moves.T, variation.spread, least=variation.least)
+            )
     covariance = root @ root.T + process.reach**2 * np.outer(process.direction, process.direction)
     return Prior(layout, process.at(near, amount).vector, covariance, components, best.fit.weights)

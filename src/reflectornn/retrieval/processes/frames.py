@@ -34,9 +34,13 @@ class Frames:
     def under(self, solution: Solution) -> None:
         self.solution, self._quick = solution, None
 
-    def quickly(self, spectrum: Spectrum) -> Estimate | None:
+    def quickly(self, spectrum: Spectrum, place: int) -> Estimate | None:
         """The next state without a full fit, if that is safe."""
-        if self._quick is None or self._since_fit + 1 >= self._longest_stride:
+        if (
+            self._quick is None
+            or self._since_fit + 1 >= self._longest_stride
+            or place == self.solution.starting_place
+        ):
             return None
         if (found := self._quick.follow(spectrum, self._amount + self._step)) is None:
             return None
@@ -50,13 +54,15 @@ class Frames:
         try:
             fitted = self._fit(frame, place)
             estimate = estimate_of(solution, fitted)
-            if not np.isfinite([estimate.thickness_std, estimate.deviation.sum(), estimate.modelled.sum()]).all():
+            if not np.isfinite(
+                [estimate.thickness_std, estimate.deviation.sum(), estimate.modelled.sum()]
+            ).all():
                 return self._unknown([DIVERGED])
-            is_single = solution.process.name == THICKNESS_ALONE and not self._followed and self._longest_stride < 1
-            quick = None if is_single else QuickFits(solution, fitted, estimate)
+            has_no_rate = solution.process.name == THICKNESS_ALONE and self._longest_stride <= 1
+            quick = None if has_no_rate else QuickFits(solution, fitted, estimate)
         except (ArithmeticError, np.linalg.LinAlgError):
             return self._unknown([DIVERGED])
-        if place == solution.best.keys[solution.best.starting].place:
+        if place == solution.starting_place:
             solution.other_thickness = other_thickness(fitted)
         estimate = estimate if quick is None else quick.estimate
         if doubts := estimate.doubts or self._jump_doubts(estimate.thickness):
@@ -65,12 +71,14 @@ class Frames:
         return self._taken(solution.process.amount(fitted.point), estimate)
 
     def _fit(self, frame: Frame, place: int) -> FrameFit:
-        solution, best = self.solution, self.solution.best
-        if place == best.keys[best.starting].place:
+        solution = self.solution
+        if place == solution.starting_place:
             return of_starting_frame(solution)
         is_foretold = self._followed > 1 and solution.process.name != THICKNESS_ALONE
         typical = self._typical_step + float(np.median(np.diff(solution.process.grid)))
-        return fit_frame(solution, frame, place, (self._amount + self._step, typical) if is_foretold else None)
+        return fit_frame(
+            solution, frame, place, (self._amount + self._step, typical) if is_foretold else None
+        )
 
     def _jump_doubts(self, nm: float) -> list[str]:
         """A film that jumps in thickness is believed once the next frame agrees."""

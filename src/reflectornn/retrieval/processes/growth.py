@@ -1,7 +1,6 @@
 """An unknown film of one n and k, whose thickness changes. It is followed outward from its thinnest frame."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,11 +8,9 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.prior import RARE, Component
 from reflectornn.model.dispersion.clear import Clear
 from reflectornn.model.dispersion.film import Film
-from reflectornn.model.instrument.spectrometer import SHIFT
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import WARMING, StatedStack
 from reflectornn.retrieval.budget.trust import rms
-from reflectornn.retrieval.calibration.calibration import MISSES
 from reflectornn.retrieval.calibration.candidates import Candidates
 from reflectornn.retrieval.calibration.omissions import BACK_SIDE, NOTHING, Omission, back_side_is_unknown
 from reflectornn.retrieval.calibration.stacks import fit_bare
@@ -52,10 +49,14 @@ def solve_growth(setup: Setup, frames: KeyFrames, earlier: Solution | None = Non
     fits = [fit for search, x in rough if x.cost < FINAL_WITHIN * (least + 0.05) for fit in search.fits(x)]
 
     def price(fit: SeriesFit) -> float:
-        return fit.fit.deviance + HANDICAPS[fit.process.model.film.kind] + implausibility(setup, fit.indices[0])
+        return (
+            fit.fit.deviance + HANDICAPS[fit.process.model.film.kind] + implausibility(setup, fit.indices[0])
+        )
 
     best, *rivals = sorted(fits, key=price)
-    return Solution(setup, best.finished(), rivals, [np.exp((price(best) - price(x)) / SLACK) for x in rivals])
+    return Solution(
+        setup, best.finished(), rivals, [np.exp((price(best) - price(x)) / SLACK) for x in rivals]
+    )
 
 
 def _growing(eps: Array, nm: Array) -> Films:
@@ -70,7 +71,9 @@ class _Search:
         measurement = setup.measurement(frames.first.frame, sample, Clear(setup.energy).as_film())
         self._model, (self._point, self._weights) = measurement.model, fit_bare(measurement)
         self._rough = rough = RoughSeries(self._model, self._point, self._keys)
-        bare = rough.misfits(sample.reflect(self._point, None).reflectance[None, rough.pixels], range(len(self._keys)))
+        bare = rough.misfits(
+            sample.reflect(self._point, None).reflectance[None, rough.pixels], range(len(self._keys))
+        )
         self._bare_costs, arcs = bare[:, 0], np.array([x.arc for x in self._keys])
         self._away = abs(arcs - arcs[bare.argmin()])
 
@@ -81,23 +84,32 @@ class _Search:
         if not _explains(found):
             found = distinct([*found, *self._outward()], FINALISTS, WITHIN)
         if not _explains(found) and self._bare_costs.min() > BARE_COST:
-            found = distinct([*found, *(self._refined(x, every) for x in self._of_one_frame())], FINALISTS, WITHIN)
+            found = distinct(
+                [*found, *(self._refined(x, every) for x in self._of_one_frame())], FINALISTS, WITHIN
+            )
         return found
 
     def fits(self, rough: Rough) -> list[SeriesFit]:
         """Of each kind of film that it could be."""
         setup, index, found = self._setup, np.sqrt(rough.eps), []
-        if setup.dispersion == "clear" or (setup.dispersion == "auto" and rms(index.imag) < NEARLY_CLEAR * rms(index)):
+        if setup.dispersion == "clear" or (
+            setup.dispersion == "auto" and rms(index.imag) < NEARLY_CLEAR * rms(index)
+        ):
             term = Clear(setup.energy)
             start = {x.name: x.mean for x in Clear.like(setup.energy, rough.eps.real).blocks}
             found.append(self._fit(rough, term.as_film(), term.components(), start))
-        if setup.dispersion != "clear" and not (found and found[0].misfits.max() == 0 and len(self._keys) < 3):
+        if setup.dispersion != "clear" and not (
+            found and found[0].misfits.max() == 0 and len(self._keys) < 3
+        ):
             found.append(self._fit(rough, *films.of_splines(setup, rough.eps)))
         return found
 
     def _outward(self) -> list[Rough]:
         """Thin frames allow few thicknesses, and the n and k that they give then place thicker ones."""
-        order, count = np.argsort(self._away, kind="stable"), max(int((self._away < FIRST_ARC).sum()), FEWEST_FIRST)
+        order, count = (
+            np.argsort(self._away, kind="stable"),
+            max(int((self._away < FIRST_ARC).sum()), FEWEST_FIRST),
+        )
         ones, is_clear = np.ones(len(self._setup.energy), complex), self._setup.dispersion == "clear"
         starts = [x**2 * ones for x in INDICES if not (is_clear and x.imag)]
         most = FIRST_NM if self._bare_costs.min() < BARE_COST else np.inf
@@ -110,16 +122,22 @@ class _Search:
 
     def _of_one_frame(self) -> list[Array]:
         """For a film that is never thin: what its fringes say in one frame."""
-        solutions = sorted(Candidates(self._setup, self._keys[len(self._keys) // 2].frame).all(), key=lambda x: x.deviance)
+        solutions = sorted(
+            Candidates(self._setup, self._keys[len(self._keys) // 2].frame).all(), key=lambda x: x.deviance
+        )
         return [x.index**2 for x in solutions[:BEAM]]
 
     def _refined(self, eps: Array, frames: Sequence[int], most: float = np.inf) -> Rough:
         rough, grid = self._rough, films.thicknesses(self._setup, eps, most)
         own = eps[rough.pixels]
-        nm = path(grid, rough.misfits(rough.respond(own.real + 1j * own.imag.clip(0), grid[:, None])[0], frames))
+        nm = path(
+            grid, rough.misfits(rough.respond(own.real + 1j * own.imag.clip(0), grid[:, None])[0], frames)
+        )
         return rough.fit(_growing, eps, nm, max(nm.max(), 10) / 2, frames)
 
-    def _fit(self, rough: Rough, film: Film, components: Sequence[Component], start: Mapping[str, Array]) -> SeriesFit:
+    def _fit(
+        self, rough: Rough, film: Film, components: Sequence[Component], start: Mapping[str, Array]
+    ) -> SeriesFit:
         setup, first = self._setup, self._frames.first
         assert setup.stack is not None
         amounts = dict(zip(self._keys, np.maximum(rough.amounts, 0.05), strict=True))
@@ -130,10 +148,24 @@ class _Search:
         hot = Component("warm substrate", (WARMING,), HOT**2 * np.outer(SILICON_WARMS, SILICON_WARMS), RARE)
         grid = films.thicknesses(setup, rough.eps)
         process = Process(
-            GROWTH, films.of_any_thickness(model), (THICKNESS,), grid, grid[-1], [*components, hot], model_error=0.5, unstated=self._omission.name
+            GROWTH,
+            films.of_any_thickness(model),
+            (THICKNESS,),
+            grid,
+            grid[-1],
+            [*components, hot],
+            model_error=0.5,
+            unstated=self._omission.name,
         )
         known = {name: x for name, x in self._point.named().items() if name not in self._model.film_blocks}
-        return SeriesFit.of(process, keys, np.array([amounts[x] for x in keys]), known | dict(start), self._weights, keys.index(first))
+        return SeriesFit.of(
+            process,
+            keys,
+            np.array([amounts[x] for x in keys]),
+            known | dict(start),
+            self._weights,
+            keys.index(first),
+        )
 
 
 def _explains(found: Sequence[Rough]) -> bool:

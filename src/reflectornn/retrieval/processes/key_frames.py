@@ -45,7 +45,7 @@ class KeyFrames:
         spectrum, kept, is_needed = key.spectrum, list(self.kept), key.place == self.starting
         if not is_needed and (spectrum.known.mean() < FEWEST_KNOWN or not spectrum.is_lit):
             return self
-        if len(kept) > 1 and kept[-1].place != self.starting and _is_glitch(*kept[-2:], key):
+        if len(kept) > 1 and kept[-1].place != self.starting and _is_glitch(kept[-2], kept[-1], key):
             kept.pop()
         step = distance(key, kept[-1]) if kept else np.inf
         if step < DISTINCT and not is_needed:

@@ -13,9 +13,10 @@ from reflectornn.model.model import Model
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import StatedStack
 from reflectornn.retrieval.budget.trust import unlike
-from reflectornn.retrieval.calibration.calibration import MISSES, needs_large_flaws
+from reflectornn.retrieval.calibration.calibration import MISSES, Calibration, needs_large_flaws
 from reflectornn.retrieval.calibration.omissions import BACK_SIDE, NOTHING, back_side_is_unknown
 from reflectornn.retrieval.calibration.stacks import FRINGES, fit_bare
+from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.calibration.with_baseline import calibrate_with_baseline
 from reflectornn.retrieval.processes import films
 from reflectornn.retrieval.processes.amounts import AmountTable
@@ -41,21 +42,49 @@ def solve_known_film(setup: Setup, frames: KeyFrames) -> Solution:
     seed = frames.first
     if setup.vary_thickness:  # a frame with next to no film would say nothing of it
         setup, bare = films.searching(setup), setup.without_film()
-        seed = max(frames.kept, key=lambda x: unlike(x.spectrum, bare) / (x.spectrum.values.mean() + 1e-12) * x.spectrum.is_lit)
+        seed = max(
+            frames.kept,
+            key=lambda x: unlike(x.spectrum, bare) / (x.spectrum.values.mean() + 1e-12) * x.spectrum.is_lit,
+        )
     keys = thinned(frames.kept, MOST_KEYS, [seed.place])
     found = _as_stated(setup, keys, seed)
     best, inherited = min(found, key=_deviance), np.zeros(1)
-    if np.median(best.misfits) > MISSES or needs_large_flaws(best.fit) or best.fit.weights[MATERIAL] > FAR_OFF:
+    if (
+        np.median(best.misfits) > MISSES
+        or needs_large_flaws(best.fit)
+        or best.fit.weights[MATERIAL] > FAR_OFF
+    ):
         calibration = calibrate_with_baseline(setup, seed.frame, None)
-        model = calibration.model.with_film(films.as_calibrated(calibration))
-        start, nm = films.around_the_film(calibration), calibration.fit.point.number(THICKNESS)
-        other = _fit(setup, model, keys, seed, start, calibration.fit.weights, nm, unstated=calibration.omission.name)
+        other = _as_calibrated(setup, calibration, keys, seed)
         if np.median(other.misfits) < max(np.median(best.misfits), MISSES):
             best, inherited = other, inherited + calibration.rival_index
             found = [x for x in found if x.misfits.mean() < 1.2 * other.misfits.mean() + MISSES / 2]
-            found = [replace(x, fit=replace(x.fit, deviance=max(x.fit.deviance, best.fit.deviance))) for x in found]
+            found = [
+                replace(x, fit=replace(x.fit, deviance=max(x.fit.deviance, best.fit.deviance))) for x in found
+            ]
     best, rivals = best.finished(), [x for x in found if x is not best]
-    return Solution(setup, best, rivals, [np.exp(min(best.fit.deviance - x.fit.deviance, 0) / SLACK) for x in rivals], inherited)
+    return Solution(
+        setup,
+        best,
+        rivals,
+        [np.exp(min(best.fit.deviance - x.fit.deviance, 0) / SLACK) for x in rivals],
+        inherited,
+    )
+
+
+def solve_calibrated_film(start: Start, frames: KeyFrames) -> Solution:
+    """With no baseline, the film is what the starting spectrum makes it."""
+    keys = thinned(frames.kept, MOST_KEYS, [frames.starting])
+    best = _as_calibrated(start.setup, start.calibration, keys, frames.first).finished()
+    return Solution(start.setup, best, inherited=start.calibration.rival_index, inherited_doubts=start.doubts)
+
+
+def _as_calibrated(setup: Setup, calibration: Calibration, keys: Sequence[Key], seed: Key) -> SeriesFit:
+    model = films.without_spot(calibration.model).with_film(films.as_calibrated(calibration))
+    start, nm = films.around_the_film(calibration), calibration.fit.point.number(THICKNESS)
+    return _fit(
+        setup, model, keys, seed, start, calibration.fit.weights, nm, unstated=calibration.omission.name
+    )
 
 
 def _deviance(fit: SeriesFit) -> float:
@@ -91,7 +120,13 @@ def _stated_film(setup: Setup) -> tuple[Film, list[Component], dict[str, float]]
     if setup.baseline_std is not None:
         terms.append(TableError.stated(energy, setup.baseline, setup.baseline_std))
     size = BORROWED_TABLE if setup.is_borrowed else OWN_TABLE
-    film = Film(energy, terms, eps, "clear" if not (absorbs and eps.imag.any()) else "free", 0.0 if absorbs else np.inf)
+    film = Film(
+        energy,
+        terms,
+        eps,
+        "clear" if not (absorbs and eps.imag.any()) else "free",
+        0.0 if absorbs else np.inf,
+    )
     least = {MATERIAL: 2 * np.log(ANOTHER_SAMPLE / size)} if setup.is_borrowed else {}
     return film, [independent(MATERIAL, MATERIAL, np.full(len(ways), size), 2.5)], least
 
@@ -109,10 +144,15 @@ def _fit(
     unstated: str = "",
 ) -> SeriesFit:
     """From the thickness `nm` in the seed."""
-    assert setup.baseline is not None
-    model, grid, at = films.of_any_thickness(model), films.thicknesses(setup, setup.baseline**2), keys.index(seed)
+    model, grid, at = (
+        films.of_any_thickness(model),
+        films.thicknesses(setup, np.asarray(model.film.table)),
+        keys.index(seed),
+    )
     name = GROWTH if setup.vary_thickness else THICKNESS_ALONE
-    process = Process(name, model, (THICKNESS,), grid, grid[-1], components, least=least or {}, unstated=unstated)
+    process = Process(
+        name, model, (THICKNESS,), grid, grid[-1], components, least=least or {}, unstated=unstated
+    )
     amounts = np.full(len(keys), nm)
     if len(keys) > 1:
         table = AmountTable(process, process.at(model.layout.point(start), nm), seed.frame)

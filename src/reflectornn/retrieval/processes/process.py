@@ -55,13 +55,17 @@ class Variation(NamedTuple):
 
     def over(self, keys: Sequence[Key], amounts: Array, starting: int) -> Offset:
         """It is nothing in the key frame at `starting`."""
-        places, stimulus = (np.array([getattr(x, name) for x in keys], float) for name in ("place", "stimulus"))
+        places, stimulus = (
+            np.array([getattr(x, name) for x in keys], float) for name in ("place", "stimulus")
+        )
         time = (places - places[0]) / max(np.ptp(places), 1)
         match self.course:
             case Course.FRESH:
                 course = np.eye(len(keys))
             case Course.SMOOTH:
-                course = SMOOTH_TERMS * np.column_stack([time, np.sin(np.pi * time), np.sin(2 * np.pi * time)])
+                course = SMOOTH_TERMS * np.column_stack(
+                    [time, np.sin(np.pi * time), np.sin(2 * np.pi * time)]
+                )
             case Course.WANDERING:
                 course = np.tril(np.ones((len(keys), 1)) * np.sqrt(np.diff(time, prepend=0)))
             case Course.WITH_AMOUNT:
@@ -100,7 +104,12 @@ def of_instrument(with_bare: bool) -> list[Variation]:
         Variation(COLOUR_DRIFT, {COLOUR: colour[:, :WOBBLE_TERMS]}, Course.SMOOTH, 2.0),
         Variation(STRAY_DRIFTS, one(STRAY, STRAY_DRIFT), Course.SMOOTH, RARE),
         Variation("stray wander", one(STRAY, STRAY_DRIFT / 4), Course.WANDERING, RARE),
-        Variation("stray colour drift", {STRAY_COLOUR: np.diag(STRAY_DRIFT * STRAY_SHAPE)[:, :2]}, Course.SMOOTH, RARE),
+        Variation(
+            "stray colour drift",
+            {STRAY_COLOUR: np.diag(STRAY_DRIFT * STRAY_SHAPE)[:, :2]},
+            Course.SMOOTH,
+            RARE,
+        ),
     ]
 
 
@@ -146,4 +155,6 @@ class Process:
         if self.mixture is None:
             return self.model.film.permittivity(point), amounts[:, None]
         points = [self.at(point, x) for x in amounts]
-        return np.array([self.model.film.permittivity(x) for x in points]), np.array([x[THICKNESS] for x in points])
+        return np.array([self.model.film.permittivity(x) for x in points]), np.array(
+            [x[THICKNESS] for x in points]
+        )

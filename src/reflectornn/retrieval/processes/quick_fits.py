@@ -33,15 +33,25 @@ class QuickFits:
         self._solution, self._process, self._point = solution, solution.process, point
         self._respond, self._divisor = model.sample.responder(point), model.main.divisor(point)
         self._ripples = spectrum.level * (model.instrument.ripples @ point[MODEL_ERROR])
-        self._noise, self._eps = spectrum.spread(spectrum.values - estimate.modelled), model.film.permittivity(point)
+        self._noise, self._eps = (
+            spectrum.spread(spectrum.values - estimate.modelled),
+            model.film.permittivity(point),
+        )
         self._shapes = np.vstack([np.ones(len(self._noise)), model.main.exposure.shapes[:, :WOBBLE_TERMS].T])
         flicker, wobble = (np.exp(fitted.weights.get(name, 0.0) / 2) for name in (FLICKERS, WOBBLES))
-        spreads = np.r_[np.inf, STRAY_STEP, FLICKER * flicker, WOBBLE_SPREAD * wobble * COLOUR_SHAPE[:WOBBLE_TERMS]]
+        spreads = np.r_[
+            np.inf, STRAY_STEP, FLICKER * flicker, WOBBLE_SPREAD * wobble * COLOUR_SHAPE[:WOBBLE_TERMS]
+        ]
         self._stiffness = np.diag(spreads**-2.0 / 2 + 1e-12)
-        self.amount, self._by_amount = self._process.amount(point), solution.readouts.weights @ self._process.direction
+        self.amount, self._by_amount = (
+            self._process.amount(point),
+            solution.readouts.weights @ self._process.direction,
+        )
         design = self._linearised(self.amount)[1] / self._noise
         noise = np.sqrt(abs(np.linalg.inv(design @ design.T + self._stiffness)[0, 0]))
-        by_amount = abs(self._process.at(point, self.amount + NUDGE)[THICKNESS] - point[THICKNESS]).item() / NUDGE
+        by_amount = (
+            abs(self._process.at(point, self.amount + NUDGE)[THICKNESS] - point[THICKNESS]).item() / NUDGE
+        )
         self.estimate = replace(estimate, thickness_noise=float(noise * by_amount))
 
     def reaches(self, amount: float) -> bool:
@@ -57,12 +67,18 @@ class QuickFits:
         for _ in range(ITERATIONS):
             values, slopes = self._linearised(amount)
             design = slopes * weights
-            step = lapack.dposv(design @ design.T + self._stiffness, design @ ((spectrum.values - values) * weights))[1]
+            step = lapack.dposv(
+                design @ design.T + self._stiffness, design @ ((spectrum.values - values) * weights)
+            )[1]
             amount += step[0]
             if abs(step[0]) * np.linalg.norm(slopes[0]) < STRAIGHT * np.linalg.norm(values):
                 break
         modelled = values + step @ slopes
-        if not (is_noise((spectrum.values - modelled) * weights) and abs(step[2]) < LARGEST_GAIN and self.reaches(amount)):
+        if not (
+            is_noise((spectrum.values - modelled) * weights)
+            and abs(step[2]) < LARGEST_GAIN
+            and self.reaches(amount)
+        ):
             return None
         return amount, self._estimate(amount, modelled)
 
@@ -71,7 +87,11 @@ class QuickFits:
         if self._process.mixture is None:
             return replace(estimate, modelled=modelled, readings=readings, thickness=max(amount, 0.0))
         point = self._process.at(self._point, amount)
-        index, nm, share = self._solution.model.film.index(point), point.number(THICKNESS), point.number(SHARE)
+        index, nm, share = (
+            self._solution.model.film.index(point),
+            point.number(THICKNESS),
+            point.number(SHARE),
+        )
         return replace(estimate, modelled=modelled, readings=readings, thickness=nm, index=index, share=share)
 
     def _linearised(self, amount: float) -> tuple[Array, Array]:
@@ -83,6 +103,8 @@ class QuickFits:
             reflectance, by_eps, by_nm = self._respond(eps[0], nm[0])
             slope = ((by_eps * (eps[1] - eps[0])).real + by_nm * (nm[1] - nm[0])) / NUDGE
         # Each stage scales `by_eps` by its own slope, and so carries any derivative of the reflectance.
-        values, slope, _ = self._solution.model.main.through(self._point, Signal(reflectance, slope, lambda: slope), self._divisor)
+        values, slope, _ = self._solution.model.main.through(
+            self._point, Signal(reflectance, slope, lambda: slope), self._divisor
+        )
         by_stray = self._shapes[0] if self._divisor is None else (1 - values) / self._divisor.values
         return values + self._ripples, np.vstack([slope, by_stray, values * self._shapes])

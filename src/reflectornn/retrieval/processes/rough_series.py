@@ -54,23 +54,31 @@ def distinct(found: Iterable[Rough], most: int, within: float) -> list[Rough]:
 class RoughSeries:
     """The stack is held at `point`. `drift` is how far the stray light may lie from its value there."""
 
-    def __init__(self, model: Model, point: Point, keys: Sequence[Key], drift: float = 0.0, points: int = POINTS) -> None:
+    def __init__(
+        self, model: Model, point: Point, keys: Sequence[Key], drift: float = 0.0, points: int = POINTS
+    ) -> None:
         energy = model.film.energy
         starts = np.arange(0, len(energy), len(energy) // points // 2 * 2 + 1)
         self.screens = [
-            Screen(Measurement(model, x.frame), point, starts, ROUGHNESS, any_film=True, drift=drift) for x in keys
+            Screen(Measurement(model, x.frame), point, starts, ROUGHNESS, any_film=True, drift=drift)
+            for x in keys
         ]
         self.pixels, self._splines = self.screens[0].pixels, FreeForm.of(energy, min(KNOTS, len(energy) // 2))
         self.respond = model.sample.responder(point, self.pixels)
         shapes = model.main.exposure.shapes[self.pixels, :2]
         self.flaws = [
-            np.c_[x.by_stray[:, None] * SHARED_STRAY * np.c_[np.ones(len(shapes)), shapes], SHARED_COLOUR * x.by_gain[:, None] * shapes]
+            np.c_[
+                x.by_stray[:, None] * SHARED_STRAY * np.c_[np.ones(len(shapes)), shapes],
+                SHARED_COLOUR * x.by_gain[:, None] * shapes,
+            ]
             for x in self.screens
         ]
 
     def misfits(self, reflectances: Array, frames: Sequence[int]) -> Array:
         """Chi-squared for each point, of shape (frame, reflectance)."""
-        return np.nan_to_num([self.screens[at].misfit(reflectances) for at in frames], nan=1e12) / len(self.pixels)
+        return np.nan_to_num([self.screens[at].misfit(reflectances) for at in frames], nan=1e12) / len(
+            self.pixels
+        )
 
     def fit(
         self,
@@ -86,7 +94,10 @@ class RoughSeries:
         size = size or float(abs(eps).mean())
         basis = self._splines.basis @ cholesky(self._splines.of_any_film(size))
         own, count = basis[:, self.pixels], basis.shape[-1]
-        design, target = np.vstack(list(own)), np.r_[eps.real - 1, eps.imag].reshape(2, -1)[:, self.pixels].ravel()
+        design, target = (
+            np.vstack(list(own)),
+            np.r_[eps.real - 1, eps.imag].reshape(2, -1)[:, self.pixels].ravel(),
+        )
         white = np.linalg.solve(design.T @ design + (NEAR * size) ** 2 * np.eye(count), design.T @ target)
         spread = np.where([at in pinned for at in frames], 0.0, reach)
         flaws = Block("flaws", np.zeros(self.flaws[0].shape[1]), 1.0)
@@ -98,7 +109,9 @@ class RoughSeries:
         shared = residual[-1] @ residual[-1] + point["eps"] @ point["eps"] + point["flaws"] @ point["flaws"]
         # One frame in eight may be a glitch.
         cost = np.sort(costs)[: len(costs) - len(costs) // 8].mean() + shared / residual[:-1].size
-        return Rough(float(np.nan_to_num(cost, nan=np.inf)), 1 + applied(basis, point["eps"]), point["amounts"], costs)
+        return Rough(
+            float(np.nan_to_num(cost, nan=np.inf)), 1 + applied(basis, point["eps"]), point["amounts"], costs
+        )
 
 
 class _Problem(NamedTuple):
@@ -112,10 +125,18 @@ class _Problem(NamedTuple):
 
     def __call__(self, point: Point) -> Trial:
         eps, screens = 1 + applied(self.basis, point["eps"]), [self.series.screens[at] for at in self.frames]
-        films, flaws = self.making(eps, point["amounts"][:, None]), [self.series.flaws[at] for at in self.frames]
+        films, flaws = (
+            self.making(eps, point["amounts"][:, None]),
+            [self.series.flaws[at] for at in self.frames],
+        )
         seen, by_eps, by_nm = self.series.respond(films.eps, films.nm)
-        residuals, factors = zip(*(x.residual(row) for x, row in zip(screens, seen, strict=True)), strict=True)
-        left = [x.nuisance(own - flaw @ point["flaws"]) for x, own, flaw in zip(screens, residuals, flaws, strict=True)]
+        residuals, factors = zip(
+            *(x.residual(row) for x, row in zip(screens, seen, strict=True)), strict=True
+        )
+        left = [
+            x.nuisance(own - flaw @ point["flaws"])
+            for x, own, flaw in zip(screens, residuals, flaws, strict=True)
+        ]
 
         def jacobian() -> tuple[slice, Array]:
             whole = np.zeros((len(screens) + 1, len(eps), point.layout.size))

@@ -47,7 +47,9 @@ class SeriesFit:
         moves = {name: np.array([[process.reach]]) for name in process.moved}
         offsets = [Offset("amounts", moves, np.delete(np.eye(len(keys)), list(pinned), 1))]
         offsets += [x.over(keys, amounts, starting) for x in variations if len(keys) > 1]
-        series = SeriesMeasurement(model, [x.frame for x in keys], np.outer(amounts, process.direction), offsets)
+        series = SeriesMeasurement(
+            model, [x.frame for x in keys], np.outer(amounts, process.direction), offsets
+        )
         components = [*model.components(process.model_error), *process.components, *series.components()]
         own = {name: x for name, x in start.items() if name in model.layout and name != process.moved[0]}
         fit = fit_from(series, Prior.of(series.layout, components), own, iterations, weights)
@@ -72,6 +74,14 @@ class SeriesFit:
     def misfits(self) -> Array:
         """Of each key frame, beyond its noise, as a share of that."""
         return np.array([x.misfit(point) for x, point in zip(self.series.each, self.points, strict=True)])
+
+    def deviance_of_later(self) -> float:
+        """Of the other key frames, given the starting one."""
+        key, start = self.keys[self.starting], self.points[self.starting].named()
+        alone = SeriesFit.of(
+            self.process, [key], self.amounts[[self.starting]], start, self.fit.weights, pinned=[0]
+        )
+        return self.fit.deviance - alone.fit.deviance
 
     def cautious_root(self) -> Array:
         """A square root of the covariance, if the sample and the instrument are less simple than they seem.

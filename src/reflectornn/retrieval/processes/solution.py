@@ -48,12 +48,14 @@ class Solution:
         rivals: Sequence[SeriesFit] = (),
         odds: Sequence[float] | Array = (),
         inherited: Array | float = 0.0,
+        inherited_doubts: Sequence[str] = (),
     ) -> None:
         self.setup, self.best, self.process, self.model = setup, best, best.process, best.process.model
         self.rivals, self.odds, self.inherited = rivals, np.append(1, odds), inherited
+        self._inherited_doubts = inherited_doubts
         self._root = best.cautious_root()
         self.readouts = Readouts(self.model.layout, self.model.readouts(best.keys[best.starting].frame))
-        self.point = best.points[best.starting]
+        self.point, self.starting_place = best.points[best.starting], best.keys[best.starting].place
         self.good = [at for at in range(len(best.keys)) if not self._misses(at)]
         self.other_thickness = ""  # in words, if one fits the starting frame as well
 
@@ -74,7 +76,10 @@ class Solution:
         amounts = self.best.amounts
         at = int(abs(amounts - amount).argmin())
         fits = [self.best, *self.rivals]
-        indices, nm = np.array([x.indices[at] for x in fits]), np.array([x.points[at].number(THICKNESS) for x in fits])
+        indices, nm = (
+            np.array([x.indices[at] for x in fits]),
+            np.array([x.points[at].number(THICKNESS) for x in fits]),
+        )
         return scatter(indices - indices[0], self.odds), float(scatter(nm - nm[0], self.odds))
 
     def deviation(self, by_film: Array, root: Array, index: Array) -> Array:
@@ -102,7 +107,9 @@ class Solution:
         if (mixture := self.process.mixture) is None:
             return []
         # For a solvent the amount is a log, so a large one is all solvent.
-        ends = [self.point.moved({SHARE: mixture.share.transform.raw(np.array([x]))}) for x in (0.0, 1 - 1e-6)]
+        ends = [
+            self.point.moved({SHARE: mixture.share.transform.raw(np.array([x]))}) for x in (0.0, 1 - 1e-6)
+        ]
         root = self.root_of(self.best.starting)
         return [
             (name, self.model.film.index(x), bands.in_quadrature(*self.budget(x, root).values()))
@@ -114,15 +121,27 @@ class Solution:
         """Those that every state inherits."""
         best, model, point, setup = self.best, self.model, self.point, self.setup
         index, deviation = self.film[0], bands.in_quadrature(*self.film[1].values())
-        if self.process.name == GROWTH and setup.baseline is None and trust.rms(deviation) > VAGUEST * trust.rms(index):
+        if (
+            self.process.name == GROWTH
+            and setup.baseline is None
+            and trust.rms(deviation) > VAGUEST * trust.rms(index)
+        ):
             return [TOO_THIN]
-        doubts = [trust.UNCONVERGED] * (not best.fit.converged) + model.sample.doubts(point)
+        doubts = [
+            *self._inherited_doubts,
+            *[trust.UNCONVERGED] * (not best.fit.converged),
+            *model.sample.doubts(point),
+        ]
         doubts += instrument_doubts(model, point)
         measurement = best.series.each[best.starting]
         for name in measurement.frame:
-            doubts += trust.gain_doubts(model.channels[name].exposure.scale(point), NAMES[name]) * (not setup.free_scale)
+            doubts += trust.gain_doubts(model.channels[name].exposure.scale(point), NAMES[name]) * (
+                not setup.free_scale
+            )
         if BARE in measurement.frame:
-            doubts += trust.fit_doubts(measurement.frame[BARE], measurement.signal(point, channel=BARE).values, NAMES[BARE])
+            doubts += trust.fit_doubts(
+                measurement.frame[BARE], measurement.signal(point, channel=BARE).values, NAMES[BARE]
+            )
         if len(best.keys) > 2 and len(self.good) < (1 - MOST_MISSED) * len(best.keys):
             doubts.append(
                 "No one n and k explain these spectra at any thicknesses. Check the stack and its range of "
@@ -144,22 +163,29 @@ class Solution:
         readings, deviations = np.array([[x.readings, x.readings_std] for x in estimates]).swapaxes(0, 1)
         return self.readouts.parameters(readings, deviations, first)
 
-    def findings(self, estimates: Sequence[Estimate]) -> dict[str, Any]:
-        return {
+    def findings(self, with_start: bool) -> dict[str, Any]:
+        """What the fit chose; `with_start`, also what a calibrated start would have said."""
+        found = {
             "process": self.process.name,
             "film": self.model.film.kind,
-            "rival": self.other_thickness or None,
             "unstated": self.process.unstated or None,
-            # Several thicknesses of one film check a stack as a bare spectrum does.
-            "stack_checked": True,
-            "baseline_prior": None,
         }
+        # Several thicknesses of one film check a stack, as a bare spectrum does.
+        is_checked = self.setup.baseline is not None or len(self.best.keys) > 2
+        own = {"rival": self.other_thickness or None, "stack_checked": is_checked, "baseline_prior": None}
+        return found | own if with_start else found
 
     def _misses(self, at: int) -> bool:
         measurement = self.best.series.each[at]
         if self.best.misfits[at] < 1:
             return False
-        return bool(trust.fit_doubts(measurement.spectrum, measurement.signal(self.best.points[at]).values, without_film=self.without_film))
+        return bool(
+            trust.fit_doubts(
+                measurement.spectrum,
+                measurement.signal(self.best.points[at]).values,
+                without_film=self.without_film,
+            )
+        )
 
     @cached_property
     def without_film(self) -> Array:

@@ -35,26 +35,43 @@ def solve_swelling(setup: Setup, calibration: Calibration, frames: KeyFrames) ->
     model = films.without_spot(calibration.model)
     if model.layout.blocks[THICKNESS].transform is not POSITIVE:
         model = films.with_thickness(model, Block(THICKNESS, np.log([nm]), REACH, transform=POSITIVE))
-    energy, components, shown = setup.energy, [], ()
+    energy, components, shown = setup.energy, [], tuple[Readout, ...]()
     if setup.solvent is None:
         term = Clear(energy, USUAL_SOLVENT, known=True)
         solvent, shown = term.as_film(), (Readout(f"solvent's n at {HC / term.middle:.0f} nm", INDEX),)
         components = [independent(INDEX, INDEX, SOLVENT_SPREAD, 0.3), independent(POLE, POLE, 0.5, 0.3)]
     else:
         eps = setup.solvent**2
-        solvent = Film(energy, [TableError(as_parts(SOLVENT_ERROR * (eps[:, None] - 1)), "solvent error")], eps)
+        solvent = Film(
+            energy, [TableError(as_parts(SOLVENT_ERROR * (eps[:, None] - 1)), "solvent error")], eps
+        )
     host = films.as_calibrated(calibration)
-    mixture = Mixture(host, solvent, Block(SHARE, np.zeros(1), transform=Uptake()), ("film", "solvent"), shown=shown)
+    mixture = Mixture(
+        host, solvent, Block(SHARE, np.zeros(1), transform=Uptake()), ("film", "solvent"), shown=shown
+    )
     model = model.with_film(Film(energy, [mixture], kind=host.kind))
     index = float(abs(calibration.index).mean())
-    grid = np.log(thickness_grid((SWELLS[0] * nm, SWELLS[1] * nm), setup.wavelength[0], index, fine=0.35) / nm)
+    grid = np.log(
+        thickness_grid((SWELLS[0] * nm, SWELLS[1] * nm), setup.wavelength[0], index, fine=0.35) / nm
+    )
     variations = [
         Variation("excess", one(SHARE, EXCESS), Course.WITH_AMOUNT, 1.5, -2.0),
         Variation("uneven excess", one(SHARE, UNEVEN_EXCESS), Course.FRESH, 2.5),
     ]
-    process = Process(SWELLING, model, (SHARE, THICKNESS), grid, REACH, components, variations, unstated=calibration.omission.name)
+    process = Process(
+        SWELLING,
+        model,
+        (SHARE, THICKNESS),
+        grid,
+        REACH,
+        components,
+        variations,
+        unstated=calibration.omission.name,
+    )
     start = films.around_the_film(calibration) | {THICKNESS: np.log([nm])}
-    amounts = AmountTable(process, model.layout.point(start), frames.first.frame).along([x.frame for x in keys])
+    amounts = AmountTable(process, model.layout.point(start), frames.first.frame).along(
+        [x.frame for x in keys]
+    )
     amounts[at] = 0
     fit = SeriesFit.of(process, keys, amounts, start, calibration.fit.weights, at, [at])
     return Solution(setup, fit.finished(), inherited=calibration.rival_index)

@@ -37,7 +37,11 @@ SLACK = 12.0  # in deviance
 
 class Transition:
     def __init__(self, setup: Setup, calibration: Calibration, frames: KeyFrames) -> None:
-        self._setup, self._calibration, self._model = setup, calibration, films.without_spot(calibration.model)
+        self._setup, self._calibration, self._model = (
+            setup,
+            calibration,
+            films.without_spot(calibration.model),
+        )
         far = max(frames.kept, key=lambda x: distance(x, frames.first))
         self.keys = keys = thinned(frames.kept, MOST_KEYS, [frames.starting, far.place])
         self._first, self._last = keys.index(frames.first), keys.index(far)
@@ -51,7 +55,9 @@ class Transition:
         starts = [*known, *[*(x * self._host for x in FACTORS), *(x**2 * ones for x in INDICES)] * widely]
         away = np.array([distance(x, self.keys[self._first]) for x in self.keys])
         away[self._first] = 0
-        found = distinct((self._refined(x, away / away[self._last]) for x in starts), 2 * FINALISTS, 2 * WITHIN)
+        found = distinct(
+            (self._refined(x, away / away[self._last]) for x in starts), 2 * FINALISTS, 2 * WITHIN
+        )
         # The spectrum may turn back before the film does.
         again = [self._refined(x.eps, x.amounts / x.amounts.max()) for x in found if x.amounts.max() > 1.05]
         return [x for x in distinct([*found, *again], FINALISTS, WITHIN) if x.cost < HOPELESS]
@@ -72,23 +78,57 @@ class Transition:
             return Films(mixture.eps, mixture.by_guest, mixture.by_share, self._nm, 0.0)
 
         size = float(abs(self._host).mean() + abs(eps).mean()) / 2
-        return self._rough.fit(mixed, eps, shares, REACH, range(len(self.keys)), (self._first, int(shares.argmax())), size)
+        return self._rough.fit(
+            mixed, eps, shares, REACH, range(len(self.keys)), (self._first, int(shares.argmax())), size
+        )
 
     def _fit(self, rough: Rough) -> SeriesFit:
         setup, calibration = self._setup, self._calibration
         guest, components, start = films.of_splines(setup, rough.eps)
         shown = (Readout("depolarisation factor", SCREENING, transform=Depolarisation()),)
         names = "first phase", "second phase"
-        mixture = Mixture(films.as_calibrated(calibration), guest, Block(SHARE, np.zeros(1)), names, shown=shown)
+        mixture = Mixture(
+            films.as_calibrated(calibration), guest, Block(SHARE, np.zeros(1)), names, shown=shown
+        )
         model = self._model.with_film(Film(setup.energy, [mixture]))
         point, shrinks = calibration.fit.point, ASKED_SHRINKS if setup.vary_thickness else SHRINKS
         variations = [
-            Variation("the substrate warms", {WARMING: 0.1 * np.array(SILICON_WARMS)[:, None], **one(BRIGHTENING, 0.0015)}, Course.WITH_STIMULUS, RARE),
+            Variation(
+                "the substrate warms",
+                {WARMING: 0.1 * np.array(SILICON_WARMS)[:, None], **one(BRIGHTENING, 0.0015)},
+                Course.WITH_STIMULUS,
+                RARE,
+            ),
         ]
         if THICKNESS in model.layout:
-            variations.append(Variation("shrinking", one(THICKNESS, shrinks * per_share(point, THICKNESS)), Course.WITH_AMOUNT, RARE))
+            variations.append(
+                Variation(
+                    "shrinking",
+                    one(THICKNESS, shrinks * per_share(point, THICKNESS)),
+                    Course.WITH_AMOUNT,
+                    RARE,
+                )
+            )
         components.append(independent(SCREENING, SCREENING, SCREENING_SPREAD, 2.5))
-        process = Process(TRANSITION, model, (SHARE,), GRID, REACH, components, variations, model_error=0.5, unstated=calibration.omission.name)
+        process = Process(
+            TRANSITION,
+            model,
+            (SHARE,),
+            GRID,
+            REACH,
+            components,
+            variations,
+            model_error=0.5,
+            unstated=calibration.omission.name,
+        )
         last = int(rough.amounts.argmax())
         start |= films.around_the_film(calibration)
-        return SeriesFit.of(process, self.keys, rough.amounts / rough.amounts[last], start, calibration.fit.weights, self._first, (self._first, last))
+        return SeriesFit.of(
+            process,
+            self.keys,
+            rough.amounts / rough.amounts[last],
+            start,
+            calibration.fit.weights,
+            self._first,
+            (self._first, last),
+        )

@@ -42,9 +42,12 @@ def follow(start: Start, course: Course, states: int | None = None) -> Follower:
     """`states` is the length of the series, if it is finished."""
     if start.method in FOLLOWERS:
         return FOLLOWERS[start.method](start)
-    return PhysicsFollower(
-        start, LONGEST_STRIDE if states is None else min(states // FEWEST_FULL_FITS, LONGEST_STRIDE), course
-    )
+    return PhysicsFollower(start, longest_stride(states), course)
+
+
+def longest_stride(states: int | None = None) -> int:
+    """The most frames from one full fit to the next."""
+    return LONGEST_STRIDE if states is None else min(states // FEWEST_FULL_FITS, LONGEST_STRIDE)
 
 
 def run_series(

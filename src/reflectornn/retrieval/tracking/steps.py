@@ -13,7 +13,6 @@ from reflectornn.estimation.filter import Belief, Pace, Transition
 from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.prior import RARE, Component, Prior, independent
 from reflectornn.estimation.solver import Fit, infer
-from reflectornn.model.channel import SPECTRUM
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.dispersion.free_form import NEW_LINE
 from reflectornn.model.instrument.chain import STRAY, STRAY_DRIFTS
@@ -168,8 +167,8 @@ def deviance_of_later(model: Model, fit: Fit, frames: Sequence[Frame]) -> float:
         return 0.0
     track, stride, total = Track.at_rest(fit, fit.covariance), Stride(), 0.0
     for frame in frames:
-        prior = step_prior(model, track, stride, track.pace(stride), [SPECTRUM])
-        fit = infer(Measurement(model, {SPECTRUM: frame[SPECTRUM]}), prior, prior.mean, 12)
+        prior = step_prior(model, track, stride, track.pace(stride), frame)
+        fit = infer(Measurement(model, frame), prior, prior.mean, 12)
         if fit.factors is None:
             return 1e12
         track, total = (
