@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from reflectornn.measurement.readings import Reading
     from reflectornn.measurement.series import read_spectra
     from reflectornn.optics.library import materials
-    from reflectornn.optics.materials import Material
+    from reflectornn.optics.materials import Material, Mixture
     from reflectornn.optics.stack import Film, Layer, Roughness, Stack
     from reflectornn.output.exports import export
     from reflectornn.output.folder import load, save
@@ -43,6 +43,7 @@ __all__ = [
     "InputError",
     "Layer",
     "Material",
+    "Mixture",
     "Ocean",
     "Phase",
     "Reading",
@@ -101,12 +102,12 @@ _HOMES = {
     "measurement.material_files": ("read_material",),
     "measurement.series": ("read_spectra",),
     "optics.library": ("materials",),
-    "optics.materials": ("Material",),
+    "optics.materials": ("Material", "Mixture"),
     "optics.stack": ("Film", "Layer", "Roughness", "Stack"),
     "output.exports": ("export",),
     "output.folder": ("load", "save"),
     "output.pictures": ("plot",),
-    "retrieval.result": ("ChannelResult", "Result", "State"),
+    "retrieval.result": ("ChannelResult", "Phase", "Result", "State"),
 }
 
 

@@ -10,7 +10,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, InstanceOf, 
 from reflectornn.api.saved_baseline import SavedBaseline
 from reflectornn.api.stack_text import numbers_in
 from reflectornn.errors import InputError, suggest
-from reflectornn.optics.materials import Material
+from reflectornn.optics.materials import Material, Mixture
+from reflectornn.optics.mixtures import with_parts
 from reflectornn.optics.stack import Stack
 from reflectornn.retrieval.result import Result
 
@@ -25,6 +26,7 @@ def _polarisation(word: Any) -> Any:
 
 
 Files = Path | Annotated[list[Path], Field(min_length=1)]
+Medium = str | Path | float | complex | Material | InstanceOf[Mixture]
 Number = Annotated[float, BeforeValidator(_one_number)]
 Positive = Annotated[Number, Field(gt=0)]
 Name = Annotated[str, BeforeValidator(lambda x: str(x).strip() if isinstance(x, str | int) else x)]
@@ -61,9 +63,7 @@ class Experiment(BaseModel):
     saturation: Positive | None = None
     despike: bool = True
 
-    baseline: (
-        str | Path | float | complex | Material | InstanceOf[SavedBaseline] | InstanceOf[Result] | None
-    ) = None
+    baseline: Medium | InstanceOf[SavedBaseline] | InstanceOf[Result] | None = None
     baseline_unit: str | None = None
     baseline_quantity: str | None = None
     baseline_std: Number | None = None
@@ -73,7 +73,7 @@ class Experiment(BaseModel):
     dispersion: str | None = None
     vary_thickness: bool = False
     vary_index: bool = True
-    solvent: str | Path | float | complex | Material | None = None
+    solvent: Medium | None = None
     na: Number | None = None
     angle: Number | None = None
     polarisation: Annotated[Literal["s", "p"] | None, BeforeValidator(_polarisation)] = None
@@ -92,7 +92,7 @@ class Experiment(BaseModel):
         given = {name: value for name, value in self if name != "series" and value is not None}
         if isinstance(self.stack, Stack):
             given["stack"] = self.stack.with_materials(_named)
-        return {name: str(_named(value)) for name, value in given.items()}
+        return {name: str(with_parts(value, _named)) for name, value in given.items()}
 
 
 def _named(value: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from reflectornn.api.experiment import FILE_FIELDS, Experiment
+from reflectornn.api.mixture_text import parse_mixture
 from reflectornn.api.optics import is_path, material
 from reflectornn.api.preparation import channel_files
 from reflectornn.api.saved_baseline import SavedBaseline
@@ -17,7 +18,8 @@ from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.measurement.file_sets import find_files
 from reflectornn.networks.model_file import NAME
-from reflectornn.optics.materials import MaterialLike
+from reflectornn.optics.materials import MaterialLike, parts_of
+from reflectornn.optics.mixtures import with_parts
 from reflectornn.optics.stack import Stack
 from reflectornn.retrieval.result import Result
 
@@ -74,7 +76,9 @@ def _parts(name: str, value: Any) -> list[Any]:
     if name == "stack":
         return _stack_parts(parse_stack(value) if isinstance(value, str) else value)
     if name in MATERIAL_FIELDS:
-        return [_medium(value)]
+        whole = with_parts(value, parse_mixture)
+        media = list(map(_medium, parts_of(whole)))
+        return media if len(media) == 1 else [with_parts(whole, lambda _: 0), *media]
     return [Path(value) if is_path(value) and Path(value).is_file() else value]
 
 
@@ -91,7 +95,7 @@ def _stack_parts(stack: Stack) -> list[Any]:
         media.append(_medium(given))
         return 0
 
-    layout = stack.with_materials(set_aside)
+    layout = stack.with_materials(parse_mixture).with_materials(set_aside)
     # 285 and 285.0 are the same thickness.
     layers = [replace(x, nm=x.nm if isinstance(x.nm, tuple) else float(x.nm)) for x in layout.layers]
     return [replace(layout, layers=layers), *media]

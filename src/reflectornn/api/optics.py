@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from reflectornn.api.mixture_text import ENDS_AS_A_FILE, is_mixture_text, parse_mixture
 from reflectornn.api.stack_text import EXAMPLE, numbers_in, parse_stack
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
@@ -13,7 +14,8 @@ from reflectornn.measurement.material_files import read_material
 from reflectornn.measurement.quantities import choose
 from reflectornn.optics.formulas import Formula
 from reflectornn.optics.library import library_material
-from reflectornn.optics.materials import Material, MaterialLike, constant_material, physical_index
+from reflectornn.optics.materials import Material, MaterialLike, Mixture, constant_material, physical_index
+from reflectornn.optics.mixtures import has_range, with_parts
 from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.stack import Stack, is_range
 from reflectornn.optics.view import DEGREES, REFLECTANCE, TRANSMITTANCE, View
@@ -23,22 +25,25 @@ FilmLike = ArrayLike | MaterialLike | None
 
 def is_path(source: object) -> bool:
     """Whether a material is given as a file, and not by name or number."""
-    return isinstance(source, Path) or (
-        isinstance(source, str) and bool(re.search(r"[/\\]|\.[A-Za-z]{2,5}$", source.strip()))
-    )
+    if not isinstance(source, str) or is_mixture_text(source):
+        return isinstance(source, Path)
+    return bool(re.search(rf"[/\\]|{ENDS_AS_A_FILE}", source.strip()))
 
 
 def material(source: MaterialLike) -> Material:
     """A material from a library name ("MoS2", "Si:Aspnes"), a file's path, a number n + ik,
-    or a formula: "cauchy(A, B, C)" or "sellmeier(B1, C1, B2, C2, ...)", with wavelengths in um.
+    a formula: "cauchy(A, B, C)" or "sellmeier(B1, C1, B2, C2, ...)", with wavelengths in um,
+    or a `Mixture`, which as text is "bruggeman(SiO2, air, 0.3)" or "maxwell-garnett(glass, Au, 2%)".
     """
     if isinstance(source, Material):
         return source
+    if isinstance(mixture := parse_mixture(source), Mixture):
+        return with_parts(mixture, material)
     if isinstance(source, int | float | complex | np.number):
         return constant_material(complex(source))
     if not isinstance(source, str | Path):
         raise InputError(
-            "A material is a library name, a path, a number or Material(wavelength, nk), "
+            "A material is a library name, a path, a number, a Mixture or Material(wavelength, nk), "
             f"not {type(source).__name__}."
         )
     text = str(source).strip()
@@ -125,12 +130,14 @@ def seen(wavelength: ArrayLike, stack: Stack | str, film: FilmLike, na: float, v
         raise InputError(
             f"A spectrum needs one thickness for each layer, not a range: {sampled.description}."
         )
+    _refuse_ranges_of_share(*sampled.materials)
     if film is None:
         return sampled.reflectance(None, na)
     if sampled.film_at is None:
         raise InputError(f"A film was given, but the stack has no place for it. Add one, as in {EXAMPLE}.")
-    if isinstance(film, Material | str | Path):
-        index = material(film).nk(axis).copy()
+    if isinstance(film, Material | Mixture | str | Path):
+        _refuse_ranges_of_share(known := material(film))
+        index = known.nk(axis).copy()
     else:
         index = physical_index(np.atleast_1d(as_numbers(film, "film", complex)), "The film")
         if index.shape[-1] not in (1, len(axis)) or not np.isfinite(index.sum()):
@@ -141,3 +148,8 @@ def seen(wavelength: ArrayLike, stack: Stack | str, film: FilmLike, na: float, v
     return sampled.reflectance(
         np.broadcast_to(np.square(index, out=index), (*index.shape[:-1], len(axis))), na
     )
+
+
+def _refuse_ranges_of_share(*materials: Material) -> None:
+    if ranged := next(filter(has_range, materials), None):
+        raise InputError(f"A spectrum needs one share for each mixture, not a range: {ranged.name}.")

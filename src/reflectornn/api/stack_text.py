@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from reflectornn.api.mixture_text import NUMBER, OPENING, depths, parse_mixture
 from reflectornn.errors import InputError, suggest
 from reflectornn.optics.materials import MaterialLike
 from reflectornn.optics.stack import ANY_THICKNESS, Film, Layer, Roughness, Stack, Thickness
@@ -16,13 +17,14 @@ _TIGHT_SLASH = re.compile(
     r"|^\s*immersion\s+[\w.]+(?!/\S*\.[a-z]{2,5}\s+/))\s*/",
     re.IGNORECASE,
 )
-_NUMBER = r"(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?"
 _LAYER = re.compile(
-    rf"(?P<name>.*?\S)(?:\s+(?P<low>{_NUMBER})\s*(?:nm)?\s*(?:[-\u2013]|to)\s*|\s*(?P<fixed>=)\s*|\s+)"
-    rf"(?P<nm>[-+]?{_NUMBER}|\?)\s*(?:nm)?",
+    rf"(?P<name>.*?\S)(?:\s+(?P<low>{NUMBER})\s*(?:nm)?\s*(?:[-\u2013]|to)\s*|\s*(?P<fixed>=)\s*|\s+)"
+    rf"(?P<nm>[-+]?{NUMBER}|\?)\s*(?:nm)?",
     re.IGNORECASE,
 )
 _UNIAXIAL = re.compile(r"(.*\S)\s+uniaxial(?:\s+(.+))?", re.IGNORECASE)
+# Inside a mixture these marks divide nothing, so characters for private use stand in for them.
+_HIDE, _SHOW = str.maketrans(";/", "\ue000\ue001"), str.maketrans("\ue000\ue001", ";/")
 
 
 def numbers_in(text: Any) -> Any:
@@ -36,8 +38,9 @@ def numbers_in(text: Any) -> Any:
 def parse_stack(text: str) -> Stack:
     if len(text) > LONGEST:
         raise InputError(f"The stack's text is longer than the limit of {LONGEST:,} characters.")
-    text, *clauses = re.split(r";(?![^(]*\))", text)  # but for those in a formula
-    *upper, substrate = (part.strip() for part in re.split(r"\s/\s", _TIGHT_SLASH.sub(r"\1 / ", text)))
+    text, *clauses = re.split(r";(?![^(]*\))", _with_mixtures_whole(text))  # but for those in a formula
+    parts = re.split(r"\s/\s", _TIGHT_SLASH.sub(r"\1 / ", text))
+    *upper, substrate = (part.strip().translate(_SHOW) for part in parts)
     immersion: MaterialLike = 1.0
     if upper and (medium := re.fullmatch(r"immersion\s+(.+)", upper[0], re.IGNORECASE)):
         immersion, upper = medium[1], upper[1:]
@@ -56,7 +59,20 @@ def parse_stack(text: str) -> Stack:
                 f"{name!r}.{suggest(name, CLAUSES)}"
             )
         settings[name.lower()] = value
-    return Stack(layers, substrate, immersion, **settings)
+    return Stack(layers, substrate, immersion, **settings).with_materials(parse_mixture)
+
+
+def _with_mixtures_whole(text: str) -> str:
+    depth, done, pieces = depths(text), 0, []
+    while opening := OPENING.search(text, done):
+        start = opening.end() - 1
+        try:
+            end = depth.index(depth[start] - 1, start)
+        except ValueError:
+            raise InputError(f"In the stack, the bracket after {opening[1]!r} is never closed.") from None
+        pieces += [text[done:start], text[start:end].translate(_HIDE)]
+        done = end
+    return "".join(pieces) + text[done:]
 
 
 def _layer(part: str) -> Layer | Film | Roughness:

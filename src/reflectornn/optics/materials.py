@@ -1,15 +1,26 @@
 """Optical constants against wavelength."""
 
+import re
+from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
+from reflectornn.optics.mixing import RULES
 
 # Ellipsometry leaves k a little below zero where a film is clear. Beyond this it is a wrong sign.
 K_ROUNDING = 0.02
+ANY_SHARE = (0.0, 1.0)  # what "?" stands for
+MOST_PARTS = 6
+TOO_MANY_PARTS = f"A mixture can hold at most {MOST_PARTS} materials."
+
+# Of a mixture's volume: a nominal value, which may be off; or a range to search
+Share = float | tuple[float, float]
 
 
 class Material:
@@ -72,7 +83,45 @@ class Material:
         return f"Material({self.name}, {self.range[0]:g}-{self.range[1]:g} nm)"
 
 
-MaterialLike = Material | str | Path | complex
+@dataclass(frozen=True)
+class Mixture:
+    """A `guest` that fills a `share` of the volume of a `host`, in grains far smaller than a wavelength.
+
+    The share is a nominal value from 0 to 1, a range (low, high), or (x, x) to fix it. The `rule` is
+    "bruggeman", which treats both alike, or "maxwell-garnett", for grains that the host keeps apart.
+    """
+
+    host: "MaterialLike"
+    guest: "MaterialLike"
+    share: Share
+    rule: str = "bruggeman"
+
+    def __post_init__(self) -> None:
+        share = self.share.tolist() if isinstance(self.share, np.ndarray) else self.share
+        is_pair = isinstance(share, tuple | list)
+        ends: Any = share if is_pair else (share, share)
+        if len(ends) != 2 or not all(isinstance(x, Real) and 0 <= float(x) <= 1 for x in ends):
+            raise InputError(
+                "A mixture's share must be a number from 0 to 1 (or in text, up to 100%), or a range "
+                f"(low, high), but it is {self.share!r}."
+            )
+        if ends[0] > ends[1]:
+            raise InputError(f"A range of share starts with its lower end, but this is {self.share!r}.")
+        letters = re.sub(r"[\W_]", "", str(self.rule).lower())
+        if not (rule := next((x for x in RULES if x.replace("-", "") == letters), None)):
+            raise InputError(f"A mixture's rule is {' or '.join(map(repr, RULES))}, not {self.rule!r}.")
+        if len(parts_of(self)) > MOST_PARTS:
+            raise InputError(TOO_MANY_PARTS)
+        object.__setattr__(self, "share", tuple(map(float, ends)) if is_pair else float(ends[0]))
+        object.__setattr__(self, "rule", rule)
+
+
+MaterialLike = Material | Mixture | str | Path | complex
+
+
+def parts_of(given: Any) -> list[Any]:
+    """The plain materials in a mixture, hosts first; or any other material alone."""
+    return [*parts_of(given.host), *parts_of(given.guest)] if hasattr(given, "guest") else [given]
 
 
 def constant_material(index: complex) -> Material:

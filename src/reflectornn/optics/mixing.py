@@ -50,3 +50,6 @@ def maxwell_garnett(host: Array, guest: Array, share: Value, screening: Value = 
         enhanced * contrast * (guest + screening * host) / below,
         share * (1 - share) * host * (contrast / below) ** 2,
     )
+
+
+RULES = {"bruggeman": bruggeman, "maxwell-garnett": maxwell_garnett}

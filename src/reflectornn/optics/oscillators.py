@@ -91,15 +91,6 @@ def sellmeier(wavelength: Array, terms: Iterable[tuple[Value, Value]]) -> Array:
     return eps
 
 
-def bruggeman(one: Array, other: Array) -> tuple[Array, Array]:
-    """The eps of an even mixture of two media, and its derivative by the first."""
-    first, second = refractive_index(one), refractive_index(other)
-    # In this form (Jansson and Arwin) the principal root is the physical one, for metals too.
-    mean = (first / second + second / first) / 2
-    eps = first * second * (mean + np.sqrt(mean**2 + 8)) / 4
-    return eps, (eps / 2 + other) / (4 * eps - (one + other) / 2)
-
-
 def refractive_index(eps: Array) -> Array:
     """n + ik, continuous as a fit takes eps2 a little below zero, for metals as for dielectrics."""
     # In real arithmetic, which NumPy does three times as fast as its complex root.

@@ -13,7 +13,9 @@ from reflectornn.optics.blur import Blur, gaussian_blur, no_blur
 from reflectornn.optics.incoherent import observe
 from reflectornn.optics.library import axial_partner
 from reflectornn.optics.materials import Material, MaterialLike
-from reflectornn.optics.oscillators import Value, bruggeman
+from reflectornn.optics.mixing import bruggeman
+from reflectornn.optics.mixtures import has_range
+from reflectornn.optics.oscillators import Value
 from reflectornn.optics.stack import (
     LONGEST_SEARCH,
     Film,
@@ -54,8 +56,7 @@ class SampledStack:
     def of(
         cls, stack: Stack, wavelength: Array, find: Callable[[MaterialLike], Material], view: View
     ) -> "SampledStack":
-        def table(source: MaterialLike) -> Material:
-            material = find(source)
+        def table(material: Material) -> Material:
             return Material(wavelength, material.nk(wavelength), material.name_over(wavelength))
 
         def eps(material: Any) -> Array | None:
@@ -67,7 +68,13 @@ class SampledStack:
             else x
             for x in stack.layers
         ]
-        tabulated: Any = replace(stack, layers=layers).with_materials(table)
+        tabulated: Any = replace(stack, layers=layers).with_materials(find).with_materials(table)
+        for held in (tabulated.immersion, *(getattr(x, "axial", None) for x in tabulated.layers)):
+            if has_range(held):
+                raise InputError(
+                    "A share is not fitted in the immersion medium or along an axis, so it cannot be a "
+                    f"range: {held.name}."
+                )
         medium, substrate = tabulated.immersion.nk(wavelength), tabulated.substrate.nk(wavelength)
         if medium.imag.max() > 0.01:
             raise InputError(f"The immersion medium must be clear, but {tabulated.immersion.name} absorbs.")
@@ -102,6 +109,11 @@ class SampledStack:
     @property
     def stated_nm(self) -> list[Thickness]:
         return [layer.nm for layer in self.tabulated.layers]
+
+    @property
+    def materials(self) -> list[Any]:
+        """Of each layer, and then of the substrate. It is None for the film and for roughness."""
+        return [*(getattr(x, "material", None) for x in self.tabulated.layers), self.tabulated.substrate]
 
     @property
     def names(self) -> list[str]:
@@ -169,7 +181,9 @@ class SampledStack:
                 eps[top + 1 : at + 2] = [eps[top]] * (at + 1 - top)
         slabs: list[Slab] = []
         for place, (axial, thickness) in enumerate(zip(self.axial, nm, strict=True)):
-            own = bruggeman(eps[place], eps[place + 2])[0] if eps[place + 1] is None else eps[place + 1]
+            own = eps[place + 1]
+            if own is None:
+                own = bruggeman(eps[place], eps[place + 2], 0.5).eps
             slabs.append((own if axial is None else Uniaxial(own, axial), thickness))
         return slabs
 
@@ -184,7 +198,7 @@ class SampledStack:
         ]
         for at, side in product(rough, (-1, 1)):
             if 0 <= at + side < len(total):
-                share = bruggeman(media[at + 1 + side], media[at + 1 - side])[1]
+                share = bruggeman(media[at + 1 + side], media[at + 1 - side], 0.5).by_host
                 total[at + side] = total[at + side] + by_eps[at] * share
         return total
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from reflectornn.errors import InputError
 from reflectornn.optics.materials import MaterialLike
+from reflectornn.optics.mixtures import with_parts
 
 MOST_LAYERS = 500
 COARSEST_RESOLUTION = 100.0
@@ -122,7 +123,7 @@ class Stack:
         object.__setattr__(self, "layers", tuple(layers))
 
     def with_materials(self, change: Callable[[Any], MaterialLike]) -> "Stack":
-        """The same stack, with each of its materials passed through `change`."""
+        """The same stack, with each of its materials passed through `change`. Mixtures keep their shares."""
 
         def changed(layer: Any) -> Any:
             names = [
@@ -130,9 +131,9 @@ class Stack:
                 for name in ("material", "axial")
                 if not isinstance(getattr(layer, name, None), bool | None)
             ]
-            return replace(layer, **{name: change(getattr(layer, name)) for name in names})
+            return replace(layer, **{name: with_parts(getattr(layer, name), change) for name in names})
 
-        outer: dict[str, Any] = {"substrate": change(self.substrate), "immersion": change(self.immersion)}
+        outer = {name: with_parts(getattr(self, name), change) for name in ("substrate", "immersion")}
         return replace(self, layers=[changed(layer) for layer in self.layers], **outer)
 
 

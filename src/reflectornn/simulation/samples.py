@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.optics.oscillators import HC, bruggeman, refractive_index
+from reflectornn.optics.mixing import bruggeman
+from reflectornn.optics.oscillators import HC, refractive_index
 from reflectornn.optics.transfer import Cone, Slab
 from reflectornn.simulation.films import draw_films, draw_thickness, log_uniform
 from reflectornn.simulation.instrument import measure_flawed
@@ -77,4 +78,4 @@ def _film_slabs(rng: np.random.Generator, recipe: Recipe, nm: Array) -> Callable
     on_top = rng.random(nm.shape) < recipe.rough_share
     roughness = on_top * extra * np.minimum(3, nm / 5)
     defect = rng.uniform(1.2, 2.2, nm.shape) ** 2, ~on_top * extra * 3
-    return lambda eps: [(bruggeman(eps, np.ones(1))[0], roughness), (eps, nm), defect]
+    return lambda eps: [(bruggeman(eps, np.ones(1), 0.5).eps, roughness), (eps, nm), defect]
