@@ -1,6 +1,6 @@
 """A stack at the wavelengths of a measurement, and what is seen of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -70,7 +70,7 @@ class SampledStack:
         ]
         tabulated: Any = replace(stack, layers=layers).with_materials(find).with_materials(table)
         for held in (tabulated.immersion, *(getattr(x, "axial", None) for x in tabulated.layers)):
-            if has_range(held):
+            if held and has_range(held):
                 raise InputError(
                     "A share is not fitted in the immersion medium or along an axis, so it cannot be a "
                     f"range: {held.name}."
@@ -109,6 +109,11 @@ class SampledStack:
     @property
     def stated_nm(self) -> list[Thickness]:
         return [layer.nm for layer in self.tabulated.layers]
+
+    @property
+    def media(self) -> list[Any]:
+        """The eps of each layer, and then of the substrate."""
+        return [*self.eps, self.substrate]
 
     @property
     def materials(self) -> list[Any]:
@@ -160,6 +165,11 @@ class SampledStack:
         arrays = {name: getattr(self, name)[pixels] for name in ("wavelength", "substrate", "immersion")}
         return replace(self, eps=eps, axial=axial, blur=no_blur, **arrays)
 
+    def with_eps(self, changed: Mapping[int, Array]) -> "SampledStack":
+        """By place, of which the substrate's is the last."""
+        eps = [changed.get(at, own) for at, own in enumerate(self.eps)]
+        return replace(self, eps=eps, substrate=changed.get(len(eps), self.substrate))
+
     def with_film_nm(self, nm: Value) -> "SampledStack":
         return replace(self, nm=[nm if at == self.film_at else own for at, own in enumerate(self.nm)])
 
@@ -187,7 +197,7 @@ class SampledStack:
             slabs.append((own if axial is None else Uniaxial(own, axial), thickness))
         return slabs
 
-    def with_roughness(self, slabs: list[Slab], by_eps: list[Array]) -> list[Array]:
+    def with_roughness(self, slabs: list[Slab], by_eps: list[Array], bare: bool = False) -> list[Array]:
         """Derivatives by each layer's eps and the substrate's, with what they do through rough layers."""
         total = list(by_eps)
         rough = [at for at, eps in enumerate(self.eps[: len(by_eps)]) if eps is None and at != self.film_at]
@@ -200,6 +210,9 @@ class SampledStack:
             if 0 <= at + side < len(total):
                 share = bruggeman(media[at + 1 + side], media[at + 1 - side], 0.5).by_host
                 total[at + side] = total[at + side] + by_eps[at] * share
+        above = [at for at, eps in enumerate(self.eps[: self.film_at or 0]) if eps is not None]
+        if bare and above:  # the layer over the film takes its place in the roughness under it
+            total[above[-1]] = total[above[-1]] + total[self.film_at or 0]
         return total
 
     @property

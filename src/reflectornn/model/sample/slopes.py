@@ -18,12 +18,13 @@ WAYS = NUDGE * np.array([0, 1, 1j])
 class Derivatives:
     """Exact, for the reflectance of coherent layers."""
 
-    def __init__(self, stack: SampledStack, cone: Cone, slabs: list[Slab], point: Point) -> None:
+    def __init__(self, stack: SampledStack, cone: Cone, film: Array | None, point: Point) -> None:
+        slabs = stack.slabs(film)
         normal, below = cone.admittance(stack.substrate)
         response, self.of_overlayers = apart(point, cone.response(overlayers(point) + slabs, below))
         self.seen, by_eps, by_nm, by_below = response
         by_eps = stack.with_roughness(
-            slabs, [*by_eps, cone.mean(by_below * (2 - below / normal) / (2 * normal))]
+            slabs, [*by_eps, cone.mean(by_below * (2 - below / normal) / (2 * normal))], film is None
         )
         self.by_eps, self.by_nm, self.by_film = (
             by_eps.__getitem__,
@@ -49,13 +50,7 @@ class Differences:
     def by_eps(self, at: int) -> Array:
         stack = self._stack
         scale = FINER if at in stack.thick else 1.0
-        nudges = scale * WAYS[1:, None]
-        if at == len(stack.eps):
-            nudged = replace(stack, substrate=stack.substrate + nudges)
-        else:
-            nudged = replace(
-                stack, eps=[x + nudges if place == at else x for place, x in enumerate(stack.eps)]
-            )
+        nudged = stack.with_eps({at: stack.media[at] + scale * WAYS[1:, None]})
         return self._complex_slope(self.seen, nudged.seen_through(*self._given)) / scale
 
     def by_nm(self, at: int) -> Array:

@@ -1,4 +1,4 @@
-"""A stack that the user states, under an objective. Its thicknesses, indices and aperture are fitted."""
+"""A stack that the user states, under an objective. Its layers and its aperture are fitted."""
 
 from dataclasses import replace
 from functools import cache
@@ -11,8 +11,10 @@ from reflectornn.estimation.prior import Component, independent
 from reflectornn.estimation.transforms import POSITIVE, SHARE
 from reflectornn.model.sample.overlayers import OVERLAYERS, overlayers
 from reflectornn.model.sample.sample import THICKNESS, Reflected, Responder
+from reflectornn.model.sample.shares import StatedMixture, StatedShare
 from reflectornn.model.sample.slopes import Derivatives, Differences
 from reflectornn.model.sample.thickness import StatedThickness
+from reflectornn.optics.mixtures import MixedMaterial
 from reflectornn.optics.oscillators import Value
 from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.transfer import Cone
@@ -67,6 +69,13 @@ class StatedStack:
             for at, (name, nm) in enumerate(zip(stack.names, stack.stated_nm, strict=True))
         ]
         self._known = [at for at, eps in enumerate(stack.eps) if eps is not None]
+        self._media = [*self._known, len(stack.eps)]  # the place of each eps factor
+        self.mixtures = {
+            at: StatedMixture(x, self.wavelength, f"layer {at + 1}" if at < len(stack.eps) else "substrate")
+            for at, x in enumerate(stack.materials)
+            if isinstance(x, MixedMaterial)
+        }
+        self.shares = [share for x in self.mixtures.values() for share in x.shares]
         slope = -np.gradient(stack.substrate, np.log(self.wavelength))
         self._warming = np.array([slope, 1j * slope, stack.substrate])
         medium = float(np.sqrt(stack.immersion.min()))
@@ -85,7 +94,7 @@ class StatedStack:
         )
         self._focused = aperture > 0
         self.blocks = [
-            *(thickness.block for thickness in self.thicknesses),
+            *(x.block for x in self.stated),
             Block(EPS_FACTORS, np.zeros(len(self._known) + 1), transform=POSITIVE),
             Block(WARMING, np.zeros(3), dynamics=Dynamics.DRIVEN),
             Block(
@@ -100,6 +109,10 @@ class StatedStack:
             *[Block(BACK_SIDE, collected, COLLECTED_SPREAD, transform=SHARE)] * back_side,
         ]
 
+    @property
+    def stated(self) -> list[StatedThickness | StatedShare]:
+        return [*self.thicknesses, *self.shares]
+
     def but(self, tilted: bool = False, back_side: bool = False) -> "StatedStack":
         """In other light."""
         return StatedStack(self.stack, *self._given, tilted, back_side)
@@ -109,7 +122,7 @@ class StatedStack:
         spread = ELLIPSOMETER_ANGLE_SPREAD if self.stack.view.is_ellipsometric else ANGLE_SPREAD
         of_angle = independent(ANGLE, ANGLE, spread, 1.5, least=-2.0)
         of_table = [independent(TABLE_ERROR, WARMING, TABLE_SPREAD, 2.0)] * self.stack.view.is_ellipsometric
-        return [*(one for x in self.thicknesses for one in x.components()), of_eps, of_angle, *of_table]
+        return [*(one for x in self.stated for one in x.components()), of_eps, of_angle, *of_table]
 
     def drift(self) -> list[Component]:
         spread = np.r_[np.full(len(self._known) + 1, EPS_DRIFT), WARMING_DRIFT, WARMING_DRIFT, EPS_DRIFT]
@@ -139,20 +152,20 @@ class StatedStack:
         top, slabs, cone = overlayers(point), stack.slabs(film), self.cone(point, stack)
         found: Differences | Derivatives
         if stack.is_plain:
-            found = Derivatives(stack, cone, slabs, point)
+            found = Derivatives(stack, cone, film, point)
         else:
             found, nudged = Differences(stack, cone, film, top), [*nudged, *OVERLAYERS]
 
         @cache
         def by_block() -> dict[str, Array]:
-            of_substrate, by_substrate = point[EPS_FACTORS][-1], found.by_eps(len(slabs))
-            media = [
-                *(found.by_eps(at) * self.stack.eps[at] for at in self._known),
-                by_substrate * stack.substrate / of_substrate,
-            ]
+            factors, media = point[EPS_FACTORS], stack.media
+            by_eps = {at: found.by_eps(at) * x for at, x in zip(self._media, factors, strict=True)}
             slopes = {x.name: found.by_nm(at) for at, x in enumerate(self.thicknesses) if slabs[at][1]}
-            slopes[EPS_FACTORS] = np.transpose(media).real
-            slopes[WARMING] = (by_substrate * self._warming * of_substrate).real.T
+            slopes[EPS_FACTORS] = np.transpose([x * media[at] for at, x in by_eps.items()]).real / factors**2
+            slopes[WARMING] = (by_eps[len(slabs)] * self._warming).real.T
+            for at, mixture in self.mixtures.items():
+                for share, slope in zip(mixture.shares, mixture.mixed(mixture.values(point))[1], strict=True):
+                    slopes[share.name] = (by_eps[at] * slope).real
             for name in filter(point.layout.__contains__, nudged):
                 other = point.moved({name: point.raw(name) + LIGHT_NUDGE})
                 its = self.refined(other, film_nm)
@@ -170,6 +183,7 @@ class StatedStack:
         ]
         return [
             *(Readout(x.name, x.name, "nm") for x in self.thicknesses),
+            *(x.readout for x in self.shares),
             *(
                 Readout(name, EPS_FACTORS, "", pick)
                 for name, pick in zip(names, np.eye(len(names)), strict=True)
@@ -186,6 +200,9 @@ class StatedStack:
             for x in self.thicknesses
             for doubt in x.doubts(point.number(x.name), "the film" if x.name == THICKNESS else "a layer")
         ]
+        for at, mixture in self.mixtures.items():
+            error = point[EPS_FACTORS][self._media.index(at)] - 1
+            doubts += mixture.doubts(point, error - np.clip(error, -EPS_SPREAD, EPS_SPREAD))
         if ANGLE in point.layout and abs(error := point.number(ANGLE)) > LARGEST_ANGLE_ERROR:
             doubts.append(
                 f"The spectra ask for {self.stack.view.angle + error:.1f} degrees. Check the angle."
@@ -199,13 +216,15 @@ class StatedStack:
         ]
 
     def refined(self, point: Point, film_nm: float | None = None) -> SampledStack:
-        (*factors, of_substrate), eps = point[EPS_FACTORS], list(self.stack.eps)
-        for at, factor in zip(self._known, factors, strict=True):
-            eps[at] = eps[at] * factor
-        substrate = (self.stack.substrate + point[WARMING] @ self._warming) * of_substrate
+        media = self.stack.media
+        for at, mixture in self.mixtures.items():
+            media[at] = mixture.mixed(mixture.values(point))[0]
+        media[-1] = media[-1] + point[WARMING] @ self._warming
+        for at, factor in zip(self._media, point[EPS_FACTORS], strict=True):
+            media[at] = media[at] * factor
         nm = [point.number(x.name) for x in self.thicknesses]
         backside = point.number(BACK_SIDE) if BACK_SIDE in point.layout.blocks else self.stack.backside
-        stack = replace(self.stack, eps=eps, nm=nm, substrate=substrate, backside=backside)
+        stack = replace(self.stack, eps=media[:-1], nm=nm, substrate=media[-1], backside=backside)
         return stack if film_nm is None else stack.with_film_nm(film_nm)
 
     def aperture(self, point: Point) -> float:

@@ -20,6 +20,8 @@ from reflectornn.model.model import Model
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import ANGLE, BACK_SIDE, EPS_FACTORS, WARMING, StatedStack
 from reflectornn.model.sample.thickness import StatedThickness
+from reflectornn.optics.materials import parts_of
+from reflectornn.optics.mixtures import mixtures_in
 from reflectornn.optics.sampled import SampledStack
 from reflectornn.retrieval.calibration.candidates import with_sheet_fixed
 from reflectornn.retrieval.calibration.omissions import back_side_is_unknown
@@ -102,7 +104,7 @@ def looks_of(channels: Sequence[Stated]) -> list[Look]:
             **{x: Scope(lights[at], instrument) for x in model.layout.blocks if x not in model.film_blocks},
             **dict.fromkeys(of_detector, Scope(instrument, instrument)),
             **dict.fromkeys(of_spectra, Scope(prefix, instrument)),
-            **{x.name: Scope(layers, wafers[at]) for x in model.sample.thicknesses},
+            **{x.name: Scope(layers, wafers[at]) for x in model.sample.stated},
             **dict.fromkeys((EPS_FACTORS, WARMING), Scope(wafers[at], wafers[at])),
             THICKNESS: Scope(samples[at]),
             ANGLE: Scope(angles[at], instrument),
@@ -176,9 +178,19 @@ def same_materials(first: SampledStack, second: SampledStack) -> bool:
     """Whether the same materials lie in the same order, at the wavelengths that the stacks share."""
     if first.film_at != second.film_at or [x is None for x in first.eps] != [x is None for x in second.eps]:
         return False
+    if _mixing(first) != _mixing(second):
+        return False
     shared = (first.wavelength >= second.wavelength[0]) & (first.wavelength <= second.wavelength[-1])
     return shared.any() and all(
         np.median(abs(np.interp(first.wavelength, second.wavelength, its) / own - 1)[shared]) < SAME_EPS
-        for own, its in zip([*first.eps, first.substrate], [*second.eps, second.substrate], strict=True)
-        if own is not None and its is not None
+        for own, its in zip(_plain_eps(first), _plain_eps(second), strict=True)
     )
+
+
+def _mixing(stack: SampledStack) -> list[dict[str, tuple]]:
+    """At each place, the rules and the stated shares."""
+    return [{where: (x.rule, x.share) for where, x in mixtures_in(one).items()} for one in stack.materials]
+
+
+def _plain_eps(stack: SampledStack) -> list[Array]:
+    return [part.nk(stack.wavelength) ** 2 for x in stack.materials if x for part in parts_of(x)]

@@ -1,4 +1,4 @@
-"""Finds the right fringe: scans the thicknesses of a stated stack, with a known film, a clear one or none."""
+"""Finds the right fringe: scans a stack's thicknesses and shares, with a known film, a clear one or none."""
 
 import math
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from reflectornn.model.dispersion.clear import INDEX, POLE, Clear
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.omissions import NODE_WEIGHTS, NODES
 from reflectornn.model.sample.stated import StatedStack
+from reflectornn.optics.oscillators import Value, refractive_index
 from reflectornn.optics.stack import LONGEST_SEARCH
 from reflectornn.retrieval.starts.screen import Screen
 
@@ -23,6 +24,8 @@ MOST_CANDIDATES, MOST_UNDER_A_CLEAR_FILM, SWEEPS = 8000, 12, 2
 FINEST_INDEX_STEP = 1e-3
 FEWEST_SAMPLED = 12
 AT_ONCE = 64
+FINE_SHARES, MOST_OF_A_MIXTURE = 400, 30_000
+TRIAL_INDICES = (1.3, 1.6, 2.0, 2.6, 3.5)  # of a clear film, under which a mixture is sought
 CLEAR_INDICES, INDEX_STEP = (1.08, 4.6), 0.055  # the step in the log
 NEAREST_POLE, FARTHEST_POLE = 1.35, 5.0  # over the window's highest energy
 MOST_POLES, POLE_STEP = 12, 0.5  # the step in fringes across the window
@@ -33,7 +36,7 @@ Unknowns = dict[str, Array]  # unknowns by block
 
 
 class ThicknessScan:
-    """All else is held at `point`. A candidate is a row with each layer's thickness.
+    """All else is held at `point`. A candidate is a row with each layer's thickness, and then each share.
 
     `spread` is the deviation of the film's thickness within the spot, over its mean.
     """
@@ -49,6 +52,10 @@ class ThicknessScan:
         self._stack = stack = sample.refined(point).at(self._screen.pixels)
         self._cone = sample.cone(point, stack, 1)
         self._point, self._layers, self._at = point, sample.thicknesses, stack.film_at or 0
+        self._mixtures, self._stated = sample.mixtures, sample.stated
+        # By the place of each mixture, the columns of its shares
+        self._columns = {at: list(map(self._stated.index, x.shares)) for at, x in self._mixtures.items()}
+        self._held = np.array([point.number(x.name) for x in self._stated])
         self._factors = (
             [(1 + spread * x, y) for x, y in zip(NODES, NODE_WEIGHTS, strict=True)] if spread else [(1, 1)]
         )
@@ -57,24 +64,26 @@ class ThicknessScan:
 
     def starts(self, eps: Array | None, keep: int) -> list[Unknowns]:
         """The likeliest fringes, the best first, for a film of this eps or for the bare stack."""
-        film = None if eps is None else eps[self._screen.pixels]
-        grids, indices = self._grids(None if film is None else float(np.sqrt(abs(film)).mean()))
+        return list(
+            map(self._start, self._likeliest(None if eps is None else eps[self._screen.pixels], keep))
+        )
+
+    def _likeliest(self, film: Array | None, keep: int) -> Array:
+        index = 0.0 if film is None else float(np.sqrt(abs(film)).mean())
+        grids = self._grids(index)
         rows, complete = combinations(grids, MOST_CANDIDATES)
         misfits = self._misfits(film, rows)
-        for at in [at for at, grid in enumerate(grids) if len(grid) > 1 and not complete] * SWEEPS:
-            swept = np.repeat(rows[[misfits.argmin()]], len(grids[at]), 0)
-            swept[:, at] = grids[at]
+        for columns in self._sweeps(grids) * SWEEPS * (not complete):
+            values = combinations([grids[at] for at in columns], MOST_OF_A_MIXTURE)[0]
+            swept = np.repeat(rows[[misfits.argmin()]], len(values), 0)
+            swept[:, columns] = values
             rows, misfits = np.vstack([rows, swept]), np.append(misfits, self._misfits(film, swept))
-        return [
-            self._start(rows[at])
-            for at in _distinct(misfits, self._fringes(rows * indices) / SAME_PATH, keep)
-        ]
+        return rows[_distinct(misfits, self._places(rows, index), keep)]
 
     def clear_starts(self, term: Clear, keep: int) -> list[Unknowns]:
         """The same for a clear film, whose index and dispersion are scanned too."""
-        grids, indices = self._grids(None)
         top, found = term.energy.max(), []
-        for under in combinations(grids, MOST_UNDER_A_CLEAR_FILM)[0]:
+        for under in self._under_a_clear_film():
             for index in self._clear_indices():
                 nm = self._grid(self._at, index, least=3)
                 # Dispersion crowds the fringes at the blue end, and a thicker film shows it more finely.
@@ -96,8 +105,7 @@ class ThicknessScan:
                 found.append(np.c_[misfits.min(0), np.full(len(nm), index), poles[misfits.argmin(0)], rows])
         misfits, film_indices, film_poles, *_ = (table := np.vstack(found)).T
         rows = table[:, 3:]
-        paths = rows * np.where(np.arange(len(grids)) == self._at, film_indices[:, None], indices)
-        places = np.c_[self._fringes(paths) / SAME_PATH, np.log(film_indices - 1) / (2 * SAME_INDEX)]
+        places = np.c_[self._places(rows, film_indices), np.log(film_indices - 1) / (2 * SAME_INDEX)]
         blocks = self._point.layout.blocks
         return [
             self._start(rows[at])
@@ -105,30 +113,63 @@ class ThicknessScan:
             for at in _distinct(misfits, places, keep)
         ]
 
+    def _under_a_clear_film(self) -> Array:
+        grids = self._grids(0.0)
+        rows, complete = combinations(grids, MOST_UNDER_A_CLEAR_FILM)
+        if complete or all(len(x) == 1 for x in grids[len(self._layers) :]):
+            return rows
+        films = (np.full(len(self._screen.pixels), index**2) for index in TRIAL_INDICES)
+        return np.vstack([self._likeliest(x, MOST_UNDER_A_CLEAR_FILM // len(TRIAL_INDICES)) for x in films])
+
     def _clear_indices(self) -> Array:
-        """Where the thickness has little room, the index must find the fringe."""
-        (low, high), found = self._layers[self._at].ends, [CLEAR_INDICES[0]]
-        of_fringes = self._stack.wavelength[0] / (2 * STEPS_A_FRINGE * high)
+        found = [CLEAR_INDICES[0]]
         while found[-1] < CLEAR_INDICES[1]:
-            found.append(
-                found[-1]
-                * (1 + min(INDEX_STEP, max(1 - low / high, of_fringes / found[-1], FINEST_INDEX_STEP)))
-            )
+            found.append(found[-1] * (1 + self._index_step(self._at, found[-1])))
         return np.array(found)
 
-    def _grids(self, film_index: float | None) -> tuple[list[Array], Array]:
-        """Each layer's thicknesses to try, and its typical index."""
-        stack = self._stack
-        indices = np.array([1.5 if eps is None else np.sqrt(abs(eps)).mean() for eps in stack.eps])
-        indices[self._at] = film_index or 0.0
-        searched = [
-            film_index is not None if at == self._at else not self._others_known for at in range(len(indices))
-        ]
-        grids = [
-            self._grid(at, index) if searched[at] else np.array([stack.nm[at]])
-            for at, index in enumerate(indices)
-        ]
-        return grids, indices
+    def _index_step(self, at: int, index: float) -> float:
+        """As a share of the index. Where the thickness has little room, the index must find the fringe."""
+        low, high = self._layers[at].ends if at < len(self._layers) else (0.0, 0.0)
+        if not 0 < high <= LONGEST_SEARCH and at != self._at:
+            return INDEX_STEP
+        of_fringes = self._stack.wavelength[0] / (2 * STEPS_A_FRINGE * high)
+        return min(INDEX_STEP, max(1 - low / high, of_fringes / index, FINEST_INDEX_STEP))
+
+    def _grids(self, film_index: float) -> list[Array]:
+        """The values to try in each column. With an index of 0, the film's thickness is not scanned."""
+        grids = [np.array([x]) for x in self._held]
+        if not self._others_known:
+            indices = self._indices(self._held[None])[0]
+            for at, columns in self._columns.items():
+                for column in columns:
+                    grids[column], highest = self._share_grid(at, column)
+                    indices[at] = max(indices[at], highest)
+            for at in set(range(len(self._layers))) - {self._at}:
+                grids[at] = self._grid(at, indices[at])
+        if film_index:
+            grids[self._at] = self._grid(self._at, film_index)
+        return grids
+
+    def _share_grid(self, at: int, column: int) -> tuple[Array, float]:
+        """Shares that miss no fringe and no resonance, and the highest index that they give."""
+        rows = np.repeat(self._held[None], FINE_SHARES, 0)
+        rows[:, column] = shares = np.linspace(*self._stated[column].ends, FINE_SHARES)
+        index = np.broadcast_to(
+            refractive_index(self._mixed(at, rows)), (FINE_SHARES, len(self._screen.pixels))
+        )
+        sizes = abs(index).mean(1)
+        steps = abs(np.diff(index, axis=0)).max(1) / [x * self._index_step(at, x) for x in sizes[1:]]
+        way = np.r_[0, steps.cumsum()]
+        if way[-1] < 1:
+            return self._held[[column]], sizes.max()
+        count = int(way[-1]) + 1
+        return np.interp((np.arange(count) + 0.5) * way[-1] / count, way, shares), sizes.max()
+
+    def _sweeps(self, grids: list[Array]) -> list[list[int]]:
+        """The columns that are swept together. A mixture's thickness trades against its shares."""
+        places = range(count := len(self._layers) + 1)
+        groups = [[at] * (at < count - 1) + self._columns.get(at, []) for at in places]
+        return [columns for columns in groups if any(len(grids[at]) > 1 for at in columns)]
 
     def _grid(self, at: int, index: float, least: int = 1) -> Array:
         low, high = self._layers[at].ends
@@ -141,8 +182,29 @@ class ThicknessScan:
             return np.array([self._stack.nm[at]])
         return thickness_grid((low, high), self._stack.wavelength[0], index, least)
 
-    def _fringes(self, paths: Array) -> Array:
-        return 2 * paths / self._stack.wavelength.mean()
+    def _mixed(self, at: int, rows: Array) -> Array:
+        """A mixture's eps in each row, with its fitted error; or just once, if they have the same shares."""
+        mixture, columns = self._mixtures[at], self._columns[at]
+        eps, held = (
+            mixture.mixed(_by_row(x[:, columns]), self._screen.pixels)[0] for x in (rows, self._held[None])
+        )
+        return eps * (self._stack.media[at] / held)
+
+    def _indices(self, rows: Array) -> Array:
+        """In each row, the typical index of each layer and of the substrate."""
+        typical = [1.5 if eps is None else np.sqrt(abs(eps)).mean() for eps in self._stack.media]
+        indices = np.tile(typical, (len(rows), 1))
+        for at, columns in self._columns.items():
+            _, firsts, places = np.unique(rows[:, columns], True, True, axis=0)
+            indices[:, at] = np.atleast_2d(np.sqrt(abs(self._mixed(at, rows[firsts])))).mean(1)[places]
+        return indices
+
+    def _places(self, rows: Array, film_index: Array | float) -> Array:
+        """Candidates that lie over 1 apart along some axis are different solutions."""
+        indices = self._indices(rows)
+        indices[:, self._at] = film_index
+        fringes = 2 * rows[:, : len(self._layers)] * indices[:, :-1] / self._stack.wavelength.mean()
+        return np.c_[fringes / SAME_PATH, np.log(indices[:, list(self._columns)]) / SAME_INDEX]
 
     def _misfits(self, film: Array | None, rows: Array) -> Array:
         """Of shape (film, row) for films of shape (film, 1, wavelength)."""
@@ -150,8 +212,8 @@ class ThicknessScan:
 
     def _some_misfits(self, film: Array | None, rows: Array) -> Iterator[Array]:
         for some in np.array_split(rows, -(-len(rows) // AT_ONCE)):
-            # A layer that is the same in all of them is worked out once.
-            stack = replace(self._stack, nm=[nm[:, None] if np.ptp(nm) else nm[0] for nm in some.T])
+            stack = replace(self._stack, nm=_by_row(some[:, : len(self._layers)]))
+            stack = stack.with_eps({at: self._mixed(at, some) for at in self._columns})
             bare = stack.seen_through(self._cone, None) if self._screen.is_ratio else None
             seen = (
                 share * stack.with_film_nm(factor * stack.film_nm).seen_through(self._cone, film)
@@ -169,8 +231,13 @@ class ThicknessScan:
     def _start(self, row: Array) -> Unknowns:
         blocks = self._point.layout.blocks
         return self._point.named() | {
-            x.name: blocks[x.name].transform.raw(row[[at]]) for at, x in enumerate(self._layers)
+            x.name: blocks[x.name].transform.raw(row[[at]]) for at, x in enumerate(self._stated)
         }
+
+
+def _by_row(rows: Array) -> list[Value]:
+    """Each column, to broadcast against wavelengths. One that is the same in all rows is worked out once."""
+    return [x[:, None] if np.ptp(x) else x[0] for x in rows.T]
 
 
 def thickness_grid(
