@@ -25,6 +25,11 @@ EVERYTHING = (
     "roughness 2 / film 10-30 uniaxial 2.6 / roughness 1 / hBN 40 uniaxial / SiO2 =20 / glass; "
     "backside 0.6; resolution 6"
 )
+MIXED = (
+    "bruggeman(TiO2, air, ?) 30 / roughness 2 / film 20 / roughness 3 / "
+    "maxwell-garnett(bruggeman(SiO2, air, 0.2), bruggeman(Au, Ag, ?), 0.02-0.1) 60 / roughness 4 / "
+    "bruggeman(glass, air, 0.3)"
+)
 LINES = np.array([1.5, 0.2, 0.7, -2, 0.5, 2.5, 1.1, -0.5, -1])
 
 
@@ -69,6 +74,8 @@ def measurement(sample, terms, stack=planted.STACK, na=0.5, gap=0.0, **options):
         ("stated", ["clear"], {"quantity": "ratio"}),
         ("stated", ["lines", "carriers"], {"free_scale": True, "na": 0, "gap": 1.9}),
         ("stated", ["clear"], {"stack": "hBN 10 / film 300 / SiO2 50-400 / Si", "na": None}),
+        ("stated", [], {"stack": MIXED, "na": 0.3}),
+        ("stated", [], {"stack": f"{MIXED}; backside 0.5", "na": 0}),
         ("hidden", ["lines"], {}),
         ("spot", ["lines"], {"quantity": "ratio"}),
         ("cap", ["lines"], {}),

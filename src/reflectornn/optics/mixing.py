@@ -25,8 +25,13 @@ def bruggeman(host: Array, guest: Array, share: Value, screening: Value = SPHERE
     first, second = refractive_index(host), refractive_index(guest)
     of_host, of_guest = screening * (1 - share) - share, screening * share - (1 - share)
     # In this form (Jansson and Arwin) the principal root is the physical one, for metals too.
-    mean = of_host * first / second + of_guest * second / first
+    ratio = first / second
+    mean = of_host * ratio + of_guest / ratio
     root = np.sqrt(mean**2 + 4 * screening)
+    if np.any(ratio.real <= 0):  # a metal with no loss, or in a fit a little less, lies on or past the cut
+        lossy = np.maximum(ratio.real, 1e-9) + 1j * ratio.imag
+        near = np.sqrt((of_host * lossy + of_guest / lossy) ** 2 + 4 * screening)
+        root = np.where((root * near.conj()).real < 0, -root, root)
     eps, slope = first * second * (mean + root) / (2 * screening), first * second * root
     return Mixed(
         eps,

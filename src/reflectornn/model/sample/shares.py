@@ -55,7 +55,8 @@ class StatedShare:
         """`beyond` is how much farther it would have gone, had no error of eps stood in for it."""
         (low, high), asked = self.ends, fitted + beyond
         margin = MARGIN * (high - low) * isinstance(self.share, tuple)
-        if low == high or not (1 > high < asked + margin or 0 < low > asked - margin):
+        is_outside = (high < 1 and asked > high - margin) or (low > 0 and asked < low + margin)
+        if low == high or not is_outside:
             return []
         if isinstance(self.share, tuple):
             return [
