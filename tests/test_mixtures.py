@@ -138,13 +138,21 @@ def test_a_share_is_found_under_an_unknown_clear_film():
     assert planted.error(result, 1.8) < 0.01
 
 
-def test_a_tracker_refines_nominal_shares_of_gold_and_of_the_substrate():
+def test_nominal_shares_of_gold_and_of_the_substrate_are_refined():
     spectrum, bare = measured([(with_gold(0.06), 80)], substrate=porous("Si", 0.45))
     stack = "film 25 / maxwell-garnett(glass, Au, 5%) 80 / bruggeman(Si, air, 0.4)"
-    tracker = rr.Tracker(W, spectrum, stack=stack, bare=bare, **KNOWN)
-    assert tracker.update(spectrum).trusted
-    assert_found(tracker.result(), "layer 2 share (Au:Olmon-ev)", 0.06, 0.003)
-    assert_found(tracker.result(), "substrate share (air)", 0.45, 0.03)
+    result = rr.retrieve(W, spectrum, stack=stack, bare=bare, **KNOWN)
+    assert_found(result, "layer 2 share (Au:Olmon-ev)", 0.06, 0.003)
+    assert_found(result, "substrate share (air)", 0.45, 0.03)
+
+
+def test_a_tracker_follows_a_film_on_a_mixture():
+    first, bare = on_porous_silica(0.3)
+    tracker = rr.Tracker(W, first, stack="film 25 / bruggeman(SiO2, air, ?) 300 / Si", bare=bare, **KNOWN)
+    later = planted.film(0.3, W)
+    state = tracker.update(measured([(porous("SiO2", 0.3), 300)], (later, 25))[0])
+    assert state.trusted
+    assert planted.error(state, later) < planted.error(state, FILM) / 2
 
 
 @pytest.mark.parametrize(
