@@ -9,6 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 import reflectornn as rr
+from reflectornn.api.additions import Planned
 from reflectornn.api.experiment import describe
 from reflectornn.api.fingerprint import fingerprint, input_paths
 from reflectornn.api.optics import sample_stack
@@ -207,6 +208,13 @@ def test_a_share_survives_binning_saving_and_pickling(tmp_path):
     loaded = rr.load(rr.save(result, tmp_path / "saved"))
     assert loaded.stack == result.stack == pickle.loads(pickle.dumps(result.stack))
     assert "bruggeman(SiO2:Malitson, air, 0.1-0.9) 300" in sample_stack(loaded.stack, axis).description
+
+
+def test_a_plan_takes_a_range_of_share_at_its_middle():
+    stack = parse_stack("film 25 / bruggeman(SiO2, air, 0.2-0.6) 300 / Si")
+    assert rr.reflectance(W, Planned((420, 780), stack, 25, "a", 0.002).real_stack) == pytest.approx(
+        planted.by_tmm(W, [(porous("SiO2", 0.4), 300)])
+    )
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ class Planned:
     @property
     def real_stack(self) -> Stack:
         layers = [replace(x, nm=self.nm if isinstance(x, Film) else nominal(x.nm)) for x in self.stack.layers]
-        return replace(self.stack, layers=layers)
+        return replace(self.stack, layers=layers).with_materials(lambda x: x, one_share=True)
 
     def on(self, stack: Stack, nm: float) -> "Planned":
         """Of a new sample, whose film's thickness is known only roughly."""

@@ -65,14 +65,17 @@ def part_name(name: str) -> str:
     return "air" if name == "1" else name
 
 
-def with_parts(given: Any, change: Callable[[Any], Any]) -> Any:
-    """A material passed through `change`; or for a mixture, the same mixture of its changed parts."""
+def with_parts(given: Any, change: Callable[[Any], Any], one_share: bool = False) -> Any:
+    """A material passed through `change`; or for a mixture, the same mixture of its changed parts.
+
+    With `one_share`, each range gives way to its middle.
+    """
     stated = given.stated if isinstance(given, MixedMaterial) else given
     if not isinstance(stated, Mixture):
         return change(given)
-    host, guest = with_parts(stated.host, change), with_parts(stated.guest, change)
+    host, guest = (with_parts(x, change, one_share) for x in (stated.host, stated.guest))
     kind = MixedMaterial if isinstance(host, Material) and isinstance(guest, Material) else Mixture
-    return kind(host, guest, stated.share, stated.rule)
+    return kind(host, guest, middle(stated.share) if one_share else stated.share, stated.rule)
 
 
 def mixtures_in(material: Any, where: str = "") -> dict[str, MixedMaterial]:

@@ -122,8 +122,8 @@ class Stack:
                 raise InputError(f"{name} must be {meaning} from 0 to {most:g}, not {value!r}.")
         object.__setattr__(self, "layers", tuple(layers))
 
-    def with_materials(self, change: Callable[[Any], MaterialLike]) -> "Stack":
-        """The same stack, with each of its materials passed through `change`. Mixtures keep their shares."""
+    def with_materials(self, change: Callable[[Any], MaterialLike], one_share: bool = False) -> "Stack":
+        """The same stack, with each of its materials passed through `change`. See `with_parts`."""
 
         def changed(layer: Any) -> Any:
             names = [
@@ -131,9 +131,13 @@ class Stack:
                 for name in ("material", "axial")
                 if not isinstance(getattr(layer, name, None), bool | None)
             ]
-            return replace(layer, **{name: with_parts(getattr(layer, name), change) for name in names})
+            return replace(
+                layer, **{name: with_parts(getattr(layer, name), change, one_share) for name in names}
+            )
 
-        outer = {name: with_parts(getattr(self, name), change) for name in ("substrate", "immersion")}
+        outer = {
+            name: with_parts(getattr(self, name), change, one_share) for name in ("substrate", "immersion")
+        }
         return replace(self, layers=[changed(layer) for layer in self.layers], **outer)
 
 
