@@ -17,7 +17,7 @@ from reflectornn.study.splits import Split, pick
 
 FRAMES = 40
 SUBSTRATES = ("Si", "Si", "SiO2 {} / Si", "Si", "glass")
-DEPTHS_SEEN = 1.5  # absorption lengths in the red, through which a growing film is followed
+DEPTHS_SEEN = (1.5, 4.0)  # absorption lengths in the red, through which a growing film is followed
 
 
 def thickness(split: Split, number: int) -> Case:
@@ -33,7 +33,7 @@ def thickness(split: Split, number: int) -> Case:
 def growth(split: Split, number: int) -> Case:
     """An unknown film grows from nothing at an uneven rate. One in four is etched away instead."""
     rng, index = split.rng(number, "growth"), material(pick(split.deposits, number)).nk(WAVELENGTH)
-    seen = DEPTHS_SEEN * (WAVELENGTH / (4 * np.pi * index.imag + 1e-9)).max()
+    seen = rng.uniform(*DEPTHS_SEEN) * (WAVELENGTH / (4 * np.pi * index.imag + 1e-9)).max()
     steps = 1 + 0.3 * np.sin(np.linspace(0, rng.uniform(3, 12), FRAMES) + rng.uniform(0, 6))
     steps[: rng.integers(1, 5)] = 0
     nm = np.cumsum(steps) / steps.sum() * min(80 * 12 ** rng.random(), seen)

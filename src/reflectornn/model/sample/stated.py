@@ -138,7 +138,7 @@ class StatedStack:
         def respond(film: Array, nm: Value) -> tuple[Array, Array, Array]:
             stack = refined.with_film_nm(nm)
             if not stack.is_plain:
-                found = Differences(stack, cone, film)
+                found = Differences(stack, cone, np.broadcast_arrays(film, nm)[0])
                 return found.seen, found.by_film, found.by_nm(at)
             slabs = stack.slabs(film)
             response = cone.response(slabs[:fixed], below)

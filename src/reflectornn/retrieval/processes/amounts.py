@@ -13,7 +13,8 @@ from reflectornn.retrieval.starts.screen import Screen
 POINTS, POINTS_A_FRINGE, ROUGHNESS, DRIFT = 100, 5, 0.02, 0.04
 AT_ONCE = 128
 NEARLY, MOST_RIVALS = 2.0, 2  # times the best misfit
-PRICE = 1.0  # of a step of the grid from one frame to the next, in a frame's least misfit over its points
+PRICE = 0.02  # of a step of the grid from one frame to the next, in the log of a misfit
+FLOOR = 0.1  # of chi-squared for each point
 
 
 class AmountTable:
@@ -40,12 +41,12 @@ class AmountTable:
 
     def likeliest(self, frame: Frame, point: Point | None = None) -> list[float]:
         """The best amount, then those of other fringes that fit nearly as well."""
-        misfits = self.misfits(frame, point)
+        amounts, misfits = _bottoms(self.grid, self.misfits(frame, point))
         padded = np.r_[np.inf, misfits, np.inf]
         dips = np.flatnonzero(
-            (misfits <= padded[:-2]) & (misfits < padded[2:]) & (misfits <= NEARLY * misfits.min() + 0.2)
+            (misfits <= padded[:-2]) & (misfits < padded[2:]) & (misfits <= NEARLY * (misfits.min() + FLOOR))
         )
-        return [_bottom(self.grid, misfits, at) for at in dips[np.argsort(misfits[dips])][: 1 + MOST_RIVALS]]
+        return amounts[dips[np.argsort(misfits[dips])][: 1 + MOST_RIVALS]].tolist()
 
     def along(self, frames: Sequence[Frame], is_continuous: bool = True) -> Array:
         """The amounts of successive frames."""
@@ -57,21 +58,24 @@ class AmountTable:
 
 def path(grid: Array, misfits: Array, is_continuous: bool = True) -> Array:
     """The amounts whose misfit and length are least (Viterbi). No one frame can drag its neighbours far."""
-    scaled = 30 * np.log(misfits + 0.05)
-    price, costs = PRICE * is_continuous * np.arange(len(grid)), [scaled[0]]
+    amounts, misfits = _bottoms(grid, misfits)
+    scaled, price = np.log(misfits + FLOOR), PRICE * is_continuous * grid / np.diff(grid).max()
+    costs = [scaled[0]]
     for own in scaled[1:]:
         rising = np.minimum.accumulate(costs[-1] - price) + price
         costs.append(own + np.minimum(rising, np.minimum.accumulate((costs[-1] + price)[::-1])[::-1] - price))
     places = [int(costs[-1].argmin())]
     for cost in reversed(costs[:-1]):
         places.append(int((cost + abs(price - price[places[-1]])).argmin()))
-    return np.array([_bottom(grid, own, at) for own, at in zip(misfits, reversed(places), strict=True)])
+    return amounts[range(len(places)), places[::-1]]
 
 
-def _bottom(grid: Array, misfits: Array, at: int) -> float:
-    """Of the parabola through a point and its neighbours."""
-    if not 0 < at < len(grid) - 1:
-        return float(grid[at])
-    before, own, after = misfits[at - 1 : at + 2]
-    shift = np.clip((before - after) / (2 * max(before + after - 2 * own, 1e-30)), -0.5, 0.5)
-    return float(np.interp(shift, [-1, 0, 1], grid[at - 1 : at + 2]))
+def _bottoms(grid: Array, misfits: Array) -> tuple[Array, Array]:
+    """The amounts and misfits, with each dip moved to the bottom of the parabola through its neighbours."""
+    before, own, after = misfits[..., :-2], misfits[..., 1:-1], misfits[..., 2:]
+    shift = (own < before) * (own <= after) * (before - after) / (2 * abs(before + after - 2 * own) + 1e-30)
+    amounts, lowered = grid + 0 * misfits, misfits.copy()
+    amounts[..., 1:-1] += shift * (grid[2:] - grid[:-2]) / 2
+    # A parabola is only roughly right, so it may take off most of a misfit but not all.
+    lowered[..., 1:-1] = np.maximum(own - shift * (before - after) / 4, 0.03 * own)
+    return amounts, lowered

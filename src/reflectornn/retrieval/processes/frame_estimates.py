@@ -14,6 +14,7 @@ from reflectornn.retrieval.processes.solution import Solution
 from reflectornn.retrieval.starts.thickness_scan import thickness_grid
 
 LINEAR, OPAQUE = 0.04, 3.0  # a thickness's deviation over it; absorption lengths there and back
+STRAIGHT = 0.5  # the share by which its slope may change, for its posterior to be Gaussian
 THIN_NM, PROFILE_PIXELS = 40.0, 100
 VAGUEST, VAGUEST_NM = 0.1, 4.0  # a thickness's deviation
 WORTH_NAMING, AS_GOOD = 0.01, 0.05  # odds
@@ -105,6 +106,9 @@ def _profiled(
         thickness_grid((0.0, top), solution.setup.wavelength[0], float(abs(index).mean())),
     )
     signal, respond = measurement.signal(point), model.sample.responder(point, pixels)
+    by_nm = respond(index[pixels] ** 2, np.array([[nm], [nm + 2 * deviation]]))[2]
+    if not is_opaque and rms(by_nm[1] - by_nm[0]) < STRAIGHT * rms(by_nm[0]):
+        return deviation
     seen, by_eps, _ = respond(index[pixels] ** 2, np.r_[point.number(THICKNESS), grid][:, None])
     # The instrument scales a change of the reflectance as it scales the slope by eps.
     scale = (abs(signal.by_eps[pixels]) + 1e-300) / (abs(by_eps[0]) + 1e-300)
@@ -115,7 +119,7 @@ def _profiled(
     moved = scale * (seen[1:] - seen[0]) / noise
     misfit = (moved**2).sum(1) - (moved @ ways) ** 2 @ (sizes**2 / (1 + sizes**2))
     odds = np.exp((misfit.min() - misfit) / 2) * np.gradient(np.log1p(grid))
-    return max(float(scatter(grid - nm, odds)), min(deviation, 0.1))
+    return max(float(scatter(grid - nm, odds)), min(deviation, nm / 2 + 0.1))
 
 
 def _thickness_doubts(solution: Solution, fitted: FrameFit, nm: float, deviation: float) -> list[str]:
