@@ -158,14 +158,20 @@ class StatedStack:
 
         @cache
         def by_block() -> dict[str, Array]:
-            factors, media = point[EPS_FACTORS], stack.media
-            by_eps = {at: found.by_eps(at) * x for at, x in zip(self._media, factors, strict=True)}
+            by_eps = {at: found.by_eps(at) for at in self._media}
+            factors, eps = dict(zip(self._media, point[EPS_FACTORS], strict=True)), self.stack.media
             slopes = {x.name: found.by_nm(at) for at, x in enumerate(self.thicknesses) if slabs[at][1]}
-            slopes[EPS_FACTORS] = np.transpose([x * media[at] for at, x in by_eps.items()]).real / factors**2
-            slopes[WARMING] = (by_eps[len(slabs)] * self._warming).real.T
             for at, mixture in self.mixtures.items():
-                for share, slope in zip(mixture.shares, mixture.mixed(mixture.values(point))[1], strict=True):
-                    slopes[share.name] = (by_eps[at] * slope).real
+                eps[at], by_shares = mixture.mixed(mixture.values(point))
+                for share, slope in zip(mixture.shares, by_shares, strict=True):
+                    slopes[share.name] = (by_eps[at] * factors[at] * slope).real
+            by_substrate, of_substrate = by_eps[len(slabs)], factors[len(slabs)]
+            media = [
+                *(by_eps[at] * eps[at] for at in self._known),
+                by_substrate * stack.substrate / of_substrate,
+            ]
+            slopes[EPS_FACTORS] = np.transpose(media).real
+            slopes[WARMING] = (by_substrate * self._warming * of_substrate).real.T
             for name in filter(point.layout.__contains__, nudged):
                 other = point.moved({name: point.raw(name) + LIGHT_NUDGE})
                 its = self.refined(other, film_nm)

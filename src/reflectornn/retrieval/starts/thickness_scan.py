@@ -24,7 +24,7 @@ MOST_CANDIDATES, MOST_UNDER_A_CLEAR_FILM, SWEEPS = 8000, 12, 2
 FINEST_INDEX_STEP = 1e-3
 FEWEST_SAMPLED = 12
 AT_ONCE = 64
-FINE_SHARES, MOST_OF_A_MIXTURE = 400, 30_000
+FINE_SHARES, MOST_OF_A_MIXTURE, MOST_WITH_SHARES = 400, 30_000, 100_000
 TRIAL_INDICES = (1.3, 1.6, 2.0, 2.6, 3.5)  # of a clear film, under which a mixture is sought
 CLEAR_INDICES, INDEX_STEP = (1.08, 4.6), 0.055  # the step in the log
 NEAREST_POLE, FARTHEST_POLE = 1.35, 5.0  # over the window's highest energy
@@ -68,10 +68,10 @@ class ThicknessScan:
             map(self._start, self._likeliest(None if eps is None else eps[self._screen.pixels], keep))
         )
 
-    def _likeliest(self, film: Array | None, keep: int) -> Array:
+    def _likeliest(self, film: Array | None, keep: int, most_with_shares: int = MOST_WITH_SHARES) -> Array:
         index = 0.0 if film is None else float(np.sqrt(abs(film)).mean())
         grids = self._grids(index)
-        rows, complete = combinations(grids, MOST_CANDIDATES)
+        rows, complete = combinations(grids, most_with_shares if self._has_shares(grids) else MOST_CANDIDATES)
         misfits = self._misfits(film, rows)
         for columns in self._sweeps(grids) * SWEEPS * (not complete):
             values = combinations([grids[at] for at in columns], MOST_OF_A_MIXTURE)[0]
@@ -116,10 +116,14 @@ class ThicknessScan:
     def _under_a_clear_film(self) -> Array:
         grids = self._grids(0.0)
         rows, complete = combinations(grids, MOST_UNDER_A_CLEAR_FILM)
-        if complete or all(len(x) == 1 for x in grids[len(self._layers) :]):
+        if complete or not self._has_shares(grids):
             return rows
         films = (np.full(len(self._screen.pixels), index**2) for index in TRIAL_INDICES)
-        return np.vstack([self._likeliest(x, MOST_UNDER_A_CLEAR_FILM // len(TRIAL_INDICES)) for x in films])
+        keep = MOST_UNDER_A_CLEAR_FILM // len(TRIAL_INDICES)
+        return np.vstack([self._likeliest(x, keep, MOST_CANDIDATES) for x in films])
+
+    def _has_shares(self, grids: list[Array]) -> bool:
+        return any(len(x) > 1 for x in grids[len(self._layers) :])
 
     def _clear_indices(self) -> Array:
         found = [CLEAR_INDICES[0]]
