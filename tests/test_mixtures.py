@@ -194,6 +194,16 @@ def test_each_sample_of_a_joint_fit_has_one_share():
         rr.retrieve_joint([channels[0], swapped])
 
 
+def test_a_joint_fit_with_no_bare_spectrum_keeps_the_fringe_of_a_porous_layer():
+    layers, stack = [(FILM, 25), (porous("TiO2", 0.75), 2000)], "film 25 / bruggeman(TiO2, air, ?) 2000 / Si"
+    spectra = planted.noisy([planted.by_tmm(W, layers, "Si", "s", angle) for angle in (30, 60)])
+    channels = [
+        rr.Channel(W, x, stack=stack, sample="a", angle=angle, polarisation="s")
+        for x, angle in zip(spectra, (30, 60), strict=True)
+    ]
+    assert_found(rr.retrieve_joint(channels, baseline=KNOWN["baseline"]), SHARE, 0.75, 0.01)
+
+
 def test_a_share_survives_binning_saving_and_pickling(tmp_path):
     axis, stack = np.linspace(420, 780, 2400), "film 25 / bruggeman(SiO2, air, 0.1-0.9) 300 / Si"
     film = planted.film(0, axis)

@@ -23,7 +23,7 @@ from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
 from reflectornn.measurement.spikes import find_spikes
 from reflectornn.networks.inference import Network
-from reflectornn.optics.materials import Material, MaterialLike
+from reflectornn.optics.materials import Material, MaterialLike, Mixture
 from reflectornn.optics.oscillators import HC
 from reflectornn.retrieval.result import Result
 from reflectornn.retrieval.summary import light
@@ -158,9 +158,9 @@ def scores(result: Result, truth: ArrayLike | Sequence[MaterialLike]) -> Scores:
     The state of a given baseline is not scored, and `truth` may leave it out.
     """
     states = np.arange(len(_checked(result).n))
-    if isinstance(truth, Material | str | Path):
+    if isinstance(truth, Material | Mixture | str | Path):
         truth = [truth]
-    if isinstance(truth, Sequence) and all(isinstance(x, Material | str | Path) for x in truth):
+    if isinstance(truth, Sequence) and all(isinstance(x, Material | Mixture | str | Path) for x in truth):
         truth = np.array([material(x).nk(result.wavelength) for x in truth])
     true = np.atleast_2d(as_numbers(truth, "truth", complex))  # type: ignore[arg-type]
     scored = (

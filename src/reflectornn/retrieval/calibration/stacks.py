@@ -11,6 +11,7 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.solver import Fit
 from reflectornn.model.channel import BARE, SPECTRUM
+from reflectornn.model.dispersion.clear import Clear
 from reflectornn.model.dispersion.film import Film
 from reflectornn.model.instrument.chain import STRAY
 from reflectornn.model.measurement import Frame, Measurement
@@ -36,6 +37,7 @@ from reflectornn.retrieval.starts.wafers import search_wafers
 
 FRINGES = 3  # of a stated stack, that are fitted
 FIRST_STARTS, ALL_STARTS, FINALISTS = 6, 8, 2
+NOT_CLEAR = 3.0  # a misfit at which a clear film would lead the layers astray
 WINDOW_LIGHT = 0.06  # the stray light under which a hidden stack is sought again
 MISFIT_TO_SEARCH_ON = 0.25  # of the noise
 OUT_OF_THE_RUNNING = 150  # in deviance, after a rough fit
@@ -53,6 +55,22 @@ def fit_bare(measurement: Measurement) -> tuple[Point, dict[str, float]]:
         alone, min(fit_from(alone, first_prior(measurement.model), start, 10) for start in starts)
     )
     return fit.point, fit.weights
+
+
+def fit_mixtures(setup: Setup, as_clear: Measurement) -> Unknowns:
+    """With no bare spectrum: a start for the shares and the layers, under the baseline or a clear film."""
+    model, sample = as_clear.model, as_clear.model.sample
+    assert isinstance(sample, StatedStack)
+    scan, term = ThicknessScan(as_clear, model.layout.at(model.layout.mean)), Clear(setup.energy)
+    if setup.baseline is None:
+        measurement, starts = as_clear, scan.clear_starts(term, FRINGES)
+    else:
+        measurement = replace(as_clear, model=model.with_film(Film(setup.energy, table=setup.baseline**2)))
+        starts = scan.starts(setup.baseline**2, FRINGES)
+    best = min(fit_from(measurement, first_prior(measurement.model), x, 12) for x in starts)
+    if setup.baseline is None and measurement.misfit(best.point) > NOT_CLEAR:
+        return {}
+    return {x.name: best.point.raw(x.name) for x in sample.stated if x.name != THICKNESS}
 
 
 def fit_stated(setup: Setup, frame: Frame) -> list[Calibration]:

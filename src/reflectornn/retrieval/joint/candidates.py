@@ -24,7 +24,7 @@ from reflectornn.retrieval.calibration.calibration import (
     or_with_faded_ends,
 )
 from reflectornn.retrieval.calibration.candidates import HOPELESS, nearly_clear, prior_of_lines
-from reflectornn.retrieval.calibration.stacks import fit_bare
+from reflectornn.retrieval.calibration.stacks import fit_bare, fit_mixtures
 from reflectornn.retrieval.calibration.with_baseline import BORROWED_BASELINE, GOOD_BASELINE, baseline_prior
 from reflectornn.retrieval.joint.looks import Look, joined
 from reflectornn.retrieval.joint.rough_fits import Found
@@ -54,6 +54,9 @@ class JointCandidates:
             point, weights = fit_bare(look.alone)
             self._held |= look.joint_unknowns(point.named())
             self._weights = {} if look.prefix else weights
+        for look in self._leaders:
+            if any(look.scopes[x.name].owner + x.name not in self._held for x in look.sample.shares):
+                self._held |= look.joint_unknowns(fit_mixtures(look.setup, look.alone))
         self.search = RoughSearch(self._leaders, self._held, film)
         self._sights = self.search.sights
 
@@ -111,7 +114,7 @@ class JointCandidates:
         guessed = {
             look.scopes[x.name].owner + x.name: known[of_wafer]
             for look in self._looks
-            for x in look.sample.thicknesses
+            for x in look.sample.stated
             if x.name != THICKNESS and (of_wafer := look.scopes[x.name].pool + x.name) in known
         }
         return guessed | known
