@@ -68,7 +68,7 @@ class HiddenStack:
     def reflection(self, point: Point) -> Array:
         return TYPICAL_SURFACE + self.modes @ point[ECHOES]
 
-    def responder(self, point: Point, pixels: Array | slice = ALL) -> Responder:
+    def responder(self, point: Point, pixels: Array | slice = ALL, most_angles: int = 100) -> Responder:
         (reflections, weights), cone = self._reflections(point), Cone.of(self.wavelength[pixels])
 
         def respond(film: Array, nm: Value) -> tuple[Array, Array, Array]:

@@ -36,7 +36,7 @@ class Sample(Protocol):
     def reflect(self, point: Point, film: Array | None) -> Reflected:
         """With a film of this permittivity, or without the film."""
 
-    def responder(self, point: Point, pixels: Array | slice = ALL) -> Responder:
+    def responder(self, point: Point, pixels: Array | slice = ALL, most_angles: int = 100) -> Responder:
         """A quick model of the film alone, with all else fixed. It takes rows of films and thicknesses."""
 
     def readouts(self) -> list[Readout]: ...
@@ -61,8 +61,8 @@ class Extension:
     def reflect(self, point: Point, film: Array | None) -> Reflected:
         return self.sample.reflect(point, film)
 
-    def responder(self, point: Point, pixels: Array | slice = ALL) -> Responder:
-        return self.sample.responder(point, pixels)
+    def responder(self, point: Point, pixels: Array | slice = ALL, most_angles: int = 100) -> Responder:
+        return self.sample.responder(point, pixels, most_angles)
 
     def readouts(self) -> list[Readout]:
         return self.sample.readouts()

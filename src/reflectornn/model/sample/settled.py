@@ -26,8 +26,8 @@ class SettledStack:
     def drift(self) -> list[Component]:
         return []
 
-    def responder(self, point: Point, pixels: Array | slice = ALL) -> Responder:
-        return self._sample.responder(self._point, pixels)
+    def responder(self, point: Point, pixels: Array | slice = ALL, most_angles: int = 100) -> Responder:
+        return self._sample.responder(self._point, pixels, most_angles)
 
     def reflect(self, point: Point, film: Array | None) -> Reflected:
         if film is None:

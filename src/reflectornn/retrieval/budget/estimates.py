@@ -45,6 +45,7 @@ class Estimate:
     others: dict[
         str, Array
     ]  # the modelled spectra of a joint fit's other channels, by their names in the frame
+    oddness: float = 0.0  # the share of its change that no simple kind of change explains
     share: float = np.nan
     share_std: float = np.nan
     thickness_noise: float = np.nan  # the part of its deviation that the next state does not share
@@ -104,6 +105,7 @@ class Estimator:
             self._doubts(step, point, index, deviation, modelled) + self._doubts_of_others(step, others),
             step.track.mishaps,
             others,
+            rms(odd) / (rms(index - self.index) + 1e-12),
         )
 
     def prior_deviation(self) -> float:

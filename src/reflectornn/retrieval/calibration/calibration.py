@@ -11,7 +11,7 @@ from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.prior import Component, Prior
 from reflectornn.estimation.solver import Fit, Problem, infer
 from reflectornn.model.dispersion.carriers import CARRIER_DENSITY
-from reflectornn.model.dispersion.film import CHANGE
+from reflectornn.model.dispersion.film import CHANGE, Film
 from reflectornn.model.dispersion.lines import LINES, split
 from reflectornn.model.instrument.chain import ENDS, MODEL_ERROR, STRAY
 from reflectornn.model.instrument.exposure import COLOUR
@@ -130,11 +130,9 @@ def first_prior(
     return Prior.of(model.layout, [*model.components(model_error), *of_film], expected)
 
 
-def errors_of_film(
-    model: Model, start: Mapping[str, Array], log_weight: float
-) -> tuple[list[Component], dict[str, float]]:
+def errors_of_film(film: Film, point: Point, log_weight: float) -> tuple[list[Component], dict[str, float]]:
     """A film departs from its first description as it might change, by `log_weight` in typical steps."""
-    changes = model.film.changes(model.layout.point(start))
+    changes = film.changes(point)
     # Carriers come and go by far more than a description of them is wrong.
     components = [x._replace(spread=1.0) for x in changes if x.name != CARRIER_DENSITY]
     return components, {x.name: log_weight for x in components}

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.estimation.prior import Prior
+from reflectornn.estimation.parameters import Point
+from reflectornn.estimation.prior import Component, Prior
 from reflectornn.estimation.solver import Fit
 from reflectornn.estimation.transforms import POSITIVE
 from reflectornn.model.channel import BARE, SPECTRUM
@@ -186,7 +187,7 @@ def nearly_clear(setup: Setup, clear: Calibration) -> Calibration:
     """A clear film with a little of anything: it shows how much absorption could hide."""
     term, start = Clear(setup.energy), clear.fit.point.named()
     model = clear.model.with_film(Film(setup.energy, [term, setup.free_form()]))
-    components, expected = errors_of_film(model, start, BESIDE_CLEAR)
+    components, expected = errors_of_film(model.film, model.layout.point(start), BESIDE_CLEAR)
     components = [x._replace(most=0.0) for x in components]
     prior = first_prior(model, [*term.components(), *components], expected)
     measurement = replace(clear.measurement, model=model)
@@ -210,6 +211,12 @@ def able_to_change(setup: Setup, solution: Calibration) -> Calibration:
 
 def prior_of_lines(setup: Setup, model: Model, start: Mapping[str, Array]) -> Prior:
     """For a film of unknown lines, with a free-form part beside them."""
-    components, expected = errors_of_film(model, start, BESIDE_LINES)
-    unseen = setup.free_form().unseen_absorption(model.whole.permittivity(model.layout.point(start)))
-    return first_prior(model, [*components, unseen], expected, 0.5)
+    return first_prior(model, *beside_lines(setup, model.whole, model.layout.point(start), model.film), 0.5)
+
+
+def beside_lines(
+    setup: Setup, film: Film, point: Point, seen: Film | None = None
+) -> tuple[list[Component], dict[str, float]]:
+    """The components of that part, and their log weights. `seen` is the film on the first channel's pixels."""
+    components, expected = errors_of_film(seen or film, point, BESIDE_LINES)
+    return [*components, setup.free_form().unseen_absorption(film.permittivity(point))], expected

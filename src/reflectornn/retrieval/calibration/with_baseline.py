@@ -94,7 +94,11 @@ def calibrate_with_baseline(setup: Setup, frame: Frame, proposer: Proposer | Non
 
 def baseline_prior(model: Model, error: float) -> Prior:
     # Where the film is free to move, it must do the explaining, and not an error of the optics.
-    return first_prior(model, *errors_of_film(model, {}, error), 1.5 if error == GOOD_BASELINE else 0.5)
+    return first_prior(
+        model,
+        *errors_of_film(model.film, model.layout.point({}), error),
+        1.5 if error == GOOD_BASELINE else 0.5,
+    )
 
 
 def _as_borrowed(setup: Setup, good: Calibration, stack: Fit) -> Calibration:

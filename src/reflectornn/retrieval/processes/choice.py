@@ -17,7 +17,8 @@ from reflectornn.retrieval.processes.solution import Solution
 from reflectornn.retrieval.processes.swelling import solve_swelling
 from reflectornn.retrieval.processes.transition import Transition
 from reflectornn.retrieval.setup import Setup
-from reflectornn.retrieval.tracking.steps import deviance_of_later
+from reflectornn.retrieval.tracking.physics_method import PhysicsFollower
+from reflectornn.retrieval.tracking.stimulus import Course
 
 MUCH_SWELLING = 0.08  # in the log of the thickness
 FEWEST_FOR_PHASES = 5  # key frames
@@ -59,7 +60,7 @@ def as_transition(
     start: Start, frames: KeyFrames, known: Sequence[Array], widely: bool = True
 ) -> Solution | None:
     """Only if two phases are likelier than free tracking. `known` are guesses at the second one's n + ik."""
-    if len(frames.kept) < FEWEST_FOR_PHASES or start.doubts:
+    if frames.added < FEWEST_FOR_PHASES or start.doubts:
         return None
     try:
         search = Transition(start.setup, start.calibration, frames)
@@ -71,7 +72,7 @@ def as_transition(
         return None
     DEBUG.append(
         (
-            round(gain),
+            np.round(gain),
             [round(x.cost, 2) for x in rough],
             solution.doubts,
             len(solution.good),
@@ -83,6 +84,12 @@ def as_transition(
 
 
 def _deviance_of_tracking(start: Start, fit: SeriesFit) -> float:
-    frames, calibration = [x.frame for x in fit.keys], start.calibration
-    legs = frames[fit.starting + 1 :], frames[: fit.starting][::-1]
-    return sum(deviance_of_later(calibration.model, calibration.fit, leg) for leg in legs)
+    """Of the same key frames. It is infinite if tracking cannot fit them all."""
+    total, stimulus = 0.0, np.array([x.stimulus for x in fit.keys])
+    for leg in (fit.keys[fit.starting + 1 :], fit.keys[: fit.starting][::-1]):
+        follower = PhysicsFollower(start, 1, Course.of(stimulus[fit.starting], stimulus))
+        for key in leg:
+            before = follower.deviance
+            follower.update(key.frame, key.stimulus)
+            total += follower.deviance - before or np.inf
+    return total

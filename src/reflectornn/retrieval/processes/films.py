@@ -6,21 +6,16 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block
-from reflectornn.estimation.prior import Component
 from reflectornn.model.dispersion.baseline_error import TableError
 from reflectornn.model.dispersion.film import Film
-from reflectornn.model.dispersion.free_form import FreeForm
 from reflectornn.model.model import Model
 from reflectornn.model.sample.sample import THICKNESS, Restated
 from reflectornn.model.sample.spot import Spot
 from reflectornn.optics.stack import ANY_THICKNESS
 from reflectornn.retrieval.calibration.calibration import Calibration
-from reflectornn.retrieval.calibration.families import GAP_MARGIN
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.thickness_scan import thickness_grid
 
-KNOTS, PIXELS_A_KNOT = 70, 8
-ABSORBS = 0.02  # a rough k, over n
 FINE = 0.5  # of the usual step in thickness
 
 
@@ -29,18 +24,6 @@ def as_calibrated(calibration: Calibration) -> Film:
     film, fit, place = calibration.model.film, calibration.fit, calibration.model.film_place
     error = TableError.leading(film.derivatives(fit.point) @ fit.root[place])
     return Film(film.energy, [error], film.permittivity(fit.point), film.kind)
-
-
-def of_splines(setup: Setup, rough: Array) -> tuple[Film, list[Component], dict[str, Array]]:
-    """Any causal film, with its variance components, and the unknowns that start it at a rough eps."""
-    energy, named = setup.energy, setup.dispersion
-    splines = FreeForm.of(energy, min(max(len(energy) // PIXELS_A_KNOT, KNOTS), len(energy) // 2))
-    index = np.sqrt(rough)
-    gap = (
-        GAP_MARGIN * energy[index.imag > ABSORBS * index.real].min(initial=energy.max()) * (named == "gapped")
-    )
-    film = Film(energy, [splines], 1.0, "free" if named == "auto" else named, gap)
-    return film, splines.like(rough), splines.unknowns_for(rough - 1)
 
 
 def around_the_film(calibration: Calibration) -> dict[str, Array]:

@@ -62,8 +62,8 @@ def estimate_of(solution: Solution, fitted: FrameFit) -> Estimate:
         doubts or _thickness_doubts(solution, fitted, nm, nm_std),
         (),
         {},
-        share,
-        share_std,
+        share=share,
+        share_std=share_std,
     )
 
 

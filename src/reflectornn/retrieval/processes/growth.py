@@ -1,20 +1,18 @@
 """An unknown film of one n and k, whose thickness changes. It is followed outward from its thinnest frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.prior import RARE, Component
 from reflectornn.model.dispersion.clear import Clear
-from reflectornn.model.dispersion.film import Film
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import WARMING, StatedStack
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.candidates import Candidates
 from reflectornn.retrieval.calibration.omissions import BACK_SIDE, NOTHING, Omission, back_side_is_unknown
 from reflectornn.retrieval.calibration.stacks import fit_bare
-from reflectornn.retrieval.calibration.without_baseline import HANDICAPS, implausibility
 from reflectornn.retrieval.processes import films
 from reflectornn.retrieval.processes.amounts import path
 from reflectornn.retrieval.processes.key_frames import KeyFrames, thinned
@@ -22,17 +20,19 @@ from reflectornn.retrieval.processes.process import GROWTH, Process
 from reflectornn.retrieval.processes.rough_series import Films, Rough, RoughSeries, distinct
 from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.processes.solution import Solution
+from reflectornn.retrieval.processes.unknown_film import Description, as_clear, as_splines, likeliest
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.tracking.mishaps import SILICON_WARMS
 
-MOST_KEYS = 14
-INDICES = (1.4, 1.8, 2.3, 3.2, 1.9 + 0.4j, 2.8 + 0.6j, 4.2 + 0.6j, 4 + 2j, 1.6 + 1.6j, 2.4 + 3.3j, 0.4 + 2.8j)
-FIRST_ARC, FEWEST_FIRST, WIDER = 0.6, 5, 1.7
+MOST_KEYS = 24
+INDICES = (1.35, 1.5, 1.65, 1.9, 2.3, 3.2, 1.9 + 0.4j, 2.8 + 0.6j, 4.2 + 1.2j)
+FIRST_ARC, FEWEST_FIRST, WIDER = 0.6, 3, 1.7
+PATH_FRAMES, PATH_NM = 5, np.geomspace(10, 220, 9)
+THINNEST = 0.05  # nm, for a start: at nothing, a clear film has no slope
 FIRST_NM, BARE_COST = 500.0, 4.0
 BEAM, WITHIN, FINALISTS, FINAL_WITHIN = 5, 3.0, 3, 1.6
-EXPLAINED, GLITCH = 1.5, 8.0  # chi-squared for each point; times the median
+EXPLAINED = 1.5  # chi-squared for each point
 NEARLY_CLEAR = 0.04  # k over n
-SLACK = 12.0  # in deviance
 HOT = 0.03  # the usual size of a substrate's warming, as a share of silicon's over 250 K
 
 
@@ -48,18 +48,10 @@ def solve_growth(setup: Setup, frames: KeyFrames, earlier: Solution | None = Non
     least = min(x.cost for _, x in rough)
     fits = [fit for search, x in rough if x.cost < FINAL_WITHIN * (least + 0.05) for fit in search.fits(x)]
 
-    def price(fit: SeriesFit) -> float:
-        return (
-            fit.fit.deviance + HANDICAPS[fit.process.model.film.kind] + implausibility(setup, fit.indices[0])
-        )
-
-    best, *rivals = sorted(fits, key=price)
-    return Solution(
-        setup, best.finished(), rivals, [np.exp((price(best) - price(x)) / SLACK) for x in rivals]
-    )
+    return Solution(setup, *likeliest(setup, fits))
 
 
-def _growing(eps: Array, nm: Array) -> Films:
+def _growing(eps: Array, nm: Array, _: Array) -> Films:
     return Films(eps, 1.0, 0.0, nm, 1.0)
 
 
@@ -76,13 +68,17 @@ class _Search:
         )
         self._bare_costs, arcs = bare[:, 0], np.array([x.arc for x in self._keys])
         self._away = abs(arcs - arcs[bare.argmin()])
+        self._order = np.argsort(self._away, kind="stable")
+        self._count = max(int((self._away < FIRST_ARC).sum()), int((self._away == 0).sum()) + FEWEST_FIRST)
 
     def rough_films(self, known: Sequence[Array]) -> list[Rough]:
         """The quickest ways are tried first."""
         every = range(len(self._keys))
         found = distinct((self._refined(x, every) for x in known), FINALISTS, WITHIN)
         if not _explains(found):
-            found = distinct([*found, *self._outward()], FINALISTS, WITHIN)
+            found = distinct([*found, *self._outward(self._from_flat_films())], FINALISTS, WITHIN)
+        if not (_explains(found) and (known or _is_nearly_clear(found[0].eps))) and self._away.any():
+            found = distinct([*found, *self._outward(self._along_paths())], FINALISTS, WITHIN)
         if not _explains(found) and self._bare_costs.min() > BARE_COST:
             found = distinct(
                 [*found, *(self._refined(x, every) for x in self._of_one_frame())], FINALISTS, WITHIN
@@ -91,34 +87,38 @@ class _Search:
 
     def fits(self, rough: Rough) -> list[SeriesFit]:
         """Of each kind of film that it could be."""
-        setup, index, found = self._setup, np.sqrt(rough.eps), []
-        if setup.dispersion == "clear" or (
-            setup.dispersion == "auto" and rms(index.imag) < NEARLY_CLEAR * rms(index)
-        ):
-            term = Clear(setup.energy)
-            start = {x.name: x.mean for x in Clear.like(setup.energy, rough.eps.real).blocks}
-            found.append(self._fit(rough, term.as_film(), term.components(), start))
-        if setup.dispersion != "clear" and not (
-            found and found[0].misfits.max() == 0 and len(self._keys) < 3
-        ):
-            found.append(self._fit(rough, *films.of_splines(setup, rough.eps)))
+        setup, found = self._setup, []
+        if setup.dispersion == "clear" or (setup.dispersion == "auto" and _is_nearly_clear(rough.eps)):
+            found.append(self._fit(rough, as_clear(setup, rough.eps)))
+        if setup.dispersion != "clear":
+            found.append(self._fit(rough, as_splines(setup, rough.eps)))
         return found
 
-    def _outward(self) -> list[Rough]:
-        """Thin frames allow few thicknesses, and the n and k that they give then place thicker ones."""
-        order, count = (
-            np.argsort(self._away, kind="stable"),
-            max(int((self._away < FIRST_ARC).sum()), FEWEST_FIRST),
-        )
-        ones, is_clear = np.ones(len(self._setup.energy), complex), self._setup.dispersion == "clear"
-        starts = [x**2 * ones for x in INDICES if not (is_clear and x.imag)]
+    def _from_flat_films(self) -> Iterator[Rough]:
+        ones, frames = np.ones(len(self._setup.energy), complex), sorted(self._order[: self._count])
         most = FIRST_NM if self._bare_costs.min() < BARE_COST else np.inf
-        while True:
-            found = distinct((self._refined(x, sorted(order[:count]), most) for x in starts), BEAM, WITHIN)
-            if count >= len(order) or not found:
-                return found
-            count, starts = int(WIDER * count), [x.eps for x in found]
-            most = 4 * max(x.amounts.max() for x in found) + FIRST_NM
+        for index in (x for x in INDICES if not (self._setup.dispersion == "clear" and x.imag)):
+            yield self._refined(index**2 * ones, frames, most)
+
+    def _along_paths(self) -> Iterator[Rough]:
+        """As if it had started from nothing, and then kept a steady rate."""
+        frames = np.sort(self._order[: self._count])
+        places = np.array([self._keys[at].place for at in frames])
+        time = abs(places[:, None] - places[self._away[frames] == 0]).min(1)
+        shares = time / time.max()
+        some = np.unique([abs(shares - x).argmin() for x in np.linspace(1, 0, PATH_FRAMES, endpoint=False)])
+        for eps, nm in self._rough.paths(_growing, [x * shares[some] for x in PATH_NM], list(frames[some])):
+            yield self._rough.fit(_growing, eps, nm.max() * shares + THINNEST, nm.max() / 2, list(frames))
+
+    def _outward(self, first: Iterable[Rough]) -> list[Rough]:
+        """Thin frames allow few thicknesses, and the n and k that they give then place thicker ones."""
+        found, count = distinct(first, BEAM, WITHIN), self._count
+        while found and count < len(self._keys):
+            count, most = int(WIDER * count), 4 * max(x.amounts.max() for x in found) + FIRST_NM
+            found = distinct(
+                (self._refined(x.eps, sorted(self._order[:count]), most) for x in found), BEAM, WITHIN
+            )
+        return found
 
     def _of_one_frame(self) -> list[Array]:
         """For a film that is never thin: what its fringes say in one frame."""
@@ -135,12 +135,10 @@ class _Search:
         )
         return rough.fit(_growing, eps, nm, max(nm.max(), 10) / 2, frames)
 
-    def _fit(
-        self, rough: Rough, film: Film, components: Sequence[Component], start: Mapping[str, Array]
-    ) -> SeriesFit:
-        setup, first = self._setup, self._frames.first
+    def _fit(self, rough: Rough, description: Description) -> SeriesFit:
+        setup, first, (film, components, start, _) = self._setup, self._frames.first, description
         assert setup.stack is not None
-        amounts = dict(zip(self._keys, np.maximum(rough.amounts, 0.05), strict=True))
+        amounts = dict(zip(self._keys, np.maximum(rough.amounts, THINNEST), strict=True))
         keys = thinned(self._keys, MOST_KEYS, [first.place])
         sample = StatedStack(setup.stack.with_film_nm(max(amounts.values())), setup.na, rough.eps)
         model = setup.measurement(first.frame, self._omission.applied(sample), film).model
@@ -155,6 +153,7 @@ class _Search:
             grid[-1],
             [*components, hot],
             model_error=0.5,
+            is_scale_free=True,
             unstated=self._omission.name,
         )
         known = {name: x for name, x in self._point.named().items() if name not in self._model.film_blocks}
@@ -170,3 +169,7 @@ class _Search:
 
 def _explains(found: Sequence[Rough]) -> bool:
     return any(x.cost < EXPLAINED for x in found)
+
+
+def _is_nearly_clear(eps: Array) -> bool:
+    return rms(np.sqrt(eps).imag) < NEARLY_CLEAR * rms(np.sqrt(eps))

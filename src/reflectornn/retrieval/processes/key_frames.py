@@ -13,6 +13,7 @@ from reflectornn.retrieval.budget.trust import FEWEST_KNOWN, rms, unlike
 
 MOST_KEPT = 48
 DISTINCT, LEAP = 0.006, 0.08  # shares of the signal
+IN_TIME = 0.2  # the weight of a gap in time, against one along the arc
 DETOUR = 0.3  # a frame is a glitch if its neighbours lie this much nearer to each other than to it
 
 
@@ -34,24 +35,30 @@ class KeyFrames:
 
     starting: int
     kept: tuple[Key, ...] = ()
-    added: int = 0
+    added: int = 0  # frames that showed something new
+    anchor: Key | None = None  # the last of those
 
     @property
     def first(self) -> Key:
         return next(x for x in self.kept if x.place == self.starting)
 
     def offered(self, key: Key) -> "KeyFrames":
-        """With this frame, if it shows something new."""
+        """With this frame, unless it is dark. Of those that show nothing new, a short run keeps all."""
         spectrum, kept, is_needed = key.spectrum, list(self.kept), key.place == self.starting
         if not is_needed and (spectrum.known.mean() < FEWEST_KNOWN or not spectrum.is_lit):
             return self
         if len(kept) > 1 and kept[-1].place != self.starting and _is_glitch(kept[-2], kept[-1], key):
             kept.pop()
-        step = distance(key, kept[-1]) if kept else np.inf
-        if step < DISTINCT and not is_needed:
-            return self if len(kept) == len(self.kept) else replace(self, kept=tuple(kept))
-        kept.append(replace(key, arc=kept[-1].arc + step if kept else 0.0))
-        return KeyFrames(self.starting, tuple(thinned(kept, MOST_KEPT, [self.starting])), self.added + 1)
+        anchor = kept[-1] if len(kept) < len(self.kept) else self.anchor
+        step = 0.0 if anchor is None else distance(key, anchor)
+        is_new = anchor is None or step > DISTINCT
+        kept.append(replace(key, arc=0.0 if anchor is None else anchor.arc + step * is_new))
+        return KeyFrames(
+            self.starting,
+            tuple(thinned(kept, MOST_KEPT, [self.starting])),
+            self.added + is_new,
+            kept[-1] if is_new else anchor,
+        )
 
 
 def thinned(keys: Sequence[Key], most: int, needed: Sequence[int] = ()) -> list[Key]:
@@ -60,7 +67,9 @@ def thinned(keys: Sequence[Key], most: int, needed: Sequence[int] = ()) -> list[
     while len(kept) > most:
         arc: Array = np.array([x.arc for x in kept])
         inward = np.minimum(arc - arc[0], arc[-1] - arc)[1:-1]
+        places = np.array([x.place for x in kept])
         gaps = (arc[2:] - arc[:-2]) / np.sqrt(inward + 3 * LEAP)
+        gaps += IN_TIME * (arc[-1] + DISTINCT) * (places[2:] - places[:-2]) / places[-1]
         gaps[[x.place in needed for x in kept[1:-1]]] = np.inf
         del kept[1 + int(gaps.argmin())]
     return kept

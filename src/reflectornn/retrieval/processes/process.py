@@ -128,8 +128,10 @@ class Process:
     components: Sequence[Component] = ()  # beside those of the sample and the instrument
     variations: Sequence[Variation] = ()  # beside those of the instrument
     least: Mapping[str, float] = field(default_factory=dict)  # log weights, for the bands alone
+    expected: Mapping[str, float] = field(default_factory=dict)  # log weights
     model_error: float = 1.5
     unstated: str = ""
+    is_scale_free: bool = False  # whether nothing but the spectra says how large the amounts are
 
     @cached_property
     def direction(self) -> Array:

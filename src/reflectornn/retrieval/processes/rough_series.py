@@ -15,9 +15,11 @@ from reflectornn.model.dispersion.free_form import FreeForm
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.model import Model
 from reflectornn.retrieval.processes.key_frames import Key
+from reflectornn.retrieval.starts.index_paths import IndexGrid
 from reflectornn.retrieval.starts.screen import Screen
 
 POINTS, ROUGHNESS, KNOTS, ITERATIONS = 80, 0.006, 30, 14
+PATH_POINTS, PATH_ROUGHNESS, MOST_PATHS, MOST_ANGLES = 24, 0.03, 3, 2
 NEGATIVE, NEAR = 0.02, 0.05  # shares of eps: how far eps2 may fall below 0; how near the splines start
 SHARED_STRAY, SHARED_COLOUR = np.array([2.0, 0.7, 0.4]), 0.01  # over each frame's own; of the signal
 SAME_FILM = 0.05  # of eps
@@ -33,7 +35,7 @@ class Films(NamedTuple):
     nm_by_amount: float
 
 
-Making = Callable[[Array, Array], Films]  # from the unknown eps and a column of amounts
+Making = Callable[[Array, Array, Array], Films]  # from the unknown eps, a column of amounts, and the pixels
 
 
 class Rough(NamedTuple):
@@ -54,17 +56,17 @@ def distinct(found: Iterable[Rough], most: int, within: float) -> list[Rough]:
 class RoughSeries:
     """The stack is held at `point`. `drift` is how far the stray light may lie from its value there."""
 
-    def __init__(
-        self, model: Model, point: Point, keys: Sequence[Key], drift: float = 0.0, points: int = POINTS
-    ) -> None:
-        energy = model.film.energy
-        starts = np.arange(0, len(energy), len(energy) // points // 2 * 2 + 1)
-        self.screens = [
-            Screen(Measurement(model, x.frame), point, starts, ROUGHNESS, any_film=True, drift=drift)
-            for x in keys
-        ]
+    def __init__(self, model: Model, point: Point, keys: Sequence[Key], drift: float = 0.0) -> None:
+        energy, self._model, self._point, self._keys, self._drift = (
+            model.film.energy,
+            model,
+            point,
+            keys,
+            drift,
+        )
+        self.screens = self._screens(range(len(keys)), POINTS, ROUGHNESS)
         self.pixels, self._splines = self.screens[0].pixels, FreeForm.of(energy, min(KNOTS, len(energy) // 2))
-        self.respond = model.sample.responder(point, self.pixels)
+        self.respond = model.sample.responder(point, self.pixels, MOST_ANGLES)
         shapes = model.main.exposure.shapes[self.pixels, :2]
         self.flaws = [
             np.c_[
@@ -79,6 +81,46 @@ class RoughSeries:
         return np.nan_to_num([self.screens[at].misfit(reflectances) for at in frames], nan=1e12) / len(
             self.pixels
         )
+
+    def paths(
+        self, making: Making, trials: Sequence[Array], frames: Sequence[int]
+    ) -> list[tuple[Array, Array]]:
+        """Starts that are found a wavelength at a time: an eps, and the one of the trial amounts that it has."""
+        screens, wavelength = (
+            self._screens(frames, PATH_POINTS, PATH_ROUGHNESS),
+            self._model.sample.wavelength,
+        )
+        pixels, misfits = screens[0].pixels, []
+        respond = self._model.sample.responder(self._point, pixels, 1)
+        grid = IndexGrid(
+            wavelength[pixels], max(making(np.ones(len(pixels), complex), x[:, None], pixels).nm.max() for x in trials)
+        )
+        for amounts in trials:
+            each = (making(grid.index[..., None] ** 2, x, pixels) for x in amounts[:, None])
+            misfits.append(
+                grid.misfit(
+                    own.residual(respond(x.eps, x.nm)[0])[0] for own, x in zip(screens, each, strict=True)
+                )
+            )
+        return [
+            (np.interp(wavelength, wavelength[pixels], index) ** 2, trials[at])
+            for index, at in grid.shortest(misfits, MOST_PATHS, MOST_PATHS)
+        ]
+
+    def _screens(self, frames: Sequence[int], points: int, roughness: float) -> list[Screen]:
+        count = len(self._model.film.energy)
+        starts = np.arange(0, count, count // points // 2 * 2 + 1)
+        return [
+            Screen(
+                Measurement(self._model, self._keys[at].frame),
+                self._point,
+                starts,
+                roughness,
+                any_film=True,
+                drift=self._drift,
+            )
+            for at in frames
+        ]
 
     def fit(
         self,
@@ -126,7 +168,7 @@ class _Problem(NamedTuple):
     def __call__(self, point: Point) -> Trial:
         eps, screens = 1 + applied(self.basis, point["eps"]), [self.series.screens[at] for at in self.frames]
         films, flaws = (
-            self.making(eps, point["amounts"][:, None]),
+            self.making(eps, point["amounts"][:, None], self.series.pixels),
             [self.series.flaws[at] for at in self.frames],
         )
         seen, by_eps, by_nm = self.series.respond(films.eps, films.nm)

@@ -12,10 +12,12 @@ from reflectornn.estimation.prior import Prior
 from reflectornn.estimation.solver import Fit, finished, infer
 from reflectornn.model.channel import BARE
 from reflectornn.model.series import Offset, SeriesMeasurement
+from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import fit_from, or_with_faded_ends
 from reflectornn.retrieval.processes.key_frames import Key
 from reflectornn.retrieval.processes.process import Process, Variation, of_instrument
 
+AMOUNTS, SCALE_SPREAD = "amounts", 3.0
 ITERATIONS = 20
 LEAST_WEIGHT, RAISED_WEIGHTS = -3.0, 1.0  # log weights
 
@@ -25,6 +27,7 @@ class SeriesFit:
     process: Process
     keys: Sequence[Key]
     starting: int  # the key frame in which every offset is nothing
+    pinned: Collection[int]
     variations: Sequence[Variation]
     series: SeriesMeasurement
     fit: Fit
@@ -44,16 +47,22 @@ class SeriesFit:
         """The amounts of the `pinned` key frames are not fitted."""
         model, with_bare = process.model, sum(BARE in x.frame for x in keys) > 1
         variations = [*of_instrument(with_bare), *process.variations]
-        moves = {name: np.array([[process.reach]]) for name in process.moved}
-        offsets = [Offset("amounts", moves, np.delete(np.eye(len(keys)), list(pinned), 1))]
+        own = {name: x for name, x in start.items() if name in model.layout and name != process.moved[0]}
+        reach, spread, known = process.reach, 0.0, np.outer(amounts, process.direction)
+        if process.is_scale_free:
+            # An unknown film's prior pulls it toward a small eps, and so a large thickness. This one pulls back.
+            reach, spread, known = max(rms(amounts), 1.0), SCALE_SPREAD, 0 * known
+            own[AMOUNTS] = amounts / reach
+        moves = {name: np.array([[reach]]) for name in process.moved}
+        offsets = [Offset(AMOUNTS, moves, np.delete(np.eye(len(keys)), list(pinned), 1), spread)]
         offsets += [x.over(keys, amounts, starting) for x in variations if len(keys) > 1]
         series = SeriesMeasurement(
-            model, [x.frame for x in keys], np.outer(amounts, process.direction), offsets
+            model, [x.frame for x in keys], known, offsets
         )
         components = [*model.components(process.model_error), *process.components, *series.components()]
-        own = {name: x for name, x in start.items() if name in model.layout and name != process.moved[0]}
-        fit = fit_from(series, Prior.of(series.layout, components), own, iterations, weights)
-        return cls(process, keys, starting, variations, series, fit)
+        prior = Prior.of(series.layout, components, process.expected)
+        fit = fit_from(series, prior, own, iterations, {**weights, AMOUNTS: 0.0})
+        return cls(process, keys, starting, pinned, variations, series, fit)
 
     def finished(self) -> "SeriesFit":
         return replace(self, fit=finished(self.series, or_with_faded_ends(self.series, self.fit)))

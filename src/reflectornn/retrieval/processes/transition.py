@@ -1,6 +1,6 @@
 """A second, unknown phase that grows in the first. The most changed state is taken as all second phase."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,13 +14,13 @@ from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import WARMING
 from reflectornn.optics.mixing import bruggeman
 from reflectornn.retrieval.calibration.calibration import Calibration
-from reflectornn.retrieval.calibration.without_baseline import implausibility
 from reflectornn.retrieval.processes import films
 from reflectornn.retrieval.processes.key_frames import KeyFrames, distance, thinned
 from reflectornn.retrieval.processes.process import TRANSITION, Course, Process, Variation, one
 from reflectornn.retrieval.processes.rough_series import Films, Rough, RoughSeries, distinct
 from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.processes.solution import Solution
+from reflectornn.retrieval.processes.unknown_film import as_splines, likeliest
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.tracking.mishaps import SILICON_WARMS, per_share
 
@@ -28,11 +28,11 @@ MOST_KEYS = 14
 GRID, REACH = np.linspace(-0.1, 1.3, 57), 0.3
 INDICES = (1.6, 2.4, 1.9 + 0.8j, 3.2 + 0.6j, 4.6 + 0.5j, 4.5 + 2.2j, 2.8 + 1.8j, 2.4 + 3.6j, 0.5 + 2.6j)
 FACTORS = (1.0, 0.7, 1.4)  # on the first phase's eps
+PATH_FRAMES, LAGS = 5, (0.6, 1.0, 1.6)
 FINALISTS, WITHIN = 3, 1.6
 HOPELESS = 6.0  # chi-squared for each point
 SCREENING_SPREAD = 0.1  # of its log
 SHRINKS, ASKED_SHRINKS = 0.004, 0.05  # the share of its thickness, from one phase to the other
-SLACK = 12.0  # in deviance
 
 
 class Transition:
@@ -55,36 +55,38 @@ class Transition:
         starts = [*known, *[*(x * self._host for x in FACTORS), *(x**2 * ones for x in INDICES)] * widely]
         away = np.array([distance(x, self.keys[self._first]) for x in self.keys])
         away[self._first] = 0
-        found = distinct(
-            (self._refined(x, away / away[self._last]) for x in starts), 2 * FINALISTS, 2 * WITHIN
-        )
+        away /= away[self._last]
+        found = [*(self._refined(x, away) for x in starts), *(self._along_paths(away) if widely else ())]
+        found = distinct(found, 2 * FINALISTS, 2 * WITHIN)
         # The spectrum may turn back before the film does.
         again = [self._refined(x.eps, x.amounts / x.amounts.max()) for x in found if x.amounts.max() > 1.05]
         return [x for x in distinct([*found, *again], FINALISTS, WITHIN) if x.cost < HOPELESS]
 
     def solution(self, rough: Sequence[Rough]) -> Solution:
-        def price(fit: SeriesFit) -> float:
-            return fit.fit.deviance + implausibility(self._setup, fit.indices[fit.amounts.argmax()])
+        return Solution(
+            self._setup, *likeliest(self._setup, map(self._fit, rough)), self._calibration.rival_index
+        )
 
-        best, *rivals = sorted(map(self._fit, rough), key=price)
-        odds = [np.exp((price(best) - price(x)) / SLACK) for x in rivals]
-        return Solution(self._setup, best.finished(), rivals, odds, self._calibration.rival_index)
+    def _mixed(self, guest: Array, share: Array, pixels: Array) -> Films:
+        mixture = bruggeman(self._host[pixels], guest, share)
+        return Films(mixture.eps, mixture.by_guest, mixture.by_share, self._nm, 0.0)
+
+    def _along_paths(self, away: Array) -> Iterator[Rough]:
+        """The share may lead the spectrum's change, or lag behind it."""
+        some = np.unique([abs(away - x).argmin() for x in np.linspace(1, 0, PATH_FRAMES, endpoint=False)])
+        trials = [away**x for x in LAGS]
+        for eps, shares in self._rough.paths(self._mixed, [x[some] for x in trials], list(some)):
+            yield self._refined(eps, next(x for x in trials if np.array_equal(x[some], shares)))
 
     def _refined(self, eps: Array, shares: Array) -> Rough:
-        host = self._host[self._rough.pixels]
-
-        def mixed(guest: Array, share: Array) -> Films:
-            mixture = bruggeman(host, guest, share)
-            return Films(mixture.eps, mixture.by_guest, mixture.by_share, self._nm, 0.0)
-
         size = float(abs(self._host).mean() + abs(eps).mean()) / 2
         return self._rough.fit(
-            mixed, eps, shares, REACH, range(len(self.keys)), (self._first, int(shares.argmax())), size
+            self._mixed, eps, shares, REACH, range(len(self.keys)), (self._first, int(shares.argmax())), size
         )
 
     def _fit(self, rough: Rough) -> SeriesFit:
         setup, calibration = self._setup, self._calibration
-        guest, components, start = films.of_splines(setup, rough.eps)
+        guest, components, start, _ = as_splines(setup, rough.eps)
         shown = (Readout("depolarisation factor", SCREENING, transform=Depolarisation()),)
         names = "first phase", "second phase"
         mixture = Mixture(
@@ -109,7 +111,7 @@ class Transition:
                     RARE,
                 )
             )
-        components.append(independent(SCREENING, SCREENING, SCREENING_SPREAD, 2.5))
+        components = [*components, independent(SCREENING, SCREENING, SCREENING_SPREAD, 2.5)]
         process = Process(
             TRANSITION,
             model,
@@ -122,7 +124,7 @@ class Transition:
             unstated=calibration.omission.name,
         )
         last = int(rough.amounts.argmax())
-        start |= films.around_the_film(calibration)
+        start = films.around_the_film(calibration) | dict(start)
         return SeriesFit.of(
             process,
             self.keys,

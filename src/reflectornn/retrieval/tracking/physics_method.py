@@ -52,6 +52,7 @@ class PhysicsFollower(Follower):
         self._longest_stride, self._course, self._fitted = longest_stride, course, 0
         self._frames = self._last_frames = 1  # from one full fit to the next
         self._fixed_gain: FixedGain | None = None
+        self.deviance = 0.0  # of the frames that it has fitted, each given those before
         self._direct, self._tested = DirectFits(start), 0.0
 
     def fixed_gain_update(self, spectrum: Spectrum) -> Estimate | None:
@@ -146,7 +147,7 @@ class PhysicsFollower(Follower):
             apart = abs(film.index(other.point) - film.index(fit.point))
             rival = np.maximum(rival, apart * np.exp((fit.deviance - other.deviance) / RIVAL_SLACK))
         fit = finished(measurement, with_new_line(self.start, measurement, fit))
-        converged = fit.converged
+        converged, self.deviance = fit.converged, self.deviance + fit.deviance
 
         found, scale = (
             steps.fitted_pace(self.model, track, stride, pace, fit),
