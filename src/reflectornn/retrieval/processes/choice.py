@@ -1,12 +1,13 @@
 """Which process, if any, explains a run."""
 
-from collections.abc import Sequence
-
 import numpy as np
+from scipy.special import expit
 
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.retrieval.budget.estimates import Estimate
+from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import MISSES
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.processes.growth import solve_growth
@@ -16,14 +17,16 @@ from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.processes.solution import Solution
 from reflectornn.retrieval.processes.swelling import solve_swelling
 from reflectornn.retrieval.processes.transition import Transition
+from reflectornn.retrieval.processes.unknown_film import likeliest
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.tracking.physics_method import PhysicsFollower
 from reflectornn.retrieval.tracking.stimulus import Course
 
 MUCH_SWELLING = 0.08  # in the log of the thickness
-FEWEST_FOR_PHASES = 5  # key frames
-LARGE_CHANGE = 0.08  # of n + ik
-CLEARLY_LIKELIER = 20.0  # in deviance
+FEWEST_FOR_PHASES = 6  # key frames
+LARGE_CHANGE, SIMPLE = 0.06, 0.02  # of n + ik; the share of that change that is odd
+CLEARLY_LIKELIER, AS_LIKELY, HOPELESS = 50.0, 150.0, 400.0  # in deviance
+AGREES, RIVAL_SHARE = 3.0, 0.25  # in the deviations of tracking; the most of the odds that it gets
 DEBUG: list = []
 
 
@@ -56,40 +59,52 @@ def as_swelling(start: Start, frames: KeyFrames) -> Solution | None:
     return solution if is_noise or np.ptp(best.amounts[good]) > MUCH_SWELLING else None
 
 
-def as_transition(
-    start: Start, frames: KeyFrames, known: Sequence[Array], widely: bool = True
-) -> Solution | None:
-    """Only if two phases are likelier than free tracking. `known` are guesses at the second one's n + ik."""
-    if frames.added < FEWEST_FOR_PHASES or start.doubts:
+def may_be_two_phases(start: Start, tracked: Estimate) -> bool:
+    """Whether a change is large, and not of a kind that lines and carriers simply make."""
+    return rms(tracked.index - start.index) > LARGE_CHANGE * rms(start.index) and tracked.oddness > SIMPLE
+
+
+def as_transition(start: Start, frames: KeyFrames, known: Array) -> Solution | None:
+    """Only if two phases are about as likely as free tracking. `known` is a guess at the second's n + ik."""
+    if frames.added < FEWEST_FOR_PHASES or start.doubts or start.method not in ("hybrid", "physics"):
         return None
     try:
         search = Transition(start.setup, start.calibration, frames)
-        if not (rough := search.rough_phases([x**2 for x in known], widely)):
+        if not (fits := search.fits(known**2)):
             return None
-        solution = search.solution(rough)
-        gain = _deviance_of_tracking(start, solution.best) - solution.best.deviance_of_later()
+        best = min(fits, key=lambda x: x.fit.deviance)
+        deviance, tracked = _tracking(start, best)
+        deviance += best.deviance_of_starting_frame()
+        DEBUG.append(np.round(deviance - best.fit.deviance))
+        if best.fit.deviance > deviance + HOPELESS:
+            return None
+        best, rivals, odds = likeliest(start.setup, fits)
+        gain, apart = deviance - best.fit.deviance, tracked.index - best.indices[best.amounts.argmax()]
+        DEBUG.append(
+            (np.round(gain), round(rms(apart) / rms(tracked.deviation), 1), round(np.median(best.misfits), 2))
+        )
+        if gain < CLEARLY_LIKELIER and (gain < -AS_LIKELY or rms(apart) > AGREES * rms(tracked.deviation)):
+            return None
+        # Where tracking is as likely, what it found is a rival.
+        of_tracking = abs(apart) * np.sqrt(RIVAL_SHARE * expit(-gain / CLEARLY_LIKELIER))
+        solution = Solution(
+            start.setup, best, rivals, odds, start.calibration.rival_index, of_change=of_tracking
+        )
     except (ArithmeticError, np.linalg.LinAlgError):
         return None
-    DEBUG.append(
-        (
-            np.round(gain),
-            [round(x.cost, 2) for x in rough],
-            solution.doubts,
-            len(solution.good),
-            len(solution.best.keys),
-            solution.odds.round(2),
-        )
-    )
-    return solution if gain > CLEARLY_LIKELIER and not solution.doubts else None
+    return None if solution.doubts else solution
 
 
-def _deviance_of_tracking(start: Start, fit: SeriesFit) -> float:
-    """Of the same key frames. It is infinite if tracking cannot fit them all."""
-    total, stimulus = 0.0, np.array([x.stimulus for x in fit.keys])
-    for leg in (fit.keys[fit.starting + 1 :], fit.keys[: fit.starting][::-1]):
+def _tracking(start: Start, fit: SeriesFit) -> tuple[float, Estimate]:
+    """The deviance of the same key frames given the starting one, and the estimate of the most changed.
+
+    The deviance is infinite if tracking cannot fit a frame that the process does.
+    """
+    total, stimulus, farthest = 0.0, np.array([x.stimulus for x in fit.keys]), start.first
+    for leg in (range(fit.starting + 1, len(fit.keys)), range(fit.starting - 1, -1, -1)):
         follower = PhysicsFollower(start, 1, Course.of(stimulus[fit.starting], stimulus))
-        for key in leg:
-            before = follower.deviance
-            follower.update(key.frame, key.stimulus)
+        for at in leg:
+            before, estimate = follower.deviance, follower.update(fit.keys[at].frame, stimulus[at])
             total += follower.deviance - before or np.inf
-    return total
+            farthest = estimate if at == fit.amounts.argmax() else farthest
+    return total, farthest

@@ -6,9 +6,13 @@ from reflectornn.errors import InputError
 from reflectornn.model.measurement import Frame
 from reflectornn.model.spectrum import Spectrum
 from reflectornn.retrieval.budget.estimates import Estimate
-from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.start import Start
-from reflectornn.retrieval.processes.choice import LARGE_CHANGE, as_swelling, as_transition, with_one_index
+from reflectornn.retrieval.processes.choice import (
+    as_swelling,
+    as_transition,
+    may_be_two_phases,
+    with_one_index,
+)
 from reflectornn.retrieval.processes.frames import Frames
 from reflectornn.retrieval.processes.key_frames import LEAP, Key, KeyFrames, distance
 from reflectornn.retrieval.processes.process import SWELLING
@@ -83,7 +87,7 @@ class LiveRun:
                 return earlier
         if earlier.process.name == SWELLING:
             return as_swelling(self._start, self._keys)
-        return as_transition(self._start, self._keys, [earlier.phases()[1][1]])
+        return as_transition(self._start, self._keys, earlier.phases()[1][1])
 
     def _tracked(self, frame: Frame, stimulus: float) -> Estimate:
         """By free tracking, which first catches up through the key frames; or as two phases, if they are due."""
@@ -92,14 +96,12 @@ class LiveRun:
         for key in (x for x in self._keys.kept if self._tracked_to < x.place < self._place):
             tracker.update(key.frame, key.stimulus)
         estimate, self._tracked_to = tracker.update(frame, stimulus), self._place
-        if start.method not in ("hybrid", "physics") or not self._is_due(
-            UNLIKELY**self._failures * IN_TROUBLE
-        ):
+        if not self._is_due(UNLIKELY**self._failures * IN_TROUBLE):
             return estimate
         is_lost = bool(estimate.doubts) and distance(self._keys.kept[-1], self._keys.first) > LEAP
-        if not is_lost and rms(tracker.latest.index - start.index) < LARGE_CHANGE * rms(start.index):
+        if not is_lost and not may_be_two_phases(start, tracker.latest):
             return estimate
-        self._solved_at, solution = self._keys.added, as_transition(start, self._keys, [tracker.latest.index])
+        self._solved_at, solution = self._keys.added, as_transition(start, self._keys, tracker.latest.index)
         if solution is None:
             self._failures = min(self._failures + (self._solved_at > 8), 1)
             return estimate

@@ -93,7 +93,8 @@ class RoughSeries:
         pixels, misfits = screens[0].pixels, []
         respond = self._model.sample.responder(self._point, pixels, 1)
         grid = IndexGrid(
-            wavelength[pixels], max(making(np.ones(len(pixels), complex), x[:, None], pixels).nm.max() for x in trials)
+            wavelength[pixels],
+            max(making(np.ones(len(pixels), complex), x[:, None], pixels).nm.max() for x in trials),
         )
         for amounts in trials:
             each = (making(grid.index[..., None] ** 2, x, pixels) for x in amounts[:, None])

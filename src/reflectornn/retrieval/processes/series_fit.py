@@ -17,7 +17,7 @@ from reflectornn.retrieval.calibration.calibration import fit_from, or_with_fade
 from reflectornn.retrieval.processes.key_frames import Key
 from reflectornn.retrieval.processes.process import Process, Variation, of_instrument
 
-AMOUNTS, SCALE_SPREAD = "amounts", 3.0
+AMOUNTS, SCALE_SPREAD, LEAST_SCALE = "amounts", 3.0, -0.7  # the last two are of its log weight
 ITERATIONS = 20
 LEAST_WEIGHT, RAISED_WEIGHTS = -3.0, 1.0  # log weights
 
@@ -54,11 +54,9 @@ class SeriesFit:
             reach, spread, known = max(rms(amounts), 1.0), SCALE_SPREAD, 0 * known
             own[AMOUNTS] = amounts / reach
         moves = {name: np.array([[reach]]) for name in process.moved}
-        offsets = [Offset(AMOUNTS, moves, np.delete(np.eye(len(keys)), list(pinned), 1), spread)]
+        offsets = [Offset(AMOUNTS, moves, np.delete(np.eye(len(keys)), list(pinned), 1), spread, LEAST_SCALE)]
         offsets += [x.over(keys, amounts, starting) for x in variations if len(keys) > 1]
-        series = SeriesMeasurement(
-            model, [x.frame for x in keys], known, offsets
-        )
+        series = SeriesMeasurement(model, [x.frame for x in keys], known, offsets)
         components = [*model.components(process.model_error), *process.components, *series.components()]
         prior = Prior.of(series.layout, components, process.expected)
         fit = fit_from(series, prior, own, iterations, {**weights, AMOUNTS: 0.0})
@@ -84,13 +82,12 @@ class SeriesFit:
         """Of each key frame, beyond its noise, as a share of that."""
         return np.array([x.misfit(point) for x, point in zip(self.series.each, self.points, strict=True)])
 
-    def deviance_of_later(self) -> float:
-        """Of the other key frames, given the starting one."""
+    def deviance_of_starting_frame(self) -> float:
         key, start = self.keys[self.starting], self.points[self.starting].named()
         alone = SeriesFit.of(
             self.process, [key], self.amounts[[self.starting]], start, self.fit.weights, pinned=[0]
         )
-        return self.fit.deviance - alone.fit.deviance
+        return alone.fit.deviance
 
     def cautious_root(self) -> Array:
         """A square root of the covariance, if the sample and the instrument are less simple than they seem.

@@ -35,7 +35,7 @@ TOO_THIN = (
 class Solution:
     """`odds` are the rivals', over its own. They must be fits to the same key frames.
 
-    `inherited` is a deviation of n + ik that the fit does not know of.
+    `inherited` is a deviation of n + ik that the fit does not know of, and `of_change` one that goes with the amount.
     """
 
     refusal = "it was not trained on films that grow, swell or switch"
@@ -49,10 +49,11 @@ class Solution:
         odds: Sequence[float] | Array = (),
         inherited: Array | float = 0.0,
         inherited_doubts: Sequence[str] = (),
+        of_change: Array | float = 0.0,
     ) -> None:
         self.setup, self.best, self.process, self.model = setup, best, best.process, best.process.model
         self.rivals, self.odds, self.inherited = rivals, np.append(1, odds), inherited
-        self._inherited_doubts = inherited_doubts
+        self._inherited_doubts, self._of_change = inherited_doubts, of_change
         self._root = best.cautious_root()
         self.readouts = Readouts(self.model.layout, self.model.readouts(best.keys[best.starting].frame))
         self.point, self.starting_place = best.points[best.starting], best.keys[best.starting].place
@@ -88,11 +89,13 @@ class Solution:
         return WIDENING * bands.bands(bands.eps_moments(by_film, own @ own.T), index)
 
     def budget(self, point: Point, root: Array) -> dict[str, Array]:
-        film = self.model.film
+        film, amount = self.model.film, self.process.amount(point)
         terms = {
             "noise": self.deviation(film.derivatives(point), root, film.index(point)),
             "calibration": bands.evenly(self.inherited + 0 * film.energy),
-            "rival solutions": bands.evenly(self.rival_scatter(self.process.amount(point))[0]),
+            "rival solutions": bands.evenly(
+                np.hypot(self.rival_scatter(amount)[0], amount * self._of_change)
+            ),
         }
         absorbs = film.absorbs | (self.setup.dispersion == "auto")
         return {name: x.real + 1j * x.imag * absorbs for name, x in terms.items()}

@@ -1,6 +1,6 @@
 """A second, unknown phase that grows in the first. The most changed state is taken as all second phase."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,8 +19,7 @@ from reflectornn.retrieval.processes.key_frames import KeyFrames, distance, thin
 from reflectornn.retrieval.processes.process import TRANSITION, Course, Process, Variation, one
 from reflectornn.retrieval.processes.rough_series import Films, Rough, RoughSeries, distinct
 from reflectornn.retrieval.processes.series_fit import SeriesFit
-from reflectornn.retrieval.processes.solution import Solution
-from reflectornn.retrieval.processes.unknown_film import as_splines, likeliest
+from reflectornn.retrieval.processes.unknown_film import as_splines
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.tracking.mishaps import SILICON_WARMS, per_share
 
@@ -49,23 +48,18 @@ class Transition:
         self._rough = RoughSeries(self._model, point, keys, drift=0.002)
         self._host, self._nm = calibration.index**2, point[THICKNESS]
 
-    def rough_phases(self, known: Sequence[Array] = (), widely: bool = True) -> list[Rough]:
-        """`known` are guesses at the second phase's eps."""
+    def fits(self, known: Array) -> list[SeriesFit]:
+        """`known` is a guess at the second phase's eps."""
         ones = np.ones(len(self._host), complex)
-        starts = [*known, *[*(x * self._host for x in FACTORS), *(x**2 * ones for x in INDICES)] * widely]
+        starts = [known, *(x * self._host for x in FACTORS), *(x**2 * ones for x in INDICES)]
         away = np.array([distance(x, self.keys[self._first]) for x in self.keys])
         away[self._first] = 0
         away /= away[self._last]
-        found = [*(self._refined(x, away) for x in starts), *(self._along_paths(away) if widely else ())]
+        found = [*(self._refined(x, away) for x in starts), *self._along_paths(away)]
         found = distinct(found, 2 * FINALISTS, 2 * WITHIN)
         # The spectrum may turn back before the film does.
         again = [self._refined(x.eps, x.amounts / x.amounts.max()) for x in found if x.amounts.max() > 1.05]
-        return [x for x in distinct([*found, *again], FINALISTS, WITHIN) if x.cost < HOPELESS]
-
-    def solution(self, rough: Sequence[Rough]) -> Solution:
-        return Solution(
-            self._setup, *likeliest(self._setup, map(self._fit, rough)), self._calibration.rival_index
-        )
+        return [self._fit(x) for x in distinct([*found, *again], FINALISTS, WITHIN) if x.cost < HOPELESS]
 
     def _mixed(self, guest: Array, share: Array, pixels: Array) -> Films:
         mixture = bruggeman(self._host[pixels], guest, share)

@@ -55,8 +55,12 @@ def as_lines(setup: Setup, eps: Array) -> Description:
     film, start = families.of_lines(
         setup, parameters, "free" if setup.dispersion == "auto" else setup.dispersion
     )
-    components, expected = beside_lines(setup, film, Layout(film.blocks).point(start))
-    return Description(film, components, start, expected)
+    point = Layout(film.blocks).point(start)
+    components, expected = beside_lines(setup, film, point)
+    # Precise data are lost on a start that misses them, so splines take up what the lines leave.
+    return Description(
+        film, components, start | setup.free_form().unknowns_for(eps - film.permittivity(point)), expected
+    )
 
 
 def likeliest(setup: Setup, fits: Iterable[SeriesFit]) -> tuple[SeriesFit, list[SeriesFit], list[float]]:

@@ -12,9 +12,9 @@ from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.processes.choice import (
     FEWEST_FOR_PHASES,
-    LARGE_CHANGE,
     as_swelling,
     as_transition,
+    may_be_two_phases,
     with_one_index,
 )
 from reflectornn.retrieval.processes.frames import Frames
@@ -44,14 +44,18 @@ class WholeRun(NamedTuple):
         if start.setup.vary_thickness and (solution := as_swelling(start, frames())):
             return solution, self.under(solution)
         tracked = self.tracked(start)
-        if len(tracked) < FEWEST_FOR_PHASES or start.method not in ("hybrid", "physics"):
+        if len(tracked) < FEWEST_FOR_PHASES:
             return None, tracked
-        farthest = max((x.index for x in tracked), key=lambda x: rms(x - start.index))
-        is_large = rms(farthest - start.index) > LARGE_CHANGE * rms(start.index)
+        farthest = max(
+            (x for x in tracked if not x.doubts),
+            key=lambda x: rms(x.index - start.index),
+            default=start.first,
+        )
+        is_large = may_be_two_phases(start, farthest)
         # Tracking may have lost the film before it had changed by much.
         if not is_large and sum(bool(x.doubts) for x in tracked) > 1:
             is_large = max(distance(x, frames().first) for x in frames().kept) > LEAP
-        solution = as_transition(start, frames(), [farthest]) if is_large else None
+        solution = as_transition(start, frames(), farthest.index) if is_large else None
         return solution, tracked if solution is None else self.under(solution)
 
     def tracked(self, start: Start) -> list[Estimate]:
