@@ -9,6 +9,7 @@ from reflectornn.model.dispersion.baseline_error import TableError
 from reflectornn.model.dispersion.clear import INDEX, POLE, Clear
 from reflectornn.model.dispersion.film import Film, as_parts
 from reflectornn.model.dispersion.mixture import SHARE, Mixture, Uptake
+from reflectornn.model.instrument.chain import STRAY, STRAY_DRIFTS
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.optics.oscillators import HC
 from reflectornn.retrieval.calibration.calibration import Calibration
@@ -20,10 +21,13 @@ from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.processes.solution import Solution
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.thickness_scan import thickness_grid
+from reflectornn.retrieval.tracking.steps import LEAD
 
-MOST_KEYS = 12
+MOST_KEYS = 20
 SWELLS = (0.2, 6.0)  # the least and the most that is sought, over the starting thickness
-USUAL_SOLVENT, SOLVENT_SPREAD = 1.36, 0.12  # its n, of which a vacuum's must not be too far; of the log
+# Solvents have an n of 1.3 to 1.5. A long tail reaches the vacuum that a film takes up as it expands.
+USUAL_SOLVENT, SOLVENT_SPREAD, SOLVENT_TAIL = 1.38, 0.045, 1.5
+MISTS, MIST = "stray light that follows the swelling", 0.03
 SOLVENT_ERROR = 0.015  # of a stated one's eps - 1
 REACH = 0.3  # of the log of a thickness
 EXCESS, UNEVEN_EXCESS = 0.05, 0.003  # by which a share may differ from what the thickness says
@@ -39,7 +43,10 @@ def solve_swelling(setup: Setup, calibration: Calibration, frames: KeyFrames) ->
     if setup.solvent is None:
         term = Clear(energy, USUAL_SOLVENT, known=True)
         solvent, shown = term.as_film(), (Readout(f"solvent's n at {HC / term.middle:.0f} nm", INDEX),)
-        components = [independent(INDEX, INDEX, SOLVENT_SPREAD, 0.3), independent(POLE, POLE, 0.5, 0.3)]
+        components = [
+            independent(INDEX, INDEX, SOLVENT_SPREAD, SOLVENT_TAIL, least=0.0),
+            independent(POLE, POLE, 0.5, 0.3),
+        ]
     else:
         eps = setup.solvent**2
         solvent = Film(
@@ -55,6 +62,8 @@ def solve_swelling(setup: Setup, calibration: Calibration, frames: KeyFrames) ->
         thickness_grid((SWELLS[0] * nm, SWELLS[1] * nm), setup.wavelength[0], index, fine=0.35) / nm
     )
     variations = [
+        # Vapour mists a cell's window, and so can pass for a fall of n.
+        Variation(MISTS, one(STRAY, MIST), Course.WITH_AMOUNT, 2.0, -2.0),
         Variation("excess", one(SHARE, EXCESS), Course.WITH_AMOUNT, 1.5, -2.0),
         Variation("uneven excess", one(SHARE, UNEVEN_EXCESS), Course.FRESH, 2.5),
     ]
@@ -73,5 +82,7 @@ def solve_swelling(setup: Setup, calibration: Calibration, frames: KeyFrames) ->
         [x.frame for x in keys]
     )
     amounts[at] = 0
-    fit = SeriesFit.of(process, keys, amounts, start, calibration.fit.weights, at, [at])
+    fit = SeriesFit.of(
+        process, keys, amounts, start, calibration.fit.weights | {STRAY_DRIFTS: LEAD}, at, [at]
+    )
     return Solution(setup, fit.finished(), inherited=calibration.rival_index)

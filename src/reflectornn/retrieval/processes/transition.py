@@ -31,7 +31,13 @@ PATH_FRAMES, LAGS = 5, (0.6, 1.0, 1.6)
 FINALISTS, WITHIN = 3, 1.6
 HOPELESS = 6.0  # chi-squared for each point
 SCREENING_SPREAD = 0.1  # of its log
-SHRINKS, ASKED_SHRINKS = 0.004, 0.05  # the share of its thickness, from one phase to the other
+MAY_SCREEN = 2.0  # its least log weight in the bands
+SHRINKING = "shrinking"
+SHRINKS, ASKED_SHRINKS, MAY_SHRINK = (
+    0.008,
+    0.05,
+    0.035,
+)  # the share of its thickness, from one phase to the other; the last is for the bands
 
 
 class Transition:
@@ -99,7 +105,7 @@ class Transition:
         if THICKNESS in model.layout:
             variations.append(
                 Variation(
-                    "shrinking",
+                    SHRINKING,
                     one(THICKNESS, shrinks * per_share(point, THICKNESS)),
                     Course.WITH_AMOUNT,
                     RARE,
@@ -114,6 +120,7 @@ class Transition:
             REACH,
             components,
             variations,
+            {SHRINKING: 2 * np.log(MAY_SHRINK / shrinks), SCREENING: MAY_SCREEN},
             model_error=0.5,
             unstated=calibration.omission.name,
         )
