@@ -46,7 +46,7 @@ def retrieve(
     from reflectornn.from_files import open_experiment
     from reflectornn.measurement.quantities import choose
     from reflectornn.output.choices import AXES, STYLE
-    from reflectornn.output.folder import check_inputs_kept, reserving, result_files
+    from reflectornn.output.folder import check_inputs_kept, files_of, reserving, result_files
 
     folder = Path(options.pop("output", "results"))
     style = {name: options.pop(name, default) for name, default in STYLE.items()}
@@ -57,8 +57,7 @@ def retrieve(
     sources = [*inputs["series"], *input_paths(experiment)]
     with reserving(folder, names, overwrite, sources), Console(stderr=True).status("Retrieving"):
         result = run_experiment(experiment, inputs)
-        # A file's own columns may have made it joint.
-        names = result_files(style["format"], style["report"], bool(result.channels))
+        names = files_of(result, style["format"], style["report"])
         check_inputs_kept(folder, names, sources)
         rr.save(result, folder, overwrite=overwrite, **style)
     print_summary(result)

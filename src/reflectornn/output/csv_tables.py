@@ -40,6 +40,18 @@ def write_channels(result: Result, path: Path) -> None:
     write_columns(channel_columns(result), path)
 
 
+def write_phases(result: Result, path: Path) -> None:
+    columns = {
+        "phase": np.repeat([x.name for x in result.phases], len(result.wavelength)),
+        "wavelength_nm": np.tile(result.wavelength, len(result.phases)),
+        **{
+            name: np.ravel([getattr(x, name) for x in result.phases]) for name in ("n", "k", "n_std", "k_std")
+        },
+        "trusted": np.full(len(result.phases) * len(result.wavelength), result.trusted.any()),
+    }
+    write_columns(columns, path)
+
+
 def write_nk(result: Result, path: Path) -> None:
     with path.open("w", encoding="ascii") as file:
         file.write("state,wavelength_nm,n,k,n_std,k_std,trusted\n")

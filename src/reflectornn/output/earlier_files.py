@@ -15,12 +15,13 @@ from reflectornn.optics.materials import Material
 from reflectornn.output.choices import PICTURE_FORMATS
 from reflectornn.retrieval.result import Result
 
-RESULT, REPORT, CHANNELS = "result.nc", "report.html", "channels.csv"
+RESULT, REPORT, CHANNELS, PHASES = "result.nc", "report.html", "channels.csv", "phases.csv"
 # Their heads tell these tables from a user's own of the same name, even once a spreadsheet has saved them.
 RESULT_HEADS = {
     "nk.csv": "state wavelength_nm n k n_std",
     "states.csv": "state stimulus unit source",
     CHANNELS: "channel sample instrument quantity angle_deg polarisation na stack stated_low_nm",
+    PHASES: "phase wavelength_nm n k n_std",
 }
 ANALYSIS_HEADS = {
     "excitons.csv": "line state stimulus unit",
@@ -37,7 +38,7 @@ def outdated_by(folder: Path, names: Collection[str]) -> list[str]:
     is_result = RESULT in names and (folder / RESULT).exists()
     tables = [x for x in ANALYSIS_HEADS if (is_result or x in names) and _is_ours(folder / x)]
     stems = ["overview"] * is_result + [Path(table).stem for table in tables]
-    optional = [REPORT, *[CHANNELS] * _is_ours(folder / CHANNELS)] * is_result
+    optional = [REPORT, *(x for x in (CHANNELS, PHASES) if _is_ours(folder / x))] * is_result
     derived = [*optional, *tables, *(f"{x}.{end}" for x in stems for end in PICTURE_FORMATS)]
     return [name for name in derived if name not in names and (folder / name).is_file()]
 

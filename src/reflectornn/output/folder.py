@@ -11,17 +11,32 @@ from reflectornn.errors import InputError
 from reflectornn.files import PATIENCE, check_replaceable, holding, write_together
 from reflectornn.measurement.quantities import choose
 from reflectornn.output.choices import PICTURE_FORMATS
-from reflectornn.output.csv_tables import write_channels, write_columns, write_nk, write_states
-from reflectornn.output.earlier_files import CHANNELS, REPORT, RESULT, inputs_among, outdated_by
+from reflectornn.output.csv_tables import write_channels, write_columns, write_nk, write_phases, write_states
+from reflectornn.output.earlier_files import CHANNELS, PHASES, REPORT, RESULT, inputs_among, outdated_by
 from reflectornn.retrieval.result import Result
 
 if TYPE_CHECKING:
     from reflectornn.output.pictures import Analysis
 
 
-def result_files(picture_format: str = "png", report: bool = False, joint: bool = False) -> list[str]:
+def result_files(
+    picture_format: str = "png", report: bool = False, joint: bool = False, phases: bool = False
+) -> list[str]:
     picture = f"overview.{choose(picture_format, PICTURE_FORMATS, 'format')}"
-    return ["nk.csv", "states.csv", *[CHANNELS] * joint, RESULT, picture, *[REPORT] * report]
+    return [
+        "nk.csv",
+        "states.csv",
+        *[CHANNELS] * joint,
+        *[PHASES] * phases,
+        RESULT,
+        picture,
+        *[REPORT] * report,
+    ]
+
+
+def files_of(result: Result, picture_format: str = "png", report: bool = False) -> list[str]:
+    """All that `save` writes. Some are known only once there is a result."""
+    return result_files(picture_format, report, bool(result.channels), bool(result.phases))
 
 
 def analysis_files(name: str, picture_format: str = "png") -> list[str]:
@@ -76,9 +91,10 @@ def result_writers(
     from reflectornn.output.report import write_report
 
     drawn = [partial(write, axis=axis) for write in (write_picture, write_report)]
-    tables = [write_nk, write_states, *[write_channels] * (joint := bool(result.channels))]
+    tables = [write_nk, write_states, *[write_channels] * bool(result.channels)]
+    tables += [write_phases] * bool(result.phases)
     each: list[Callable[[Result, Path], None]] = [*tables, write_netcdf, *drawn]
-    names = result_files(picture_format, report, joint)
+    names = files_of(result, picture_format, report)
     writers: dict[str, Callable[[Path], None]] = {
         name: partial(write, result) for name, write in zip(names, each, strict=False)
     }

@@ -14,17 +14,23 @@ from reflectornn.errors import InputError
 from reflectornn.optics.stack import Stack
 from reflectornn.output.stored_channels import channel_variables, read_channels
 from reflectornn.output.stored_stacks import pack_stack, unpack_stack
-from reflectornn.retrieval.result import Parameter, Result
+from reflectornn.retrieval.result import Parameter, Phase, Result
 
 if TYPE_CHECKING:
     import xarray
 
-# Version 4 lacks the channels and the bands of the change; 3 also the parameters, the budget and the noise;
-# 2 also each state's thickness; and 1 also the stack and the pixels left out.
-FORMAT_VERSION = 5
+# Version 5 lacks the time, the rate, the share and the phases; 4 also the channels and the bands of the
+# change; 3 also the parameters, the budget and the noise; 2 also each state's thickness; and 1 also the stack
+# and the pixels left out.
+FORMAT_VERSION = 6
 CHUNK = 2**17  # values
 _INDICES = {"baseline": ("baseline_n", "baseline_k"), "baseline_std": ("baseline_n_std", "baseline_k_std")}
-_THICKNESSES = ("thicknesses", "thicknesses_std")
+_OF_PHASES = ("n", "k", "n_std", "k_std")
+_BY_STATE = {"thicknesses": "nm", "thicknesses_std": "nm", "time": "s", "share": "1", "share_std": "1"}
+_RATES = (
+    "rate",
+    "rate_std",
+)  # their unit may hold a user's text, which xarray must not take for CF's `units`
 # Channels mostly repeat their wavelengths and materials.
 _DEFLATED = {"compression": "gzip", "compression_opts": 4, "shuffle": True}
 _BY_STATE_AND_WAVELENGTH = {
@@ -48,8 +54,13 @@ def write_netcdf(result: Result, path: Path) -> None:
     variables["reasons"] = ("state", np.array(result.reasons, object))
     variables["thickness"] = ((), result.thickness, {"units": "nm"})
     variables["thickness_std"] = ((), result.thickness_std, {"units": "nm"})
-    if result.thicknesses is not None:
-        variables |= {name: ("state", getattr(result, name), {"units": "nm"}) for name in _THICKNESSES}
+    for name, unit in (_BY_STATE | dict.fromkeys(_RATES, result.rate_unit)).items():
+        if (values := getattr(result, name)) is not None:
+            variables[name] = ("state", values, {"unit" if name in _RATES else "units": unit})
+    if result.phases:
+        variables["phase_name"] = ("phase", np.array([x.name for x in result.phases], object))
+        for name in _OF_PHASES:
+            variables[f"phase_{name}"] = (("phase", "wavelength"), [getattr(x, name) for x in result.phases])
     if result.bare is not None:
         variables["bare"] = (("bare_state", "wavelength"), result.bare)
     for name, (of_n, of_k) in _INDICES.items():
@@ -113,12 +124,11 @@ def read_netcdf(path: Path) -> Result:
         settings = json.loads(data.attrs["settings"])
         if data.attrs["format_version"] < 5:
             _add_bands_of_change(data, settings["baseline_state"])
+        names = [*_BY_STATE_AND_WAVELENGTH, "wavelength", "stimulus", "trusted"]
+        names += [name for name in (*_BY_STATE, *_RATES) if name in data]
+        arrays: dict[str, Any] = {name: data[name].values for name in names}
         return Result(
-            **{
-                name: data[name].values
-                for name in (*_BY_STATE_AND_WAVELENGTH, "wavelength", "stimulus", "trusted")
-            },
-            **{name: data[name].values for name in _THICKNESSES if name in data},
+            **arrays,
             reasons=[str(reason) for reason in data["reasons"].values],
             thickness=float(data["thickness"]),
             thickness_std=float(data["thickness_std"]),
@@ -134,6 +144,8 @@ def read_netcdf(path: Path) -> Result:
             stack=_read_stack(data) if "stack" in data else None,
             left_out=_by_name(data, "left_out_because", "left_out"),
             channels=read_channels(data) if "channel_name" in data else [],
+            rate_unit=data["rate"].attrs["unit"] if "rate" in data else "",
+            phases=_read_phases(data) if "phase_name" in data else [],
         )
     except (OSError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a result that reflectornn can open: {error}.") from None
@@ -162,6 +174,11 @@ def _read_parameters(data: "xarray.Dataset", first: int) -> dict[str, Parameter]
         str(name): Parameter.of(values, stds, str(unit), first)
         for name, unit, values, stds in zip(*columns, strict=True)
     }
+
+
+def _read_phases(data: "xarray.Dataset") -> list[Phase]:
+    columns = (data[f"phase_{name}"].values for name in ("name", *_OF_PHASES))
+    return [Phase(str(name), *constants) for name, *constants in zip(*columns, strict=True)]
 
 
 def _stack_variables(stack: Stack, wavelength: Array) -> dict[str, Any]:
