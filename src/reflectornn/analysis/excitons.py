@@ -59,6 +59,10 @@ class Excitons(Mapping[str, Line]):
         seen = np.flatnonzero(np.isfinite(self[name].energy))
         return int(seen[abs(seen - self.result.settings["baseline_state"]).argmin()])
 
+    def farthest_state(self, name: str) -> int:
+        """The state in which a line has shifted most."""
+        return int(np.nanargmax(abs(self[name].shift)))
+
     def table(self) -> dict[str, Array]:
         states = np.arange(len(self.result.stimulus))
         return {
@@ -80,7 +84,7 @@ class Excitons(Mapping[str, Line]):
                 f"{line.strength[at]:.3g} +- {line.strength_std[at]:.2g}"
                 + f", shift {1e3 * line.shift[at]:.1f} +- {1e3 * line.shift_std[at]:.1f} meV"
                 * bool(line.shift_std[at])
-                for at in np.unique([seen[0], self.first_state(name), seen[-1]])
+                for at in np.unique([seen[0], self.first_state(name), self.farthest_state(name), seen[-1]])
             ]
         return "\n".join(rows) or "No line stands out of the error bands."
 

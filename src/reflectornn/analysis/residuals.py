@@ -48,6 +48,13 @@ def _as_fitted(channel: ChannelResult) -> ChannelResult:
     return replace(channel, spectra=np.where(channel.left_out, np.nan, channel.spectra))
 
 
+def in_trusted_states(channel: ChannelResult, result: Result) -> ChannelResult:
+    """With NaN in the others, if any is trusted: a blocked frame says nothing of how a channel fits."""
+    if len(channel.spectra) != len(result.trusted) or not result.trusted.any():
+        return channel
+    return replace(channel, spectra=np.where(result.trusted[:, None], channel.spectra, np.nan))
+
+
 def residual_of(channel: ChannelResult) -> Array:
     return difference(channel.spectra, channel.fit, channel.quantity)
 

@@ -21,6 +21,7 @@ class Sensitivity:
     state: int
     quantity: str
     state_name: str = ""
+    bare: Array | None = None  # the counts against which a spectrum of counts is drawn
 
     @property
     def importance(self) -> Array:

@@ -26,7 +26,7 @@ from reflectornn.networks.inference import Network
 from reflectornn.optics.materials import Material, MaterialLike
 from reflectornn.optics.oscillators import HC
 from reflectornn.retrieval.result import Result
-from reflectornn.retrieval.summary import light
+from reflectornn.retrieval.summary import index_varies, last_good, light
 
 ZERO_IN_KELVIN = {"k": 0.0, "kelvin": 0.0, "c": 273.15, "celsius": 273.15}
 RERUN_TOLERANCE = 3.0  # in the result's deviations; a rerun is not smoothed, as the result was
@@ -37,7 +37,9 @@ def excitons(result: Result, window: tuple[float, float] | None = None) -> Excit
 
     `window` is the range of energies, in eV, in which to look.
     """
-    return find_excitons(_checked(result) if window is None else _cropped(_checked(result), window))
+    if not index_varies(_checked(result)):  # one state shows all that there is
+        result = replace(result, trusted=result.trusted & (np.arange(len(result.n)) == last_good(result)))
+    return find_excitons(result if window is None else _cropped(result, window))
 
 
 def bose_einstein(
@@ -47,15 +49,16 @@ def bose_einstein(
     window: tuple[float, float] | None = None,
 ) -> BoseEinstein:
     """The Bose-Einstein fit of one line's energy. `kelvin` is needed unless the stimulus is in K or C."""
+    _check_index_varies(result, "no line shifts with temperature")
     if kelvin is None:
-        unit = re.sub(r"[°º\s]|deg(rees?)?", "", _checked(result).stimulus_unit.lower().replace("℃", "c"))
+        unit = re.sub(r"[°º\s]|deg(rees?)?", "", result.stimulus_unit.lower().replace("℃", "c"))
         if unit not in ZERO_IN_KELVIN:
             given = f"is in {result.stimulus_unit!r}" if result.stimulus_unit else "has no unit"
             raise InputError(
                 f"The result's stimulus {given}, not K or C. Give each state's temperature as kelvin."
             )
         kelvin = result.stimulus + ZERO_IN_KELVIN[unit]
-    if as_numbers(kelvin, "kelvin").shape != _checked(result).stimulus.shape:
+    if as_numbers(kelvin, "kelvin").shape != result.stimulus.shape:
         raise InputError(f"kelvin must hold a temperature for each of the {len(result.n)} states.")
     lines = excitons(result, window)
     if (found := lines.get(str(line).strip().upper())) is None:
@@ -73,11 +76,17 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
 
     `state` is by default the trusted one that has changed most. `model` is the one that made the result.
     """
-    first, settings = _checked(result).settings["baseline_state"], result.settings
+    _check_index_varies(result, "no state's n answers a nudge of its own spectrum")
+    first, settings = result.settings["baseline_state"], result.settings
     if result.channels:
         raise InputError(
             "A sensitivity map reruns one series of spectra, but this is a joint result. If a channel holds "
             "a series of R or T, retrieve it alone, with this result as its baseline, and map that."
+        )
+    if result.phases:
+        raise InputError(
+            "A sensitivity map nudges one state's spectrum, but this result's n and k are those of a mixture "
+            "of two phases, which all its states decide together."
         )
     state = _state_to_nudge(result, first, state)
     if model is None and settings["model"] and settings["model"] not in _shipped_commands():
@@ -125,12 +134,18 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
             "or retrieve it again."
         )
     found = map_sensitivity(result.wavelength, spectra[state], settings["quantity"], state, retrieve_n)
+    if settings["quantity"] == "counts" and result.bare is not None:
+        found = replace(
+            found, bare=np.interp(found.wavelength, result.wavelength, result.bare[state % len(result.bare)])
+        )
     return replace(found, state_name=result.name_of(state))
 
 
 def correlation(results: Result | Iterable[Result]) -> Correlation:
     """Pearson's r between the spectrum and n, for each pair of wavelengths, over all trusted states."""
     results = [_checked(x) for x in (results if isinstance(results, Iterable) else [results])]
+    if len(results) == 1:
+        _check_index_varies(results[0], "there is nothing to correlate without results of other films")
     if (count := sum(int(x.trusted.sum()) for x in results)) < 3:
         raise InputError(
             f"A correlation needs at least three trusted states, and these results hold {count}."
@@ -189,6 +204,13 @@ def _checked(result: object) -> Result:
     if not isinstance(result, Result):
         raise InputError(f"This takes a Result, from retrieve or load, not a {type(result).__name__}.")
     return result
+
+
+def _check_index_varies(result: Result, consequence: str) -> None:
+    if not index_varies(_checked(result)):
+        raise InputError(
+            f"All states of this result share one n and k (vary_index is off), so {consequence}."
+        )
 
 
 def _cropped(result: Result, window: ArrayLike) -> Result:

@@ -16,11 +16,28 @@ from reflectornn.api.retrieve import retrieve
 from reflectornn.api.saved_baseline import SavedBaseline
 from reflectornn.api.stated import sample_options
 from reflectornn.api.states import state_names, stimulus_of
+from reflectornn.arrays import Array
 from reflectornn.measurement.bad_pixels import MISSING, any_of
 from reflectornn.measurement.counts import merged
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.retrieval.result import Result
+
+SECONDS = {
+    "ms": 1e-3,
+    "s": 1.0,
+    "sec": 1.0,
+    "second": 1.0,
+    "min": 60.0,
+    "minute": 60.0,
+    "h": 3600.0,
+    "hour": 3600.0,
+}
+
+
+def seconds_in(unit: str) -> float | None:
+    """None if it is no unit of time."""
+    return SECONDS.get(unit) or SECONDS.get(unit.lower().removesuffix("s") if len(unit) > 2 else "")
 
 
 def run_experiment(
@@ -49,6 +66,12 @@ def run_experiment(
     return result
 
 
+def _time(stimulus: Array | None, unit: str) -> Array | None:
+    """In seconds, if the stimulus is a clock."""
+    seconds = seconds_in(unit)
+    return stimulus * seconds if stimulus is not None and seconds and np.all(np.diff(stimulus) > 0) else None
+
+
 def _alone(experiment: Experiment, whole: Prepared, options: dict[str, Any]) -> Result:
     series, prepared = whole.series, in_kept_states(experiment, whole)
     stimulus, unit = stimulus_of(experiment, series)
@@ -61,6 +84,7 @@ def _alone(experiment: Experiment, whole: Prepared, options: dict[str, Any]) -> 
         baseline_state=experiment.baseline_state,
         stimulus=stimulus,
         stimulus_unit=unit,
+        time=_time(stimulus, unit),
         **options | light,
     )
     notes = prepared.account

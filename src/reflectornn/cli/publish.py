@@ -15,7 +15,7 @@ def plot(
     saved: Saved,
     output: Annotated[Path, Option("--output", "-o", help="A .png, .svg or .pdf file.")],
     kind: Annotated[
-        str, Option(help="overview, fit, nk, eps, conductivity, change or channels.")
+        str, Option(help="overview, fit, nk, eps, conductivity, change, trends, phases or channels.")
     ] = "overview",
     axis: Axis = None,
     overwrite: Overwrite = False,
@@ -31,6 +31,7 @@ def export(
     output: Annotated[Path, Option("--output", "-o", help="A .yml, .mat, .txt or .csv file.")],
     state: Annotated[int | None, Option(help="From 0.")] = None,
     stimulus: Annotated[float | None, Option(help="Choose the state by this instead.")] = None,
+    phase: Annotated[str | None, Option(help="Write a phase's instead of a state's: 1 or 2.")] = None,
     format: Annotated[
         str | None, Option(help="yaml, completeease, columns or table; by default the suffix's.")
     ] = None,
@@ -48,6 +49,7 @@ def export(
         output,
         state,
         stimulus=stimulus,
+        phase=phase,
         format=format,
         untrusted=untrusted,
         overwrite=overwrite,

@@ -1,7 +1,8 @@
 """The picture of a joint result's channels: each against its fit, above its residual."""
 
+from dataclasses import replace
 from math import ceil
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,13 +10,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from reflectornn.analysis.residuals import fitted_channels, misfit, residual_of
+from reflectornn.analysis.residuals import fitted_channels, in_trusted_states, misfit, residual_of
 from reflectornn.errors import InputError
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.output.choices import QUANTITY_LABELS
 from reflectornn.output.drawing import broken, shortened
+from reflectornn.output.plotted import plotted_quantity, plotted_spectra
 from reflectornn.retrieval.result import ChannelResult, Result
-from reflectornn.retrieval.summary import starting_thickness, tilt, with_deviation
+from reflectornn.retrieval.summary import starting_thickness, state_spans, tilt, with_deviation
 
 if TYPE_CHECKING:
     from reflectornn.output.result_figures import Panels
@@ -36,12 +38,21 @@ def shown_channels(result: Result) -> list[ChannelResult]:
     """In their own order. Of too many, those that disagree, and then those that fit worst."""
     if len(channels := fitted_channels(result)) <= MOST_CHANNELS:
         return channels
-    worst = sorted(channels, key=lambda x: (not x.disagreement, -misfit(x)))[:MOST_CHANNELS]
+    worst = sorted(channels, key=lambda x: (not x.disagreement, -misfit(in_trusted_states(x, result))))[
+        :MOST_CHANNELS
+    ]
     return [x for x in channels if x in worst]
 
 
+def _as_plotted(channel: ChannelResult) -> ChannelResult:
+    spectra, fit = (
+        plotted_spectra(x, channel.quantity, channel.bare) for x in (channel.spectra, channel.fit)
+    )
+    return replace(channel, spectra=spectra, fit=fit, quantity=plotted_quantity(channel.quantity))
+
+
 def draw_channels(panels: "Panels", figure: Figure) -> None:
-    if not (shown := shown_channels(panels.result)):
+    if not (shown := list(map(_as_plotted, shown_channels(panels.result)))):
         raise InputError("Only a joint result has channels to draw. For this one, choose the kind 'fit'.")
     columns = 2 if len(shown) == 4 else min(len(shown), 3) if len(shown) <= 9 else 4
     rows, (tall, points) = ceil(len(shown) / columns), BY_COLUMNS[columns]
@@ -51,7 +62,7 @@ def draw_channels(panels: "Panels", figure: Figure) -> None:
     )
     figure.set_layout_engine("none")
     figure.set_size_inches(WIDTH, height)
-    reaches = _residual_reaches(shown)
+    reaches = _residual_reaches([in_trusted_states(x, panels.result) for x in shown])
     for place, channel in enumerate(shown):
         row, column = divmod(place, columns)
         left, bottom = LEFT + column * (wide + LEFT), FOOT + (rows - 1 - row) * (tall + BETWEEN_ROWS)
@@ -71,15 +82,17 @@ def draw_channels(panels: "Panels", figure: Figure) -> None:
 
 def _draw_curves(panels: "Panels", channel: ChannelResult, above: Axes, below: Axes) -> None:
     states, x, residual = panels.states, panels.x_of(channel.wavelength), residual_of(channel)
-    is_dense = len(x) > MOST_DOTS
-    style, first = "-" if is_dense else ".", panels.result.settings["baseline_state"]
+    style: dict[str, Any] = {"linestyle": "-"} if len(x) > MOST_DOTS else {"linestyle": "", "marker": "."}
+    first = panels.result.settings["baseline_state"]
     for state in states.shown if len(residual) > 1 else [first]:
-        row, colour = state % len(residual), states.line(state)["color"]
+        row = state % len(residual)
         measured = broken(x, channel.spectra[row], channel.quantity)
-        above.plot(*measured, style, color=colour, alpha=0.3, linewidth=2.5, markersize=7, markeredgewidth=0)
-        above.plot(*broken(x, channel.fit[row], channel.quantity), color=colour, linewidth=0.9)
-        below.plot(
-            *broken(x, residual[row], channel.quantity), style, color=colour, linewidth=0.5, markersize=1.5
+        states.plot(
+            above, state, *measured, **style, alpha=0.3, linewidth=2.5, markersize=7, markeredgewidth=0
+        )
+        states.plot(above, state, *broken(x, channel.fit[row], channel.quantity), linewidth=0.9)
+        states.plot(
+            below, state, *broken(x, residual[row], channel.quantity), **style, linewidth=0.5, markersize=1.5
         )
     below.axhline(0, color="0.5", linewidth=0.5)
     for axes in (above, below):
@@ -107,7 +120,6 @@ def _label(
         fontsize=points,
         color=ALARM if verdict else "black",
         fontweight="bold" if verdict else "normal",
-        parse_math=False,
         y=1,  # or Matplotlib measures every tick label to place it
         pad=4,
     )
@@ -135,16 +147,18 @@ def _head(panels: "Panels", shown: list[ChannelResult], figure: Figure, height: 
         title = f"The {len(shown)} channels of {len(result.channels)} that fit worst, for their noise"
     if any(x.disagreement for x in shown):
         title += ". Red: disagrees with the rest"
+    if states.counted:
+        title += f". {states.counted}"
+    if not result.trusted.all():
+        title += f". Not trusted: state {state_spans(np.flatnonzero(~result.trusted), 3)}"
     figure.suptitle(title, y=1 - 0.15 / height, fontsize=12)
     keys = {
         "measured": Line2D([], [], color="0.2", alpha=0.3, linewidth=3),
         "modelled": Line2D([], [], color="0.2", linewidth=0.9),
     }
     if len(result.n) > 1:
-        keys |= {
-            f"state {result.name_of(x)}": Line2D([], [], color=states.line(x)["color"]) for x in states.shown
-        }
-    legend = figure.legend(
+        keys |= {f"state {result.name_of(x)}": Line2D([], [], **states.line(x)) for x in states.shown}
+    figure.legend(
         keys.values(),
         [shortened(words, 24) for words in keys],
         loc="upper center",
@@ -153,5 +167,3 @@ def _head(panels: "Panels", shown: list[ChannelResult], figure: Figure, height: 
         frameon=False,
         fontsize=9,
     )
-    for text in legend.get_texts():
-        text.set_parse_math(False)

@@ -20,5 +20,5 @@ def draw_channel_spectra(channels: Sequence[Spectra], figure: Figure) -> None:
         panels[spectra.quantity].plot(spectra.wavelength, spectra.values[0], linewidth=0.8, label=label)
     for quantity, axes in panels.items():
         axes.set(ylabel=QUANTITY_LABELS[quantity])
-        axes.legend(frameon=False, fontsize=8)
+        axes.legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
     axes.set(xlabel=WAVELENGTH_LABEL)

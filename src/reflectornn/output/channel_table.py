@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from reflectornn.analysis.residuals import fitted_channels, residual_of, rms
+from reflectornn.analysis.residuals import fitted_channels, in_trusted_states, residual_of, rms
 from reflectornn.api.optics import sample_stack
 from reflectornn.arrays import Array
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
@@ -29,13 +29,17 @@ def channel_rows(result: Result) -> list[tuple[str, ...]]:
             .replace("+-", "±"),
             f"{rms(residual_of(x)):.2g}" + "°" * (x.quantity in ELLIPSOMETRIC),
         )
-        for x in fitted_channels(result)
+        for x in _as_judged(result)
     ]
 
 
 def channel_columns(result: Result) -> dict[str, Array]:
-    rows = [_cells(result, channel) for channel in fitted_channels(result)]
+    rows = [_cells(result, channel) for channel in _as_judged(result)]
     return {name: np.array([row[name] for row in rows], object) for name in rows[0]}
+
+
+def _as_judged(result: Result) -> list[ChannelResult]:
+    return [in_trusted_states(x, result) for x in fitted_channels(result)]
 
 
 def _cells(result: Result, channel: ChannelResult) -> dict[str, Any]:

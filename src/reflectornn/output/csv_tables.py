@@ -8,7 +8,9 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.output.channel_table import channel_columns
+from reflectornn.retrieval.legs import directions, is_loop
 from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.summary import follows_thickness, thickness_varies
 
 
 def write_columns(columns: dict[str, Array], path: Path) -> None:
@@ -31,8 +33,16 @@ def write_states(result: Result, path: Path) -> None:
         "trusted": result.trusted,
         "reasons": result.reasons,
     }
-    if result.settings.get("vary_thickness"):
+    if follows_thickness(result) or thickness_varies(result):
         columns |= {"thickness_nm": result.thicknesses, "thickness_std_nm": result.thicknesses_std}
+    if result.time is not None:
+        columns["time_s"] = result.time
+    if result.rate is not None:
+        columns |= {"rate": result.rate, "rate_std": result.rate_std, "rate_unit": [result.rate_unit] * count}
+    if result.share is not None:
+        columns |= {"share": result.share, "share_std": result.share_std}
+    if is_loop(result.stimulus):
+        columns["direction"] = np.where(directions(result.stimulus) > 0, "up", "down")
     write_columns({name: np.array(values) for name, values in columns.items()}, path)
 
 

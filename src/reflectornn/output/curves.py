@@ -6,6 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from reflectornn.files import replacing
+from reflectornn.output.drawing import add_legend, keys_of
 
 Curves = Mapping[str, Mapping[str, Sequence[float]]]  # by stage, then by column
 
@@ -26,7 +27,7 @@ def draw_curves(curves: Curves) -> Figure:
             axes.ticklabel_format(axis="x", scilimits=(0, 4))
         loss.set(yscale="log" if min(columns["loss"]) > 0 else "linear", ylabel="Loss")
         ras.set(ylabel="Median RAS")
-        loss.legend(frameon=False)
+    add_legend(figure, keys_of(loss))
     return figure
 
 

@@ -1,10 +1,13 @@
-"""What the pictures share: curves that wrap round, and users' own text."""
+"""What the pictures share: curves that wrap round, legends, and users' own text."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
 
 from reflectornn.analysis.residuals import TURN
 from reflectornn.arrays import Array
@@ -22,9 +25,19 @@ def shortened(words: str, letters: int) -> str:
     return words if len(words) <= letters else f"{words[: letters // 2]}…{words[1 - letters // 2 :]}"
 
 
+def add_legend(figure: FigureBase, keys: dict[str, Any], title: str | None = None) -> None:
+    """Beside the panels, where it hides no data."""
+    figure.legend(keys.values(), keys, title=title, loc="outside right center", frameon=False, fontsize=9)
+
+
+def keys_of(*panels: Axes) -> dict[str, Any]:
+    """What is labelled in them."""
+    return {name: key for x in panels for key, name in zip(*x.get_legend_handles_labels(), strict=True)}
+
+
 @contextmanager
 def any_script() -> Iterator[None]:
-    """A letter that the font lacks is drawn as a box, without a warning for each."""
+    """An SVG keeps letters that no installed font has, without a warning for each."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         yield

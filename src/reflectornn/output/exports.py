@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from numbers import Integral
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,18 @@ from reflectornn.errors import InputError
 from reflectornn.files import replacing
 from reflectornn.measurement.quantities import ELLIPSOMETRIC, choose
 from reflectornn.optics.oscillators import HC
+from reflectornn.output.plotted import has_change
 from reflectornn.retrieval.result import Result
-from reflectornn.retrieval.summary import assumes_isotropy
+from reflectornn.retrieval.summary import assumes_isotropy, index_varies, last_good, thickness_varies
+
+
+class Constants(NamedTuple):
+    """What is exported."""
+
+    name: str
+    doubt: str | None  # why they are not trusted
+    about: str  # follows "in-plane values"
+    columns: dict[str, Array]  # n and k first
 
 
 def export(
@@ -22,11 +33,12 @@ def export(
     state: int | None = None,
     *,
     stimulus: float | None = None,
+    phase: int | str | None = None,
     format: str | None = None,
     untrusted: bool = False,
     overwrite: bool = False,
 ) -> Path:
-    """Write the n and k of one state, chosen by its number or its stimulus.
+    """Write the n and k of one state, chosen by its number or its stimulus; or those of a `phase`, 1 or 2.
 
     `format` is by default that of the suffix: "yaml" (.yml) for refractiveindex.info, "completeease"
     (.mat), "columns" (.txt), or "table" (.csv), which adds bands, eps, the sheet conductivity and the change.
@@ -37,14 +49,20 @@ def export(
     if format is None and path.suffix.lower() not in BY_SUFFIX:
         raise InputError(f"Name the file {', '.join(BY_SUFFIX)}, or give the format: {', '.join(FORMATS)}.")
     write = FORMATS[choose(format or BY_SUFFIX[path.suffix.lower()], list(FORMATS), "format")]
-    state = _chosen_state(result, state, stimulus)
-    if not result.trusted[state] and not untrusted:
+    if phase is not None and (state, stimulus) != (None, None):
+        raise InputError("Choose a phase or a state, not both.")
+    found = (
+        _of_state(result, _chosen_state(result, state, stimulus))
+        if phase is None
+        else _of_phase(result, phase)
+    )
+    if found.doubt is not None and not untrusted:
         raise InputError(
-            f"State {state} is not trusted, and another program would not know. {result.reasons[state]} "
+            f"{found.name} is not trusted, and another program would not know. {found.doubt} "
             "To export it all the same, give the option untrusted."
         )
     with replacing(path, overwrite) as partial:
-        partial.write_text(write(result, state), encoding="utf-8")
+        partial.write_text(write(result, found), encoding="utf-8")
     return path
 
 
@@ -61,21 +79,47 @@ def _chosen_state(result: Result, state: object, stimulus: float | None) -> int:
             else f"The nearest is {nearest:g}"
         )
         raise InputError(f"{len(matches)} states have the stimulus {stimulus:g}. {instead}.")
-    state = 0 if state is None and count == 1 else state
+    if state is None and stimulus is None and (count == 1 or not index_varies(result)):
+        return last_good(result)
     if stimulus is not None or not isinstance(state, Integral) or not -count <= int(state) < count:
         raise InputError(f"Choose either a state, from 0 to {count - 1}, or a stimulus.")
     return int(state) % count
 
 
-def _about(result: Result, state: int) -> str:
-    doubt = "" if result.trusted[state] else "NOT TRUSTED. "
+def _of_state(result: Result, state: int) -> Constants:
+    columns = {name: getattr(result, name)[state] for name in ("n", "k", "n_std", "k_std")}
+    for source, name in (("eps", "eps{}{}"), ("sheet_conductivity", "sheet_conductivity{}{}_S")):
+        for end in ("", "_std"):
+            values = getattr(result, source + end)[state]
+            columns |= {name.format(1, end): values.real, name.format(2, end): values.imag}
+    if has_change(result) or len(result.n) == 1:
+        columns |= {name: getattr(result, name)[state] for name in ("dn", "dk", "dn_std", "dk_std")}
+    nm = (
+        result.thicknesses[state]
+        if result.thicknesses is not None and thickness_varies(result)
+        else result.thickness
+    )
+    joint = f" in the first of {len(result.channels)} channels" * (len(result.channels) > 1)
+    doubt = None if result.trusted[state] else result.reasons[state]
+    return Constants(
+        f"State {result.name_of(state)}", doubt, f" for a film {nm:.4g} nm thick{joint}", columns
+    )
+
+
+def _of_phase(result: Result, chosen: int | str) -> Constants:
+    if not result.phases:
+        raise InputError("Only a film that swelled or changed phase has phases. Choose a state.")
+    by_name = {name: x for at, x in enumerate(result.phases, 1) for name in (str(at), x.name)}
+    phase = by_name[choose(chosen, list(by_name), "phase")]
+    columns = {name: getattr(phase, name) for name in ("n", "k", "n_std", "k_std")}
+    return Constants(f"The {phase.name}", None if result.trusted.any() else result.reasons[0], "", columns)
+
+
+def _about(result: Result, found: Constants) -> str:
+    doubt = "" if found.doubt is None else "NOT TRUSTED. "
     simulated = f"{result.settings['note']}. " if result.settings.get("note") else ""
     kind = "isotropic" if assumes_isotropy(result) else "in-plane"
-    joint = f" in the first of {len(result.channels)} channels" * (len(result.channels) > 1)
-    return (
-        f"{doubt}{simulated}State {result.name_of(state)}: {kind} values for a film "
-        f"{result.thickness:.4g} nm thick{joint}, by reflectornn"
-    )
+    return f"{doubt}{simulated}{found.name}: {kind} values{found.about}, by reflectornn"
 
 
 def _sources(result: Result) -> str:
@@ -90,39 +134,33 @@ def _rows(columns: list[Array], separator: str, indent: str = "") -> str:
     return "".join(indent + separator.join(f"{x:.8g}" for x in row) + "\n" for row in np.transpose(columns))
 
 
-def _yaml(result: Result, state: int) -> str:
-    rows = _rows([result.wavelength / 1000, result.n[state], result.k[state]], " ", " " * 8)
+def _yaml(result: Result, found: Constants) -> str:
+    rows = _rows([result.wavelength / 1000, found.columns["n"], found.columns["k"]], " ", " " * 8)
     return (
         f'REFERENCES: "Retrieved from {_sources(result)} spectra"\n'
-        f"COMMENTS: {json.dumps(_about(result, state))}\n"
+        f"COMMENTS: {json.dumps(_about(result, found))}\n"
         f"DATA:\n  - type: tabulated nk\n    data: |\n{rows}"
     )
 
 
-def _completeease(result: Result, state: int) -> str:
-    return f"{_about(result, state)}\nnm\nNK\n" + _rows(
-        [result.wavelength, result.n[state], result.k[state]], "\t"
+def _completeease(result: Result, found: Constants) -> str:
+    return f"{_about(result, found)}\nnm\nNK\n" + _rows(
+        [result.wavelength, found.columns["n"], found.columns["k"]], "\t"
     )
 
 
-def _columns(result: Result, state: int) -> str:
-    rows = _rows([result.wavelength, result.n[state], result.k[state]], "\t")
-    return f"# {_about(result, state)}\n# wavelength_nm\tn\tk\n{rows}"
+def _columns(result: Result, found: Constants) -> str:
+    rows = _rows([result.wavelength, found.columns["n"], found.columns["k"]], "\t")
+    return f"# {_about(result, found)}\n# wavelength_nm\tn\tk\n{rows}"
 
 
-def _table(result: Result, state: int) -> str:
-    columns = {"wavelength_nm": result.wavelength, "energy_eV": HC / result.wavelength}
-    columns |= {name: getattr(result, name)[state] for name in ("n", "k", "n_std", "k_std")}
-    for source, name in (("eps", "eps{}{}"), ("sheet_conductivity", "sheet_conductivity{}{}_S")):
-        for end in ("", "_std"):
-            values = getattr(result, source + end)[state]
-            columns |= {name.format(1, end): values.real, name.format(2, end): values.imag}
-    columns |= {name: getattr(result, name)[state] for name in ("dn", "dk", "dn_std", "dk_std")}
-    about = _about(result, state).translate(str.maketrans(',;"', "   "))  # so that it stays in one cell
+def _table(result: Result, found: Constants) -> str:
+    columns = {"wavelength_nm": result.wavelength, "energy_eV": HC / result.wavelength} | found.columns
+    about = _about(result, found).translate(str.maketrans(',;"', "   "))  # so that it stays in one cell
     return f"# {about}\n{','.join(columns)}\n" + _rows(list(columns.values()), ",")
 
 
-FORMATS: dict[str, Callable[[Result, int], str]] = {
+FORMATS: dict[str, Callable[[Result, Constants], str]] = {
     "yaml": _yaml,
     "completeease": _completeease,
     "columns": _columns,

@@ -9,8 +9,6 @@ from itertools import zip_longest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from reflectornn.output.drawing import any_script
-
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em }
 h2 { margin-top: 2em; border-bottom: 1px solid #ccc }
@@ -36,15 +34,19 @@ def text(tag: str, words: str) -> str:
     return f"<{tag}>{escape(words)}</{tag}>"
 
 
-def table(heads: Sequence[str], rows: Iterable[Sequence[str]], warnings: Iterable[str] = ()) -> str:
-    """A row that has a warning is marked, and has that beneath it."""
+def table(
+    heads: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    warnings: Iterable[str] = (),
+    marked: Iterable[bool] = (),
+) -> str:
+    """A row that has a warning is marked too, and has that beneath it."""
     lines = [f"<tr>{''.join(text('th', x) for x in heads)}</tr>"] * any(heads)
-    for row, warning in zip_longest(rows, warnings, fillvalue=""):
+    for row, warning, is_marked in zip_longest(rows, warnings, marked, fillvalue=""):
         cells = "".join(text("td", x) for x in row)
         beneath = f'<td colspan="{len(row)}">{escape(warning)}</td>'
-        lines += (
-            [f'<tr class="marked">{x}</tr>' for x in (cells, beneath)] if warning else [f"<tr>{cells}</tr>"]
-        )
+        start = '<tr class="marked">' if warning or is_marked else "<tr>"
+        lines += [f"{start}{x}</tr>" for x in (cells, *[beneath] * bool(warning))]
     return "<table>" + "\n".join(lines) + "</table>"
 
 
@@ -54,11 +56,10 @@ def folded(title: str, piece: str) -> str:
 
 
 def picture(figure: Figure, description: str) -> str:
-    with any_script():
-        if layout := figure.get_layout_engine():  # savefig would walk through the whole drawing twice
-            FigureCanvasAgg(figure)
-            layout.execute(figure)
-            figure.set_layout_engine(None)
-        figure.savefig(png := io.BytesIO(), format="png", dpi=100, pil_kwargs={"compress_level": 3})
+    if layout := figure.get_layout_engine():  # savefig would walk through the whole drawing twice
+        FigureCanvasAgg(figure)
+        layout.execute(figure)
+        figure.set_layout_engine(None)
+    figure.savefig(png := io.BytesIO(), format="png", dpi=100, pil_kwargs={"compress_level": 3})
     data = base64.b64encode(png.getvalue()).decode()
     return f'<img alt="{escape(description)}" src="data:image/png;base64,{data}">'

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.optics.materials import Material
 from reflectornn.output.choices import QUANTITY_LABELS
-from reflectornn.output.drawing import broken
+from reflectornn.output.drawing import add_legend, broken, keys_of
 from reflectornn.output.states import COLOURS, MOST_CURVES, WAVELENGTH_LABEL
 
 POINTS, WIDEST_LINEAR = 1500, 10  # a range of over this ratio gets a log axis
@@ -17,11 +17,9 @@ POINTS, WIDEST_LINEAR = 1500, 10  # a range of over this ratio gets a log axis
 def draw_spectra(spectra: Spectra, figure: Figure) -> None:
     axes, count = figure.subplots(), len(spectra.values)
     for state in np.unique(np.linspace(0, count - 1, MOST_CURVES).round().astype(int)):
-        label = (
-            f"state {state}"
-            if spectra.stimulus is None
-            else f"{spectra.stimulus[state]:g} {spectra.stimulus_unit}"
-        )
+        label = f"state {state}"
+        if spectra.stimulus is not None:
+            label = " ".join(f"{spectra.stimulus[state]:g} {spectra.stimulus_unit} ({label})".split())
         colour = COLOURS(state / max(count - 1, 1))
         curve = broken(spectra.wavelength, spectra.values[state], spectra.quantity)
         axes.plot(*curve, color=colour, linewidth=0.8, label=label)
@@ -31,8 +29,7 @@ def draw_spectra(spectra: Spectra, figure: Figure) -> None:
         else "Values, of a kind that the file does not say"
     )
     axes.set(xlabel=WAVELENGTH_LABEL, ylabel=name)
-    for text in axes.legend(frameon=False).get_texts():
-        text.set_parse_math(False)
+    add_legend(figure, keys_of(axes), f"{MOST_CURVES} of {count:,} states" if count > MOST_CURVES else None)
 
 
 def draw_materials(materials: Sequence[Material], figure: Figure) -> None:
@@ -45,5 +42,4 @@ def draw_materials(materials: Sequence[Material], figure: Figure) -> None:
     low, high = min(x.range[0] for x in materials), max(x.range[1] for x in materials)
     n.set(ylabel="n", xscale="log" if high > WIDEST_LINEAR * low else "linear")
     k.set(xlabel=WAVELENGTH_LABEL, ylabel="k")
-    for text in n.legend(frameon=False, fontsize=8).get_texts():
-        text.set_parse_math(False)
+    add_legend(figure, keys_of(n))

@@ -21,6 +21,7 @@ from reflectornn.output.channel_inputs import draw_channel_spectra
 from reflectornn.output.choices import AXES
 from reflectornn.output.drawing import any_script
 from reflectornn.output.input_figures import draw_materials, draw_spectra
+from reflectornn.output.lettering import set_fonts
 from reflectornn.output.result_figures import KINDS, Panels
 from reflectornn.retrieval.result import Result
 
@@ -45,8 +46,8 @@ MEMBERS: dict[type, type] = {list: Material, tuple: Spectra}
 def plot(finding: Drawable, kind: str = "overview", axis: str = "nm") -> Figure:
     """Draw a result, an analysis, spectra or a material in a new Matplotlib figure, and return it.
 
-    For a result, `kind` is "overview", "fit", "nk", "eps", "conductivity", "change" or, if it is joint,
-    "channels"; and `axis` is "nm" or "eV".
+    For a result, `kind` is "overview", "fit", "nk", "eps", "conductivity" or "change"; or, if it has them,
+    "trends" (thickness, rate and share), "phases" or "channels". `axis` is "nm" or "eV".
     """
     from matplotlib import pyplot
 
@@ -54,7 +55,11 @@ def plot(finding: Drawable, kind: str = "overview", axis: str = "nm") -> Figure:
 
 
 def draw(
-    finding: Drawable, kind: str = "overview", axis: str = "nm", new: Callable[..., Figure] = Figure
+    finding: Drawable,
+    kind: str = "overview",
+    axis: str = "nm",
+    new: Callable[..., Figure] = Figure,
+    keep_letters: bool = False,
 ) -> Figure:
     subject: Any = [finding] if isinstance(finding, Material) else finding
     if isinstance(finding, Result):
@@ -71,6 +76,7 @@ def draw(
             f"plot takes a result, an analysis, spectra or a material, not a {type(finding).__name__}."
         )
     paint(subject, figure := new(figsize=size, layout="constrained"))
+    set_fonts(figure, keep_letters)
     return figure
 
 
@@ -79,4 +85,5 @@ def write_picture(
 ) -> None:
     """In the format that the path's suffix names. In SVG and PDF, text stays text, as journals ask."""
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}), any_script():
-        draw(finding, kind, axis).savefig(path, dpi=dpi if path.suffix.lower() == ".png" else PRINT_DPI)
+        figure = draw(finding, kind, axis, keep_letters=path.suffix.lower() == ".svg")
+        figure.savefig(path, dpi=dpi if path.suffix.lower() == ".png" else PRINT_DPI)

@@ -2,8 +2,13 @@
 
 import numpy as np
 
+from reflectornn.analysis.residuals import measured_and_modelled
 from reflectornn.arrays import Array
 from reflectornn.retrieval.legs import has_stimulus
+from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.summary import followed, index_varies
+
+NO_ORIGIN = "The starting state is not trusted, so no change from it is shown."
 
 
 def stimulus_label(stimulus: Array, unit: str) -> str:
@@ -23,6 +28,23 @@ def plotted_spectra(values: Array, quantity: str, bare: Array | None) -> Array:
         return values
     assert bare is not None
     return values / np.where(bare > 0, bare, np.nan) - 1
+
+
+def plotted_fit(result: Result) -> tuple[Array, Array, Array]:
+    """The wavelengths, the used spectra and their fit."""
+    (wavelength, used, fit), quantity = measured_and_modelled(result), result.settings["quantity"]
+    bare = followed(result).bare if result.channels else result.bare
+    return wavelength, plotted_spectra(used, quantity, bare), plotted_spectra(fit, quantity, bare)
+
+
+def has_change(result: Result) -> bool:
+    """Whether there is a change of n and k to show: it is measured from the retrieved starting state."""
+    return len(result.n) > 1 and index_varies(result) and result.trusted[result.settings["baseline_state"]]
+
+
+def unfitted(result: Result) -> Array:
+    """States, such as a blocked frame's, in which another's n and k stand in, with bands as wide."""
+    return ~result.trusted & np.all(result.n_std > 0.5 * np.hypot(result.n, result.k), 1)
 
 
 def thinned(trusted: Array, most: int) -> Array:

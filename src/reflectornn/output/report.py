@@ -8,13 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from reflectornn.analysis.excitons import find_excitons
-from reflectornn.analysis.residuals import difference, measured_and_modelled, rms
+from reflectornn.analysis.excitons import Excitons, find_excitons
+from reflectornn.analysis.residuals import difference, rms
 from reflectornn.api.planning import advice
+from reflectornn.arrays import Array
 from reflectornn.measurement.bad_pixels import in_words
 from reflectornn.output import html
 from reflectornn.output.channel_table import HEADS, channel_rows
 from reflectornn.output.pictures import draw
+from reflectornn.output.plotted import NO_ORIGIN, has_change, plotted_fit, plotted_quantity, thinned, unfitted
+from reflectornn.output.states import ARROWS
+from reflectornn.output.trends import trends
+from reflectornn.retrieval.legs import directions, has_stimulus, is_loop, turns
 from reflectornn.retrieval.result import Result
 from reflectornn.retrieval.summary import (
     OF_ANOTHER_CHANNEL,
@@ -24,10 +29,12 @@ from reflectornn.retrieval.summary import (
     facts,
     film_of,
     followed,
+    index_varies,
     parameter_rows,
+    with_deviation,
 )
 
-MOST_EXCITON_STATES, MOST_LISTED_STATES, MOST_OPEN_CHANNELS = 100, 500, 12
+MOST_EXCITON_STATES, MOST_LISTED_STATES, MOST_TURNS, MOST_OPEN_ROWS = 100, 500, 12, 12
 IN_PLANE = (
     "n and k are in-plane: light near normal incidence hardly sees the index along a layered crystal's axis."
 )
@@ -42,11 +49,24 @@ OF_CHANNELS = (
     "shown on the first channel's wavelengths, and the sheet conductivity is for its thickness."
 )
 OUTVOTED = "No state is doubted: some channels disagree, but the rest outweigh them."
-HOW_TO_READ = (
+OF_MONOLAYERS = (
     "For a monolayer, only thickness x (eps - 1) is measured, so n and k depend on the thickness that was "
-    "assumed, while the sheet conductivity does not.",
+    "assumed, while the sheet conductivity does not."
+)
+OF_MIXTURES = (
+    "Each state's n and k are those of an effective medium of two phases, and its share is the part of its "
+    "volume that the second fills."
+)
+OF_PROCESSES = {
+    "thickness": "The thickness rests on the n and k that were given: a spectrum mostly fixes n times it.",
+    "growth": "All states share one n and k. A rate is positive in growth, and negative in etching.",
+    "swelling": OF_MIXTURES,
+    "transition": f"{OF_MIXTURES} If the transition did not finish, the second phase is less well known than "
+    "the states themselves.",
+}
+OF_BANDS = (
     "Bands are 95% intervals. Errors are correlated across wavelengths and states, so averaging does not "
-    "shrink them. Do not use a state that is not trusted.",
+    "shrink them. Do not use a state that is not trusted."
 )
 OF_PARAMETERS = (
     "Check these against what you know of the sample and the instrument. Bars are one deviation. Stray "
@@ -68,7 +88,8 @@ CAUSES = {
 
 def write_report(result: Result, path: Path, axis: str = "nm") -> None:
     note = result.settings.get("note")
-    title = "Optical constants of the film" + (f" ({note.lower()})" if note else "")
+    what = "Thickness" if result.settings.get("process") == "thickness" else "Optical constants"
+    title = f"{what} of the film" + (f" ({note.lower()})" if note else "")
     path.write_text(html.page(title, _pieces(result, axis)), encoding="utf-8")
 
 
@@ -97,14 +118,14 @@ def _pieces(result: Result, axis: str) -> Iterator[str]:
         yield from _parameters(result)
     yield html.text("h2", "How to read this")
     direction = ISOTROPIC if assumes_isotropy(result) else UNIAXIAL if _is_uniaxial(result) else IN_PLANE
-    yield from (html.text("p", words) for words in (direction, *HOW_TO_READ))
-    sections = {"fit": "Data against fit", "nk": "n and k, with 95% bands"}
-    sections |= {"channels": "Each channel against its fit"} if result.channels else {}
-    sections |= {"change": "The change against the stimulus"} if len(result.n) > 1 else {}
-    for kind, title in (sections | {"eps": "Permittivity", "conductivity": "Sheet conductivity"}).items():
+    about = OF_PROCESSES.get(process := result.settings.get("process") or "", OF_MONOLAYERS)
+    yield from (html.text("p", words) for words in (direction, about, OF_BANDS))
+    if len(result.n) > 1 and index_varies(result) and not has_change(result):
+        yield html.text("p", NO_ORIGIN)
+    for kind, title in _pictures(result).items():
         yield html.text("h2", title) + html.picture(draw(result, kind, axis), title)
-    yield html.text("h2", "Exciton tracks")
-    yield from _excitons(result)
+    if index_varies(result) and process != "swelling":
+        yield from _excitons(result)
     yield html.text("h2", "What was done to the data")
     left_out = [f"Left out as {line}." for line in in_words(result.left_out, result.wavelength)]
     for words in (
@@ -130,7 +151,7 @@ def _channels(result: Result) -> Iterator[str]:
     rows = channel_rows(result)
     notes = [x.disagreement and f"Disagrees. {x.disagreement}" for x in result.channels]
     whole = html.table(HEADS, rows, notes)
-    if len(rows) > MOST_OPEN_CHANNELS:
+    if len(rows) > MOST_OPEN_ROWS:
         whole = html.folded(f"All {len(rows)} channels", whole)
         if any(notes):
             yield html.table(HEADS, compress(rows, notes), filter(None, notes))
@@ -148,34 +169,94 @@ def _parameters(result: Result) -> Iterator[str]:
         yield html.folded(title, html.table(heads, others))
 
 
+def _pictures(result: Result) -> dict[str, str]:
+    """The title of each kind that this result has."""
+    has = {
+        "trends": (trends(result), "Through the run"),
+        "fit": (True, "Data against fit"),
+        "nk": (True, "n and k, with 95% bands"),
+        "phases": (result.phases, "n and k of each phase, with 95% bands"),
+        "channels": (result.channels, "Each channel against its fit"),
+        "change": (has_change(result), "The change from the starting state"),
+        "eps": (result.settings.get("process") != "thickness", "Permittivity"),
+        "conductivity": (not result.settings.get("process"), "Sheet conductivity"),
+    }
+    return {kind: title for kind, (is_shown, title) in has.items() if is_shown}
+
+
 def _excitons(result: Result) -> Iterator[str]:
+    yield html.text("h2", "Exciton tracks")
     states = np.arange(len(result.n))
     some = (states - result.settings["baseline_state"]) % ((len(states) - 1) // MOST_EXCITON_STATES + 1) == 0
+    some[turns(result.stimulus)[:MOST_TURNS]] = True
     if not (result.trusted & some).any():
         yield html.text("p", "There is no trusted state in which to look for lines.")
     elif not (lines := find_excitons(replace(result, trusted=result.trusted & some))):
         yield html.text("p", str(lines))
     else:
-        yield html.picture(draw(replace(lines, result=result)), "The energy, width and strength of each line")
-        sampled = "" if some.all() else f" They were sought in {some.sum()} states, evenly spaced."
+        sampled = "" if some.all() else f" They were sought in {some.sum()} of the {len(some):,} states."
         yield html.text("p", f"Lorentz lines on a smooth background, with bars of one deviation.{sampled}")
+        yield from _exciton_tables(lines := replace(lines, result=result), np.flatnonzero(some))
+        yield html.picture(draw(lines), "The energy, width and strength of each line")
+
+
+def _exciton_tables(lines: Excitons, states: Array) -> Iterator[str]:
+    result, rows = lines.result, []
+    for name, line in lines.items():
+        first, farthest = lines.first_state(name), lines.farthest_state(name)
+        shift = _with_bar(1e3 * line.shift, 1e3 * line.shift_std, farthest)
+        rows.append(
+            (
+                name,
+                result.name_of(first),
+                _with_bar(line.energy, line.energy_std, first),
+                _with_bar(1e3 * line.width, 1e3 * line.width_std, first),
+                f"{shift}, in state {result.name_of(farthest)}" * (farthest != first),
+            )
+        )
+    yield html.table(
+        ("Line", "In state", "Energy (eV)", "Width (meV)", "Largest shift from there (meV)"), rows
+    )
+    if len(states) > 1:
+        shifts = [
+            (
+                result.name_of(at),
+                *(
+                    _with_bar(1e3 * x.shift, 1e3 * x.shift_std, at) if result.trusted[at] else "not trusted"
+                    for x in lines.values()
+                ),
+            )
+            for at in states
+        ]
+        table = html.table(("State", *(f"Shift of {name} (meV)" for name in lines)), shifts)
+        yield html.folded("The shift in each state", table) if len(states) > MOST_OPEN_ROWS else table
 
 
 def _states(result: Result) -> str:
-    names = result.settings.get("state_names") or [""] * len(result.n)
-    residuals = rms(difference(*measured_and_modelled(result)[1:], result.settings["quantity"]), 1)
-    rows = [
-        (
-            str(at),
-            f"{result.stimulus[at]:g} {result.stimulus_unit}",
-            names[at],
-            f"{residuals[at]:.3g}",
-            "yes" if trusted else "no",
-        )
-        for at, trusted in enumerate(result.trusted[:MOST_LISTED_STATES])
-    ]
-    rest = html.text("p", "The other states are in states.csv.") * (len(result.n) > len(rows))
-    return html.table(("State", "Stimulus", "From", "Residual (rms)", "Trusted"), rows) + rest
+    count, quantity = len(result.n), plotted_quantity(result.settings["quantity"])
+    listed = thinned(result.trusted, MOST_LISTED_STATES)
+    names = result.settings.get("state_names") or [""] * count
+    residuals = rms(difference(*plotted_fit(result)[1:], quantity), 1)
+    is_fitted, ways = ~unfitted(result), directions(result.stimulus) * is_loop(result.stimulus)
+    columns = {"State": [str(at) for at in listed]}
+    if has_stimulus(result.stimulus, unit := result.stimulus_unit):
+        columns["Stimulus"] = [f"{result.stimulus[at]:g} {unit}{ARROWS[ways[at]]}" for at in listed]
+    if result.time is not None and unit != "s":
+        columns["Time (s)"] = [f"{result.time[at]:.6g}" for at in listed]
+    columns["From"] = [names[at] for at in listed]
+    for x in trends(result):
+        columns[x.label] = [_with_bar(x.values, x.std, at) * int(is_fitted[at]) for at in listed]
+    columns["Residual (rms)"] = [f"{residuals[at]:.3g}" if is_fitted[at] else "not fitted" for at in listed]
+    columns["Trusted"] = ["yes" if result.trusted[at] else "no" for at in listed]
+    columns = {head: cells for head, cells in columns.items() if any(cells)}
+    table = html.table(list(columns), zip(*columns.values(), strict=True), marked=~result.trusted[listed])
+    some = f"These are {len(listed)} of the {count:,} states. All are in states.csv."
+    bars = html.text("p", "Bars are one deviation.") * bool(trends(result))
+    return html.text("p", some) * (len(listed) < count) + bars + table
+
+
+def _with_bar(values: Array, std: Array, at: int) -> str:
+    return with_deviation(values[at], std[at]).replace("+-", "±") if np.isfinite(values[at]) else ""
 
 
 def _plain(value: Any) -> str:

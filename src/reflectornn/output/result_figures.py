@@ -2,24 +2,39 @@
 
 import textwrap
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.figure import Figure, FigureBase
 
-from reflectornn.analysis.residuals import difference, measured_and_modelled
+from reflectornn.analysis.residuals import difference
 from reflectornn.arrays import Array
+from reflectornn.errors import InputError
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.optics.oscillators import HC
+from reflectornn.output.change_maps import draw_change_map
 from reflectornn.output.channel_figure import draw_channels
 from reflectornn.output.choices import QUANTITY_LABELS
-from reflectornn.output.drawing import broken, shortened
-from reflectornn.output.states import WAVELENGTH_LABEL, States
+from reflectornn.output.drawing import add_legend, broken, keys_of, shortened
+from reflectornn.output.plotted import NO_ORIGIN, has_change, plotted_fit, plotted_quantity
+from reflectornn.output.states import DOUBTED, WAVELENGTH_LABEL, States
+from reflectornn.output.trend_figures import draw_trends
+from reflectornn.output.trends import trends
 from reflectornn.retrieval.result import Result
-from reflectornn.retrieval.summary import followed, tilt
+from reflectornn.retrieval.summary import (
+    doubts,
+    followed,
+    index_varies,
+    last_good,
+    thickness_varies,
+    tilt,
+    trusted_range,
+    with_deviation,
+)
 
-MOST_ROWS = 500  # of a map
+PHASE_COLOURS = ("#009e73", "#56b4e9")  # apart from the states' colours
+FAINT_K, CLEAR_K = 0.05, 0.02  # a change of k, as a share of that of n; k itself
 
 
 class Panels:
@@ -27,122 +42,161 @@ class Panels:
 
     def __init__(self, result: Result, axis: str) -> None:
         self.result, self.states, self._axis = result, States(result), axis
-        self.x, self._quantity = self.x_of(result.wavelength), result.settings["quantity"]
+        self.x, self._quantity = self.x_of(result.wavelength), plotted_quantity(result.settings["quantity"])
         self.label = "Energy (eV)" if axis == "ev" else WAVELENGTH_LABEL
 
     def x_of(self, wavelength: Array) -> Array:
         return HC / wavelength if self._axis == "ev" else wavelength
 
     def fit(self, axes: Axes) -> None:
-        result, (wavelength, used, fit) = self.result, measured_and_modelled(self.result)
+        result, (wavelength, used, fit) = self.result, plotted_fit(self.result)
         x = self.x_of(wavelength)
         for state in self.states.shown:
-            line = self.states.line(state)
-            axes.plot(x, used[state], ".", color=line["color"], markersize=2, alpha=0.35)
-            axes.plot(*broken(x, fit[state], self._quantity), **line)
+            self.states.dots(axes, state, x, used[state], alpha=0.35)
+            self.states.plot(axes, state, *broken(x, fit[state], self._quantity))
         axes.set_ylabel(", ".join([QUANTITY_LABELS[self._quantity], *tilt(result.settings)]))
         whose = f"\nChannel {shortened(followed(result).name, 40)}" if result.channels else ""
-        axes.set_title(f"Measured (dots) and modelled (lines){whose}", parse_math=False)
+        axes.set_title(f"Measured (dots) and modelled (lines){whose}")
 
     def residual(self, axes: Axes) -> None:
-        wavelength, used, fit = measured_and_modelled(self.result)
+        wavelength, used, fit = plotted_fit(self.result)
         x, residual = self.x_of(wavelength), difference(used, fit, self._quantity)
         for state in self.states.shown:
-            axes.plot(x, residual[state], ".", color=self.states.line(state)["color"], markersize=2)
+            self.states.dots(axes, state, x, residual[state])
         axes.set(ylabel="Measured - modelled" + " (°)" * (self._quantity in ELLIPSOMETRIC))
 
     def curves(self, axes: Axes, label: str, values: Array, std: Array, least: float = -np.inf) -> None:
         for state in (shown := self.states.shown):
-            axes.plot(self.x, values[state], **(line := self.states.line(state)))
+            self.states.plot(axes, state, self.x, values[state])
             if self.result.trusted[state]:
-                low, high = values[state] - 1.96 * std[state], values[state] + 1.96 * std[state]
-                axes.fill_between(
-                    self.x,
-                    low.clip(least),
-                    high,
-                    color=line["color"],
-                    alpha=0.5 / (len(shown) + 1),
-                    linewidth=0,
-                )
+                colour = self.states.line(state)["color"]
+                self._band(axes, values[state], std[state], least, colour, 0.5 / (len(shown) + 1))
         axes.set_ylabel(label)
 
-    def change(self, axes: Axes, name: str) -> None:
-        result, labels, label = self.result, self.states.labels, self.states.name
-        steps, values, std = np.diff(labels), getattr(result, f"d{name}"), getattr(result, f"d{name}_std")
-        if not (np.all(steps > 0) or np.all(steps < 0)):  # a stimulus that turns back cannot be an axis
-            labels, label = np.arange(len(labels)), "State"
-        every = np.s_[:: len(labels) // MOST_ROWS + 1]
-        change = np.where(result.trusted[every, None], values[every], np.nan)
-        limit = max(np.abs(np.nan_to_num(change)).max(), 1e-6)
-        mesh = axes.pcolormesh(
-            self.x, labels[every], change, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
-        )
-        if (within := abs(change) < 1.96 * std[every]).any():
-            veil = np.where(within, 0.0, np.nan)
-            axes.pcolormesh(
-                self.x, labels[every], veil, cmap="gray_r", vmin=0, vmax=1, alpha=0.6, rasterized=True
-            )
-        grey = "; grey: not trusted" * (not result.trusted.all())
-        axes.set(
-            title=f"Change of {name} from the starting state\n(pale: within its 95% band{grey})",
-            facecolor="0.75",
-        )
-        axes.set_ylabel(label, parse_math=False)
-        axes.figure.colorbar(mesh, ax=axes, label=f"Δ{name}")
+    def constants(self, axes: Axes, label: str, values: Array, std: Array, least: float) -> None:
+        """Of the material: one curve, if all states share it."""
+        if index_varies(self.result):
+            return self.curves(axes, label, values, std, least)
+        state = last_good(self.result)
+        if self.result.trusted[state]:
+            axes.plot(self.x, values[state], color="0.1", linewidth=1.4)
+            self._band(axes, values[state], std[state], least, "0.1", 0.2)
+        else:
+            axes.plot(self.x, values[state], "--", color=DOUBTED)
+        axes.set_ylabel(label)
 
-    def finish(self, bottom: list[Axes], coloured: list[Axes]) -> None:
+    def phases(self, axes: Axes, name: str) -> None:
+        trusted = self.result.trusted.any()
+        for phase, colour in zip(self.result.phases, PHASE_COLOURS, strict=True):
+            values, label = getattr(phase, name), phase.name + " (not trusted)" * (not trusted)
+            axes.plot(
+                self.x, values, "-" if trusted else "--", color=colour, linewidth=3, label=label, zorder=1.8
+            )
+            if trusted:
+                self._band(axes, values, getattr(phase, f"{name}_std"), 0, colour, 0.2)
+        axes.set_ylabel(name)
+
+    def finish(self, bottom: list[Axes]) -> None:
         for axes in bottom:
             axes.set(xlabel=self.label, xlim=(self.x.min(), self.x.max()))
-        if coloured:
-            self.states.add_colour_bar(coloured)
-            if not self.result.trusted[self.states.shown].all():
-                coloured[0].legend(
-                    [Line2D([], [], color="grey", linestyle="--")], ["not trusted"], frameon=False
-                )
+
+    def _band(self, axes: Axes, values: Array, std: Array, least: float, colour: Any, alpha: float) -> None:
+        low, high = values - 1.96 * std, values + 1.96 * std
+        axes.fill_between(self.x, low.clip(least), high, color=colour, alpha=alpha, linewidth=0)
 
 
 def draw_overview(panels: Panels, figure: Figure) -> None:
     result = panels.result
+    below: Any = figure
+    if trends(result):
+        figure.set_figheight(1.35 * figure.get_figheight())
+        halves: Any = figure.subfigures(2, 1, height_ratios=(1, 2.1))
+        above, below = halves
+        draw_trends(result, above)
+    _draw_spectral(panels, below)
+    figure.suptitle(_title(result), fontsize=11)
+
+
+def _draw_spectral(panels: Panels, figure: FigureBase) -> None:
+    result = panels.result
     (spectra, n), (change, k) = figure.subplots(2, 2, sharex=True)
     panels.fit(spectra)
-    panels.curves(n, "n", result.n, result.n_std, least=0)
-    panels.curves(k, "k", result.k, result.k_std, least=0)
-    n.set_title("Optical constants with 95% bands")
-    if len(result.n) > 1:
-        panels.change(change, "k")
+    for axes, name in ((n, "n"), (k, "k")):
+        panels.constants(axes, name, getattr(result, name), getattr(result, f"{name}_std"), least=0)
+        if result.phases:
+            panels.phases(axes, name)
+    whose = "" if index_varies(result) or len(result.n) == 1 else " of all states,"
+    whose = " of the given film," if result.settings.get("process") == "thickness" else whose
+    n.set_title(f"Optical constants{whose} with 95% bands")
+    if k.get_ylim()[1] < CLEAR_K:  # or a clear film's band would fill the panel
+        k.set_ylim(-0.05 * CLEAR_K, CLEAR_K)
+    if has_change(result):
+        dn, dk = (abs(x[result.trusted]).max() for x in (result.dn, result.dk))
+        draw_change_map(change, result, panels.x, "k" if dk > FAINT_K * dn else "n")
     else:
         panels.residual(change)
-    panels.finish([change, k], [n, k])
-    figure.suptitle(_title(result), parse_math=False, fontsize=11)
+    panels.finish([change, k])
+    panels.states.add_legend(figure, keys_of(n))
 
 
 def draw_fit(panels: Panels, figure: Figure) -> None:
     spectra, residual = figure.subplots(2, 1, sharex=True, height_ratios=(3, 1))
     panels.fit(spectra)
     panels.residual(residual)
-    panels.finish([residual], [spectra, residual])
+    panels.finish([residual])
+    panels.states.add_legend(figure)
 
 
 def draw_change(panels: Panels, figure: Figure) -> None:
-    result, (curves, maps) = panels.result, figure.subplots(2, 2, sharex=True)
+    if not index_varies(result := panels.result):
+        raise InputError("n and k do not change in this result. For its thickness, choose the kind 'trends'.")
+    if not result.trusted[result.settings["baseline_state"]]:
+        figure.text(0.5, 0.5, NO_ORIGIN, ha="center")
+        return
+    curves, maps = figure.subplots(2, 2, sharex=True)
     for name, above, below in zip("nk", curves, maps, strict=True):
         panels.curves(
             above, f"Δ{name}, with 95% bands", getattr(result, f"d{name}"), getattr(result, f"d{name}_std")
         )
-        panels.change(below, name)
-    panels.finish(list(maps), list(curves[1:]))
+        draw_change_map(below, result, panels.x, name)
+    panels.finish(list(maps))
+    panels.states.add_legend(figure)
+
+
+def draw_phases(panels: Panels, figure: Figure) -> None:
+    if not panels.result.phases:
+        raise InputError("Only a film that swelled or changed phase has phases. Choose the kind 'nk'.")
+    both = list(figure.subplots(1, 2, sharex=True))
+    for axes, name in zip(both, "nk", strict=True):
+        panels.phases(axes, name)
+    panels.finish(both)
+    add_legend(figure, keys_of(*both))
+
+
+def _draw_trends(panels: Panels, figure: Figure) -> None:
+    if not trends(panels.result):
+        raise InputError("No thickness, rate or share varies in this result, so it has no trends to draw.")
+    draw_trends(panels.result, figure)
 
 
 def _pair(
-    labels: tuple[str, str], quantity: Callable[[Result], tuple[Array, Array]], least: tuple[float, float]
+    labels: tuple[str, str],
+    quantity: Callable[[Result], tuple[Array, Array]],
+    least: tuple[float, float],
+    of_material: bool = True,
 ) -> Callable[[Panels, Figure], None]:
     """Draws the two parts of a complex quantity, given with its deviations."""
 
     def draw(panels: Panels, figure: Figure) -> None:
-        both, (values, std) = list(figure.subplots(1, 2, sharex=True)), quantity(panels.result)
+        both, (values, std) = list(figure.subplots(1, 2, sharex=True)), quantity(result := panels.result)
+        paint = panels.constants if of_material else panels.curves
         for axes, label, part, lowest in zip(both, labels, (np.real, np.imag), least, strict=True):
-            panels.curves(axes, label, part(values), part(std), lowest)
-        panels.finish(both, both)
+            paint(axes, label, part(values), part(std), lowest)
+        panels.finish(both)
+        if index_varies(result) or not of_material:
+            panels.states.add_legend(figure)
+        elif not result.trusted.any():
+            add_legend(figure, {"not trusted": both[0].lines[0]})
 
     return draw
 
@@ -158,24 +212,30 @@ KINDS: dict[str, tuple[Callable[[Panels, Figure], None], tuple[float, float]]] =
             ("Sheet conductivity, real part (mS)", "Imaginary part (mS)"),
             lambda x: (1e3 * x.sheet_conductivity, 1e3 * x.sheet_conductivity_std),
             (0, -np.inf),
+            of_material=False,
         ),
         WIDE,
     ),
     "change": (draw_change, (11, 7.5)),
+    "trends": (_draw_trends, WIDE),
+    "phases": (draw_phases, WIDE),
     "channels": (draw_channels, WIDE),  # it sets its own size
 }
 
 
 def _title(result: Result) -> str:
-    bar = f" ± {result.thickness_std:.2g}" if result.thickness_std else ""
     note = f"{result.settings['note']}: " if result.settings.get("note") else ""
-    film = f"film {result.thickness:.3g}{bar} nm"
+    film = f"film {with_deviation(result.thickness, result.thickness_std, 'nm')}".replace("+-", "±")
     if len(result.channels) > 1:
         odd = sum(bool(x.disagreement) for x in result.channels)
         film = f"{len(result.channels)} channels{f' ({odd} disagreeing)' * bool(odd)}, {film} in the first"
+    elif thickness_varies(result):
+        film = f"film {trusted_range(result, result.thicknesses)} nm"
     title = (
         f"{note}{film}, method {result.method}, "
         f"{result.trusted.sum()} of {len(result.trusted)} states trusted"
     )
-    doubt = next((reason for reason in result.reasons if reason), "")
-    return "\n".join([title[0].upper() + title[1:], *textwrap.wrap(doubt, 150, max_lines=2)])
+    rival = f"Also fits: {words}" if (words := result.settings.get("rival")) else ""
+    doubt = next((f"{states}: {reason}" for states, reason in doubts(result)), "")
+    lines = [x for words in (rival, doubt) for x in textwrap.wrap(words, 140, max_lines=2)]
+    return "\n".join([title[0].upper() + title[1:], *lines])

@@ -3,18 +3,21 @@
 import re
 from collections.abc import Mapping
 from html import escape
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from reflectornn.arrays import Array
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.optics.stack import Film, Stack
 from reflectornn.optics.view import TRANSMITTANCE
+from reflectornn.retrieval.legs import has_stimulus, sweep_in_words, turns
 
 if TYPE_CHECKING:
-    from reflectornn.retrieval.result import ChannelResult, Result
+    from reflectornn.retrieval.result import ChannelResult, Phase, Result
 
-MOST_RUNS, MOST_DOUBTS, MOST_SAMPLES, MOST_DISAGREEMENTS = 12, 8, 8, 4
+MOST_RUNS, MOST_DOUBTS, MOST_SAMPLES, MOST_DISAGREEMENTS, MOST_MIDPOINTS = 12, 8, 8, 4, 4
 NEARLY_NORMAL = 15.0  # degrees; as much as a modest objective spans
 NARROWED, NEGLIGIBLE = 0.8, 0.05  # shares: of the baseline's first deviation; of the largest cause of error
 HEAD = re.compile(r"channel \d+|line \d+|layer \d+|stray light|colour|bare")  # of a parameter's name
@@ -24,6 +27,12 @@ UNCHECKED = (
     "n and k hold only if the stack is right"
 )
 KINDS = {"clear": "clear", "gapped": "clear below a gap", "conductor": "conducting", "free": "free-form"}
+PROCESSES = {
+    "thickness": "thickness alone, of a film whose n and k are given",
+    "growth": "growth or etching, with one n and k for all states",
+    "swelling": "swelling, as a mixture of the film and a solvent",
+    "transition": "a transition, as a mixture of two phases",
+}
 
 
 def with_deviation(value: float, std: float, unit: str = "") -> str:
@@ -71,12 +80,50 @@ def starting_thickness(result: "Result", channel: "ChannelResult") -> tuple[floa
     return float(channel.thicknesses[row]), float(channel.thicknesses_std[row])
 
 
+def index_varies(result: "Result") -> bool:
+    return result.settings.get("vary_index", True)
+
+
+def follows_thickness(result: "Result") -> bool:
+    """Whether each state was asked for its own thickness."""
+    asked = result.settings.get("vary_thickness") or not index_varies(result)
+    return bool(asked) and result.thicknesses is not None
+
+
+def thickness_varies(result: "Result") -> bool:
+    """As was asked, or by more than its bar."""
+    if result.thicknesses is None or len(result.thicknesses) < 2:
+        return False
+    nm = result.thicknesses[result.trusted]
+    return follows_thickness(result) or (
+        len(nm) > 1 and _has_moved(nm, result.thickness, result.thickness_std)
+    )
+
+
+def last_good(result: "Result") -> int:
+    """The last trusted state, or else the last."""
+    return int(_good(result)[-1])
+
+
+def trusted_range(result: "Result", values: Array | None) -> str:
+    assert values is not None
+    return "{:z.4g} to {:z.4g}".format(*np.quantile(values[_good(result)], [0, 1]).round(2))
+
+
+def _good(result: "Result") -> Array:
+    return np.flatnonzero(result.trusted | ~result.trusted.any())
+
+
+def _has_moved(values: Array, start: float, std: float) -> bool:
+    return bool(np.ptp(values) > max(2 * std, 1e-4 * abs(start)))
+
+
 def parameter_rows(result: "Result") -> list[tuple[str, str, str]]:
     """Each one's name, its value in the starting state and, if it moved by over that deviation, its range."""
     rows = []
     for name, x in result.parameters.items():
         values = x.values[result.trusted]
-        moved = len(values) > 1 and np.ptp(values) > 2 * x.std and np.ptp(values) > 1e-4 * abs(x.value)
+        moved = len(values) > 1 and _has_moved(values, x.value, x.std)
         rows.append(
             (
                 name,
@@ -108,13 +155,15 @@ def facts(result: "Result") -> list[tuple[str, str]]:
     settings, stimulus = result.settings, result.stimulus
     unused = settings["network_unused_because"] if settings["method"] != result.method else None
     rows = [("Method", result.method + (f" (the network cannot serve: {unused})" if unused else ""))]
+    if process := PROCESSES.get(settings.get("process") or ""):
+        rows.append(("Process", process))
     if len(result.channels) > 1:
         rows.append(("Channels", _channels(result)))
     elif tilt(settings) or settings["quantity"] == TRANSMITTANCE:
         rows.append(("Measured", light(settings)))
     is_one_sample = len(_samples(result)) < 2
-    named = ["stack"] * is_one_sample + ["baseline"]
-    rows += [(name.capitalize(), settings[name]) for name in named if settings[name]]
+    named = ["stack"] * is_one_sample + ["baseline", "solvent"]
+    rows += [(name.capitalize(), settings[name]) for name in named if settings.get(name)]
     if settings.get("stack_checked") is False:
         rows.append(("Check of the stack", UNCHECKED))
     if settings.get("baseline_prior") is not None:
@@ -133,26 +182,87 @@ def facts(result: "Result") -> list[tuple[str, str]]:
                 ),
             )
         )
-    if result.stimulus_unit:
+    if has_stimulus(stimulus, result.stimulus_unit):
         first = f"; the starting state is at {stimulus[settings['baseline_state']]:g}"
-        rows.append(("Stimulus", f"{stimulus[0]:g} to {stimulus[-1]:g} {result.stimulus_unit}{first}"))
+        is_origin = index_varies(result) and len(stimulus) > 1
+        rows.append(("Stimulus", sweep_in_words(stimulus, result.stimulus_unit) + first * is_origin))
+    elif result.time is not None:
+        rows.append(("Time", sweep_in_words(result.time, "s")))
     if (pixels := settings.get("correlated_pixels", 1)) > 1:
         rows.append(("Noise", f"smoothed over about {pixels:.0f} pixels, which the bands allow for"))
-    if settings.get("rival"):
-        rows.append(("Also fits", settings["rival"]))
-    thickness = f"{result.thickness:.4g} +- {result.thickness_std:.2g} nm"
-    if not result.thickness_std:
-        thickness = f"{result.thickness:.4g} nm, as stated"
-    if settings.get("vary_thickness") and result.thicknesses is not None:
-        thickness += (
-            f" at the start; {result.thicknesses.min():.4g}-{result.thicknesses.max():.4g} nm in the run"
-        )
     return [
         *rows,
-        ("Film thickness", thickness) if is_one_sample else ("Film thicknesses", _thicknesses(result)),
+        *_materials(result),
+        ("Film thickness", _thickness(result))
+        if is_one_sample
+        else ("Film thicknesses", _thicknesses(result)),
+        *([("Also fits", settings["rival"])] if settings.get("rival") else []),
+        *_rate(result),
+        *_share(result),
         *_disagreements(result),
         ("Trusted", f"{result.trusted.sum()} of {len(result.trusted)} states"),
     ]
+
+
+def _materials(result: "Result") -> list[tuple[str, str]]:
+    """The n and k of a grown film, or of each phase, in the middle of the window."""
+    at = len(result.wavelength) // 2
+
+    def row(name: str, of: "Result | Phase", place: int | tuple[int, int]) -> tuple[str, str]:
+        n, k = with_deviation(of.n[place], of.n_std[place]), with_deviation(of.k[place], of.k_std[place])
+        return f"The {name} at {result.wavelength[at]:.0f} nm", f"n = {n}, k = {k}"
+
+    if result.settings.get("process") == "growth":
+        return [row("film", result, (last_good(result), at))]
+    return [row(x.name, x, at) for x in result.phases]
+
+
+def _thickness(result: "Result") -> str:
+    words = with_deviation(result.thickness, result.thickness_std, "nm")
+    if not thickness_varies(result):
+        return words + ", as stated" * (not result.thickness_std)
+    nm, std = result.thicknesses, result.thicknesses_std
+    assert nm is not None and std is not None
+    ends = [
+        f"{with_deviation(nm[at], std[at], 'nm')} in state {result.name_of(at)}"
+        for at in dict.fromkeys(_good(result)[[0, -1]])
+    ]
+    return f"{' and '.join(ends)}; {trusted_range(result, nm)} nm in the run"
+
+
+def _rate(result: "Result") -> list[tuple[str, str]]:
+    rate, std = result.rate, result.rate_std
+    if rate is None or std is None or not len(known := [x for x in _good(result) if np.isfinite(rate[x])]):
+        return []
+    known.sort(key=lambda at: rate[at])
+    low, middle, high = (
+        with_deviation(rate[x], std[x]) for x in (known[0], known[len(known) // 2], known[-1])
+    )
+    return [("Rate", f"{middle} {result.rate_unit} at the median; from {low} to {high}")]
+
+
+def _share(result: "Result") -> list[tuple[str, str]]:
+    share, std, good = result.share, result.share_std, _good(result)
+    if share is None or std is None or not len(good := good[np.isfinite(share[good])]):
+        return []
+    ends = good[[share[good].argmin(), share[good].argmax()]]
+    low, high = (with_deviation(100 * share[at], 100 * std[at], "%") for at in ends)
+    rows = [(f"Share of the {result.phases[1].name}", f"from {low} to {high}")]
+    if result.settings.get("process") == "transition" and (found := _midpoints(result, good, share)):
+        rows.append(("Midway between those", ", ".join(found[:MOST_MIDPOINTS])))
+    return rows
+
+
+def _midpoints(result: "Result", good: Array, share: Array) -> list[str]:
+    """Where each leg of the sweep first takes the share past the middle of its range."""
+    x, found = result.stimulus[good], []
+    excess = share[good] - (share[good].min() + share[good].max()) / 2
+    for start, end in pairwise(turns(x) if has_stimulus(result.stimulus, result.stimulus_unit) else []):
+        for at in start + np.flatnonzero(np.diff(excess[start : end + 1] > 0))[:1]:
+            place = x[at] + (x[at + 1] - x[at]) * excess[at] / (excess[at] - excess[at + 1])
+            way = "up" if x[end] > x[start] else "down"
+            found.append(" ".join(f"near {place:.4g} {result.stimulus_unit} going {way}".split()))
+    return found
 
 
 def _samples(result: "Result") -> list["ChannelResult"]:
@@ -208,7 +318,7 @@ def _added_to_baseline(result: "Result") -> str:
 
 def budget_rows(result: "Result") -> list[tuple[str, str, str]]:
     """The largest causes of error, each as a share of n + ik in the starting state and in the worst one."""
-    states = np.flatnonzero(result.trusted) if result.trusted.any() else np.arange(len(result.n))
+    states = _good(result)
     size, first = np.sqrt((result.n**2 + result.k**2).mean(1)), result.settings["baseline_state"]
     shares = {name: np.nan_to_num(x / size) for name, x in result.budget.items()}
     largest = sorted(shares, key=lambda name: -shares[name][states].max())
@@ -219,28 +329,32 @@ def budget_rows(result: "Result") -> list[tuple[str, str, str]]:
     ]
 
 
+def state_spans(states: Array, most: int = MOST_RUNS) -> str:
+    """Such as "3, 17-19"."""
+    runs = np.split(states, 1 + np.flatnonzero(np.diff(states) > 1))
+    spans = ["-".join(dict.fromkeys(map(str, run[[0, -1]]))) for run in runs[:most]]
+    return ", ".join(spans) + "..." * (len(runs) > most)
+
+
 def doubts(result: "Result") -> list[tuple[str, str]]:
     """Each reason, after the states to which it applies."""
     reasons, rows = np.array(result.reasons, object), []
     for reason in filter(None, dict.fromkeys(result.reasons)):
         states = np.flatnonzero(reasons == reason)
-        runs = np.split(states, 1 + np.flatnonzero(np.diff(states) > 1))
-        spans = ["-".join(dict.fromkeys(map(str, run[[0, -1]]))) for run in runs[:MOST_RUNS]]
-        named = (
-            result.name_of(states[0])
-            if len(states) == 1
-            else ", ".join(spans) + "..." * (len(runs) > MOST_RUNS)
-        )
+        named = result.name_of(states[0]) if len(states) == 1 else state_spans(states)
         rows.append(("All states" if len(states) == len(reasons) else f"State {named}", reason))
     return rows
 
 
 def as_html(result: "Result") -> str:
-    axis = result.wavelength
+    axis, good = result.wavelength, _good(result)
     rows = [
         ("Spectra", f"{len(result.n):,} of {len(axis):,} pixels, {axis[0]:g}-{axis[-1]:g} nm"),
         *facts(result),
-        ("Median deviation", f"{np.median(result.n_std):.2g} in n, {np.median(result.k_std):.2g} in k"),
+        (
+            "Median deviation",
+            f"{np.median(result.n_std[good]):.2g} in n, {np.median(result.k_std[good]):.2g} in k",
+        ),
         *doubts(result)[:MOST_DOUBTS],
     ]
     cell = '<{0} style="text-align:left">{1}</{0}>'.format
