@@ -7,17 +7,14 @@ from string import ascii_uppercase
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from reflectornn.analysis.peaks import ENERGY, HEIGHT, MOST_LINES, WIDTH, Absorption, FittedLine
+from reflectornn.analysis.line_fit import ENERGY, HEIGHT, WIDTH
+from reflectornn.analysis.peaks import MOST_LINES, Absorption, FittedLine
 from reflectornn.analysis.residuals import continuous, difference
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.optics.oscillators import HC
 from reflectornn.retrieval.result import Result
 
-LEAST_SIGNIFICANCE = 2.5  # a line's height, in its own deviations
-# Bands can be wide because the background is vague. A line that the spectrum plainly shows needs less.
-PLAINLY_VISIBLE, VISIBLE_FAVOUR = 8.0, 4.0
-BROADEST = 0.3  # of its energy: anything wider is background
 LARGEST_JUMP = 0.03  # of its energy, beyond its width, from one state to the next
 FIELDS = ("energy", "energy_std", "width", "width_std", "strength", "strength_std", "shift", "shift_std")
 
@@ -137,39 +134,22 @@ def _extend(tracks: list[Track], absorption: Absorption, state: int, latest: lis
         for line, peak in zip(*linear_sum_assignment(cost.clip(max=1)), strict=True)
         if cost[line, peak] < 1
     ]
-    seeds: list[tuple[int | None, Array]] = [
-        (line, np.r_[peaks[peak, ENERGY], known[line, 1:]]) for line, peak in pairs
-    ]
-    seeds += [(None, peak) for at, peak in enumerate(peaks) if at not in {peak for _, peak in pairs}]
+    seeds = {line: np.r_[peaks[peak, ENERGY], known[line, 1:]] for line, peak in pairs}
     # A line that has sunk to a shoulder makes no peak, but can still be fitted.
     for line, last in enumerate(known):
-        alone = all(abs(last[ENERGY] - x[ENERGY]) > min(last[WIDTH], x[WIDTH]) / 2 for _, x in seeds)
-        if alone and len(seeds) < MOST_LINES and line not in {owner for owner, _ in seeds}:
-            seeds.append((line, last))
-    while seeds:
-        fitted = absorption.fit(np.array([seed for _, seed in seeds]))
-        lines = np.array([x.line for x in fitted])
-        merit = _merit(absorption, lines, np.array([x.covariance for x in fitted]))
-        if merit.min() > LEAST_SIGNIFICANCE:
-            break
-        del seeds[merit.argmin()]
-    for at, (owner, _) in enumerate(seeds):
-        if owner is None:
-            tracks.append({state: fitted[at]})
-            latest.append(lines[at])
+        alone = all(abs(last[ENERGY] - x[ENERGY]) > min(last[WIDTH], x[WIDTH]) / 2 for x in seeds.values())
+        if alone and len(seeds) < MOST_LINES and line not in seeds:
+            seeds[line] = last
+    new = np.delete(peaks, [peak for _, peak in pairs], 0)
+    kept = absorption.select(np.reshape(list(seeds.values()), (-1, 3)), new)
+    fitted = absorption.with_errors(np.array(list(kept.values()))) if kept else []
+    for row, found in zip(kept, fitted, strict=True):
+        if row < len(seeds):
+            tracks[owner := list(seeds)[row]][state] = found
+            latest[owner] = found.line
         else:
-            tracks[owner][state], latest[owner] = fitted[at], lines[at]
-
-
-def _merit(absorption: Absorption, lines: Array, covariances: Array) -> Array:
-    """Each line's significance, or 0 if it is no line that these pixels can show."""
-    energy, width = lines[:, ENERGY], lines[:, WIDTH]
-    pixel = np.interp(energy, absorption.energy, np.gradient(absorption.energy))
-    inside = (absorption.energy[0] < energy - width / 4) & (energy + width / 4 < absorption.energy[-1])
-    least = np.maximum(pixel, 1.5 * np.sqrt(covariances[:, WIDTH, WIDTH].clip(0)))  # else it has melted away
-    shown = inside & (least < width) & (width < BROADEST * energy)
-    favour = [VISIBLE_FAVOUR if absorption.visibility(line) > PLAINLY_VISIBLE else 1 for line in lines]
-    return shown * favour * lines[:, HEIGHT] / np.sqrt(covariances[:, HEIGHT, HEIGHT] + 1e-12)
+            tracks.append({state: found})
+            latest.append(found.line)
 
 
 def _nearest(track: Track, first: int) -> FittedLine:

@@ -1,22 +1,32 @@
-"""Finds the absorption lines that one state shows, and fits them."""
+"""Finds the absorption lines that one state shows, and their errors."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter
-from scipy.optimize import least_squares
 
+from reflectornn.analysis.line_fit import (
+    BACKGROUND_DEGREE,
+    ENERGY,
+    HEIGHT,
+    WIDTH,
+    Windows,
+    are_shown,
+    fit_lines,
+    shapes,
+)
 from reflectornn.arrays import Array
-from reflectornn.optics.oscillators import lorentz
 
-ENERGY, WIDTH, HEIGHT = range(3)  # the columns of a set of lines; the height is that of eps2
 MOST_LINES = 8
 SEARCH_POINTS, SCALES = (256, 4096), 22
-FAINTEST_PEAK = 0.006  # of the largest eps2
-REACH, FIT_POINTS, BACKGROUND_DEGREE = 2.0, 80, 2  # each line is fitted within REACH widths of its centre
-MOST_PASSES, SETTLED = 8, 0.01
-CORRELATION_LENGTHS = (0.25, 0.6, 1.5)  # in widths
+FAINTEST_PEAK, FAINTEST_OF_ALL = 0.006, 0.001  # of eps2 there, and of its largest
+RIPPLE = 0.3  # a finer peak of under this share of a broad one's height does not stand for it
+CORRELATION_LENGTHS = np.array([0.25, 0.6, 1.5])  # in widths
+WIDEST_GROWTH = 5.0  # of a peak's width. A line that ends up wider has only taken up another's wing.
+LEAST_SIGNIFICANCE = 1.5  # a line's height, in its own deviations, which already assume the worst
+# Bands can be wide because the background is vague. A line that the spectrum plainly shows needs less.
+PLAINLY_VISIBLE, VISIBLE_FAVOUR = 8.0, 2.5
 
 
 class FittedLine(NamedTuple):
@@ -39,7 +49,7 @@ class Absorption:
     noise: float
 
     def peaks(self) -> Array:
-        """Rough lines, one for each place where eps2 bends down, on any scale, by enough to try."""
+        """Rough lines, the highest first: one wherever eps2 bends down, on any scale, by enough to try."""
         low, high = self.energy[[0, -1]]
         count = int(np.clip((high - low) / np.diff(self.energy).min(), *SEARCH_POINTS))
         grid, step = np.linspace(low, high, count, retstep=True)
@@ -49,121 +59,80 @@ class Absorption:
         waves = np.fft.rfft(np.r_[straight, -straight[-2:0:-1]])
         phase = (scales[:, None] * np.linspace(0, np.pi, count)) ** 2
         bend = np.fft.irfft(waves * phase * np.exp(-phase / 2))[:, :count]
-        floor = np.maximum(FAINTEST_PEAK * eps2.max(), 0.1 * np.interp(grid, self.energy, self.deviation))
+        floor = np.maximum(FAINTEST_PEAK * eps2, FAINTEST_OF_ALL * eps2.max())
+        floor = np.maximum(floor, 0.05 * np.interp(grid, self.energy, self.deviation))
         found: list[tuple[float, float, float]] = []
         for scale, at in np.argwhere((bend == maximum_filter(bend, 3)) & (bend > floor)):  # finest first
-            width = scales[scale] * step
+            width, height = scales[scale] * step, 3.5 * bend[scale, at]
             inside = min(grid[at] - low, high - grid[at]) > width / 2
-            if inside and all(abs(grid[at] - other) > width for other, *_ in found):
-                found.append((grid[at], 1.4 * width, 3.5 * bend[scale, at]))
+            if inside and all(
+                abs(grid[at] - x[ENERGY]) > width or x[HEIGHT] < RIPPLE * height for x in found
+            ):
+                found.append((grid[at], 1.4 * width, height))
         return np.array(sorted(found, key=lambda line: -line[HEIGHT])[:MOST_LINES]).reshape(-1, 3)
 
-    def fit(self, lines: Array) -> list[FittedLine]:
-        """Lorentz lines near `lines`.
+    def select(self, expected: Array, peaks: Array) -> dict[int, Array]:
+        """The lines that stand out, by their rows among `expected` and then `peaks`.
+
+        Peaks join one at a time. All at once, they could share a plain line out until none of them counted.
+        """
+        kept = dict(enumerate(expected))
+        while kept:
+            lines, merit = self._judged(np.array(list(kept.values())))
+            if merit.min() > LEAST_SIGNIFICANCE:
+                kept = dict(zip(kept, lines, strict=True))
+                break
+            del kept[list(kept)[merit.argmin()]]
+        for row, peak in enumerate(peaks, len(expected)):
+            if len(kept) < MOST_LINES:
+                lines, merit = self._judged(np.array([*kept.values(), peak]))
+                if merit.min() > LEAST_SIGNIFICANCE and lines[-1, WIDTH] < WIDEST_GROWTH * peak[WIDTH]:
+                    kept = dict(zip([*kept, row], lines, strict=True))
+        return kept
+
+    def with_errors(self, lines: Array) -> list[FittedLine]:
+        """How far a more supple background moves the lines counts as error too."""
+        whole, of_change = self._covariances(lines, self.change_deviation)
+        slopes, missed = Windows(self.energy, lines, BACKGROUND_DEGREE + 2).linearised(self.eps, lines)
+        moved = np.linalg.lstsq(slopes.reshape(missed.size, -1), missed.ravel())[0].reshape(-1, 3)
+        whole += moved[:, None] * moved[..., None]
+        return list(map(FittedLine, lines, whole, of_change[:, ENERGY, ENERGY], moved[:, ENERGY]))
+
+    def _judged(self, seeds: Array) -> tuple[Array, Array]:
+        """The fitted lines and each one's significance, which is 0 if these pixels cannot show it."""
+        lines = fit_lines(self.energy, self.eps, seeds)
+        if not (shown := are_shown(self.energy, lines)).all():
+            return lines, np.where(shown, np.inf, 0)
+        _, width_std, height_std = np.sqrt(np.einsum("laa->al", self._covariances(lines)[0]).clip(1e-24))
+        favour = np.where(self._visibility(lines) > PLAINLY_VISIBLE, VISIBLE_FAVOUR, 1)
+        is_sharp = lines[:, WIDTH] * favour > width_std  # else it has melted away
+        return lines, is_sharp * favour * lines[:, HEIGHT] / height_std
+
+    def _covariances(self, lines: Array, *others: Array) -> list[Array]:
+        """Each line's: from the bands and what the lines miss, then from any other deviations of eps.
 
         A band says how large the error is, but not how quickly it varies. Each line gets the
-        covariance of the variation that would mislead it most. What the lines miss counts as error,
-        and so does how far a more supple background moves them.
+        covariance of the variation that would mislead it most.
         """
-        for _ in range(MOST_PASSES):  # until each window suits its line, so that the start leaves no trace
-            windows, before = [_Window(self, line) for line in lines], lines
-            lines, design, misses = _fit_in(windows, lines)
-            if np.all(abs(lines - before)[:, :HEIGHT] < SETTLED * lines[:, WIDTH, None]):
-                break
-        influence = np.linalg.pinv(design, 1e-10)
-        shares = np.split(influence, np.cumsum([2 * len(x.energy) for x in windows])[:-1], 1)
+        windows, count = Windows(self.energy, lines), len(lines)
+        slopes, missed = windows.linearised(self.eps, lines)
+        influence = np.linalg.pinv(slopes.reshape(missed.size, -1), 1e-10).reshape(-1, *missed.shape)
+        apart = (windows.energy[..., None] - windows.energy[:, None]) / lines[:, WIDTH, None, None]
+        alike = np.exp(-0.5 * (apart / CORRELATION_LENGTHS[:, None, None, None]) ** 2)
+        whole = np.hypot(self.deviation[windows.pixels], np.sqrt((missed**2).sum((1, 2)))[:, None])
+        found = []
+        for deviation in (whole, *(x[windows.pixels] for x in others)):
+            pulls = (influence * (windows.weight * deviation)[:, None]).transpose(1, 2, 0, 3)
+            trials = (pulls @ alike[:, :, None] @ pulls.mT).sum((1, 2))
+            own = np.einsum("tiaib->tiab", trials.reshape(-1, count, 3, count, 3))
+            found.append(own[own[:, :, ENERGY, ENERGY].argmax(0), np.arange(count)])
+        return found
 
-        def covariances(deviations: list[Array]) -> Array:
-            trials = [
-                sum(
-                    x.covariance(share, deviation, length)
-                    for x, share, deviation in zip(windows, shares, deviations, strict=True)
-                )
-                for length in CORRELATION_LENGTHS
-            ]
-            own = np.einsum("tiaib->tiab", np.array(trials).reshape(-1, len(lines), 3, len(lines), 3))
-            return own[own[:, :, ENERGY, ENERGY].argmax(0), np.arange(len(lines))]
-
-        whole = covariances(
-            [
-                np.hypot(self.deviation[x.pixels], np.sqrt(miss @ miss))
-                for x, miss in zip(windows, misses, strict=True)
-            ]
-        )
-        of_change = covariances([self.change_deviation[x.pixels] for x in windows])[:, ENERGY, ENERGY]
-        moved = _fit_in([_Window(self, line, BACKGROUND_DEGREE + 2) for line in lines], lines)[0] - lines
-        whole += moved[:, None] * moved[..., None]
-        return list(map(FittedLine, lines, whole, of_change, moved[:, ENERGY]))
-
-    def visibility(self, line: Array) -> float:
-        """How strongly the measured spectrum itself shows a line's shape, in units of its noise."""
-        window = _Window(self, line)
-        shape = window.beyond_background(_shapes(line, window.energy)[..., HEIGHT])
-        measured = window.beyond_background(self.spectrum[window.pixels, None])
-        basis = np.linalg.qr(np.hstack([shape.real, shape.imag]))[0]
-        return float(np.linalg.norm(basis.T @ measured) / (self.noise * window.weight.max()))
-
-
-class _Window:
-    """The pixels around one line, with their own smooth background."""
-
-    def __init__(self, absorption: Absorption, line: Array, degree: int = BACKGROUND_DEGREE) -> None:
-        apart = abs(absorption.energy - line[ENERGY])
-        reach = max(REACH * line[WIDTH], np.partition(apart, 8)[8])
-        near = np.flatnonzero(apart <= reach)
-        self.pixels = near = near[:: len(near) // FIT_POINTS + 1]
-        self.energy, self.eps, self.width = absorption.energy[near], absorption.eps[near], line[WIDTH]
-        across = (self.energy - line[ENERGY]) / reach
-        self.weight = np.sqrt((1.001 - across**2) / len(near))
-        self._background = np.linalg.qr(self.weight[:, None] * np.vander(across, degree + 1))[0]
-
-    def beyond_background(self, values: Array) -> Array:
-        """What a background cannot explain of values (energy, column), weighted."""
-        weighted = self.weight[:, None] * values
-        return weighted - self._background @ (self._background.T @ weighted)
-
-    def rows(self, values: Array) -> Array:
-        rest = self.beyond_background(values)
-        return np.vstack([rest.real, rest.imag])
-
-    def covariance(self, influence: Array, deviation: Array, length: float) -> Array:
-        deviation = self.weight * deviation
-        alike = np.exp(-0.5 * ((self.energy - self.energy[:, None]) / (length * self.width)) ** 2)
-        real, imaginary = (part * deviation for part in np.split(influence, 2, 1))
-        return real @ alike @ real.T + imaginary @ alike @ imaginary.T
-
-
-def _fit_in(windows: list[_Window], start: Array) -> tuple[Array, Array, list[Array]]:
-    """The lines, the derivatives by their parameters, and what they miss in each window."""
-
-    def misses(point: Array) -> list[Array]:
-        return [
-            x.rows((_shapes(point, x.energy)[..., HEIGHT] @ point[HEIGHT::3] - x.eps)[:, None])[:, 0]
-            for x in windows
-        ]
-
-    def design(point: Array) -> Array:
-        return np.vstack([x.rows(_shapes(point, x.energy).reshape(len(x.energy), -1)) for x in windows])
-
-    energy, width, height = start.T
-    low = np.c_[np.maximum(energy - width, energy / 2), width / 4, 0 * height]
-    high = np.c_[energy + width, width * 2.5, np.inf + height]
-    best = least_squares(
-        lambda point: np.concatenate(misses(point)),
-        start.ravel(),
-        design,
-        (low.ravel(), high.ravel()),
-        x_scale=np.c_[width, width, height + 1e-9].ravel(),
-        ftol=1e-6,
-        max_nfev=30,
-    )
-    return best.x.reshape(-1, 3), best.jac, misses(best.x)
-
-
-def _shapes(point: Array, energy: Array) -> Array:
-    """The derivatives of eps by each line's energy, width and height, of shape (energy, line, 3)."""
-    centre, width, height = point.reshape(-1, 3).T
-    unit = lorentz(energy[:, None], width / centre, centre, width)
-    by_centre = (1 - 2 * unit * centre / width) / centre
-    by_width = (1 + 1j * unit * energy[:, None] / centre) / width
-    return np.stack([height * unit * by_centre, height * unit * by_width, unit], -1)
+    def _visibility(self, lines: Array) -> Array:
+        """How strongly the measured spectrum itself shows each line's shape, in units of its noise."""
+        windows, own = Windows(self.energy, lines), np.arange(len(lines))
+        shape = shapes(lines, windows.energy)[own, :, own, HEIGHT]
+        basis = np.linalg.qr(windows.beyond_background(np.stack([shape.real, shape.imag], -1)))[0]
+        measured = windows.beyond_background(self.spectrum[windows.pixels, None])
+        different = 1 + np.count_nonzero(np.diff(windows.pixels), axis=1)  # a pixel may serve several points
+        return np.linalg.norm(basis.mT @ measured, axis=(1, 2)) * np.sqrt(different) / self.noise

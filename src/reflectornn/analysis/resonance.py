@@ -1,59 +1,62 @@
-"""The lowest exciton's energy, quickly enough for every frame of a run or pixel of a map."""
+"""The lowest exciton's energy, as `excitons` fits it, but quickly enough for each frame or pixel."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from reflectornn.analysis.peaks import ENERGY, HEIGHT, WIDTH, Absorption
+from reflectornn.analysis.line_fit import ENERGY, HEIGHT, REACH, WIDTH, are_shown, fit_lines
+from reflectornn.analysis.peaks import Absorption
 from reflectornn.arrays import Array
 from reflectornn.optics.oscillators import HC
 
-FAINTEST = 0.05  # of the strongest line
-SCALE, REACH, PLACES = 0.4, 1.5, 20  # the probe's width; how far a line may move; places: all to a width
-LEAST_REACH, MOST_PLACES = 0.02, 600  # of its energy
-FADED = 0.1  # of the bend that it had at first
+USUAL_DEVIATION = 0.005  # of eps, in place of the bands
+FAINTEST = 0.05  # of the highest line, and of the sharpest
+NEAR, FAR = 0.005, 0.07  # how far a line may move, as a share of its energy; to go far it must stay strong
+FADED, STRONG = 0.1, 0.5  # of the height that it had at first, and of its strength
 
 
 @dataclass(frozen=True)
 class Resonance:
-    """Finds where eps2 bends down most, near where it first did. A smooth background does not move that."""
+    """Fits the line again in each state, with the neighbours that it had at first."""
 
-    places: Array  # in eV
-    probes: Array  # (place, wavelength)
-    least: float
+    energies: Array  # of the pixels, ascending, in eV
+    lines: Array  # the lowest, then its neighbours
 
     @classmethod
     def lowest(cls, wavelength: Array, index: Array) -> "Resonance | None":
-        energy, eps = HC / wavelength, index**2
-        nothing = np.zeros(len(energy))
-        lines = Absorption(energy[::-1], eps[::-1], nothing, nothing, nothing, 1.0).peaks()
-        lines = lines[lines[:, HEIGHT] > FAINTEST * lines[:, HEIGHT].max(initial=0)]
+        energy, eps = HC / wavelength[::-1], index[::-1] ** 2
+        deviation = USUAL_DEVIATION * abs(eps)
+        absorption = Absorption(energy, eps, deviation, deviation, 0 * energy, 1.0)
+        lines = np.array(list(absorption.select(np.empty((0, 3)), absorption.peaks()).values()))
         if not len(lines):
             return None
-        line = lines[lines[:, ENERGY].argmin()]
-        reach = max(REACH * line[WIDTH], LEAST_REACH * line[ENERGY])
-        places = line[ENERGY] + reach * np.linspace(
-            -1, 1, min(round(2 * PLACES * reach / line[WIDTH]), MOST_PLACES)
-        )
-        places = places[(energy.min() < places) & (places < energy.max())]
-        apart = (energy - places[:, None]) / (SCALE * line[WIDTH])
-        # The curvature of a parabola fitted under a Gaussian window, which holds at the spectrum's ends too.
-        weights = np.sqrt(np.exp(-(apart**2) / 2) * abs(np.gradient(energy)))
-        powers = weights[..., None] * apart[..., None] ** np.arange(3)
-        probes = -np.linalg.pinv(powers)[:, 2] * weights
-        return cls(places, probes, FADED * float((probes @ eps.imag)[abs(places - line[ENERGY]).argmin()]))
+        lines = lines[lines[:, HEIGHT] > FAINTEST * lines[:, HEIGHT].max()]
+        sharpness = lines[:, HEIGHT] / lines[:, WIDTH]
+        line = min(lines[sharpness > FAINTEST * sharpness.max()], key=lambda x: x[ENERGY])
+        apart = abs(lines[:, ENERGY] - line[ENERGY])
+        near = apart < 1.5 * REACH * (lines[:, WIDTH] + line[WIDTH])
+        return cls(energy, lines[near][apart[near].argsort()])
 
     def energy(self, index: Array) -> float:
-        """NaN if the line has faded, or moved out of reach."""
-        bend = self.probes @ (index**2).imag
-        crests = 1 + np.flatnonzero(
-            (bend[1:-1] > bend[:-2]) & (bend[1:-1] >= bend[2:]) & (bend[1:-1] > self.least)
-        )
-        if not len(crests):
+        """In eV. NaN if the line has faded, or moved out of reach."""
+        eps, first = index[::-1] ** 2, self.lines[0]
+        if not np.isfinite(eps).all():
             return np.nan
-        at = crests[bend[crests].argmax()]
-        before, top, after = bend[at - 1 : at + 2]
-        return float(
-            self.places[at]
-            + (self.places[1] - self.places[0]) * (before - after) / (2 * (before - 2 * top + after))
-        )
+        lines = self.lines + np.array([self._crest(eps.imag) - first[ENERGY], 0, 0])
+        while not (shown := are_shown(self.energies, found := fit_lines(self.energies, eps, lines))).all():
+            if not shown[0] and (len(lines) == 1 or shown[1:].all()):
+                return np.nan
+            lines = lines[np.r_[True, shown[1:]]]
+        centre, width, height = found[0]
+        moved, strength = abs(centre - first[ENERGY]), height * width / (first[HEIGHT] * first[WIDTH])
+        if moved < max(1.5 * first[WIDTH], NEAR * first[ENERGY]):
+            return float(centre) if max(height / first[HEIGHT], strength) > FADED else np.nan
+        return float(centre) if moved < FAR * first[ENERGY] and strength > STRONG else np.nan
+
+    def _crest(self, eps2: Array) -> float:
+        """That of eps2 nearest to where the line was; a line that is only a shoulder has none."""
+        centre, _, height = self.lines[0]
+        inner, energy = eps2[1:-1], self.energies[1:-1]
+        is_crest = (inner > eps2[:-2]) & (inner >= eps2[2:]) & (inner > FADED**2 * height)
+        crests = energy[is_crest & (abs(energy - centre) < FAR * centre)]
+        return crests[abs(crests - centre).argmin()] if len(crests) else centre

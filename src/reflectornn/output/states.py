@@ -71,7 +71,9 @@ class States:
         ):
             if states.any():
                 named = f"state {state_spans(np.flatnonzero(states), MOST_NAMED_SPANS)}"
-                keys[f"{textwrap.fill(words, 18)}:\n{textwrap.fill(named, 18)}"] = Line2D([], [], linestyle="")
+                keys[f"{textwrap.fill(words, 18)}:\n{textwrap.fill(named, 18)}"] = Line2D(
+                    [], [], linestyle=""
+                )
         return keys
 
     def add_legend(self, figure: FigureBase, others: dict[str, Any] | None = None) -> None:
