@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 STACK, NA = "film 25 / SiO2 287 / Si", 0.3
 INPUTS = ("series.csv", "bare.csv", "baseline.csv")
-GROWN, GROWTH_STACK, FRAMES, INTERVAL, RATE = "Ta2O5", "film 0-500 / Si", 31, 10.0, 1.0  # s; nm/s at first
+GROWN, GROWTH_STACK, FRAMES, INTERVAL, RATE = "Si3N4", "film 0-500 / Si", 31, 10.0, 1.0  # s; nm/s at first
 
 
 def demo(
@@ -66,7 +66,7 @@ def _heating(folder: Path) -> None:
 def _growth(folder: Path) -> None:
     import numpy as np
 
-    from reflectornn.simulation.instrument import MICROSCOPE, measure_flawed
+    from reflectornn.simulation.instrument import SPECTROPHOTOMETER, measure_flawed
     from reflectornn.simulation.samples import WAVELENGTH
 
     seconds, index = INTERVAL * np.arange(FRAMES), rr.material(GROWN).nk(WAVELENGTH)
@@ -74,7 +74,7 @@ def _growth(folder: Path) -> None:
     nm = RATE * seconds * (1 - progress / 4)  # the source runs down
     print(f"Simulated, not measured: {GROWN} growing on Si, from 0 to {nm[-1]:g} nm in {seconds[-1]:g} s.")
     clean = np.vstack([rr.reflectance(WAVELENGTH, f"film {x or 1} / Si", index if x else None) for x in nm])
-    spectra = measure_flawed(clean, WAVELENGTH, progress, np.random.default_rng(0), MICROSCOPE)
+    spectra = measure_flawed(clean, WAVELENGTH, progress, np.random.default_rng(0), SPECTROPHOTOMETER)
     result = _retrieve(
         folder,
         WAVELENGTH,
