@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -11,6 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reflectornn as rr
+from reflectornn.analysis.resonance import Resonance
+from reflectornn.cli import app
+from reflectornn.output.netcdf import write_netcdf
+from reflectornn.simulation.heating import heat
 
 W = planted.WAVELENGTH
 ENERGY = 1239.841984 / W
@@ -91,6 +93,38 @@ def test_lines_keep_their_names_as_one_fades_and_another_appears():
     assert np.isfinite(lines["X1"].energy).tolist() == [0, 0, 1, 1, 1, 1, 1, 0]
     assert np.nanmax(abs(lines["X1"].energy - 1.82)) < 0.001
     assert list(rr.excitons(holding(states), window=(2.0, 2.5))) == ["A"]
+
+
+@pytest.mark.parametrize("name", ["WS2:Munkhbat-o", "WS2:Hsu-1L", "WS2:Zotev-o"])
+def test_both_excitons_of_measured_ws2_are_found(name):
+    index = rr.material(name).nk(W)
+    found = np.array([x.energy[0] for x in rr.excitons(holding(index, std=0.03)).values()])
+    crests = [ENERGY[np.argmax((index**2).imag * (abs(ENERGY - near) < 0.06))] for near in (2.0, 2.4)]
+    assert found[0] == pytest.approx(crests[0], abs=0.005)
+    assert abs(found - crests[1]).min() < 0.025
+
+
+def test_a_faint_2s_line_is_found_beside_a_sharp_1s():
+    lines = rr.excitons(holding(film((1.0, 1.725, 0.008), (0.02, 1.855, 0.012))))
+    assert [x.energy[0] for x in lines.values()] == pytest.approx([1.725, 1.855], abs=0.0005)
+
+
+@pytest.mark.parametrize("name", ["MoS2", "WS2:Zotev-o", "WSe2"])
+def test_a_page_and_a_map_measure_the_lowest_line_as_excitons_does(name):
+    """Measured lines are not Lorentzian, so another measure would differ by several meV."""
+    axis = np.linspace(420, 840, len(W))
+    states = heat(rr.material(name), np.array([20.0, 80, 140]), axis)
+    quick, line = Resonance.lowest(axis, states[0]), rr.excitons(holding(states, wavelength=axis))["A"]
+    assert [quick.energy(x) for x in states] == pytest.approx(line.energy, abs=0.0003)
+    assert line.shift[-1] == pytest.approx(-0.0237, abs=0.005)
+
+
+def test_the_quick_measure_follows_a_line_far_but_takes_no_trion_for_it():
+    quick = Resonance.lowest(W, film((0.3, 1.9, 0.012)))
+    assert quick.energy(film((0.3, 1.81, 0.05))) == pytest.approx(1.81, abs=0.001)
+    assert np.isnan(quick.energy(film((0.08, 1.87, 0.012))))
+    assert np.isnan(quick.energy(film()))
+    assert Resonance.lowest(W, 1.5 + 0j * W) is None
 
 
 def test_a_film_without_lines_shows_none(tmp_path):
@@ -253,12 +287,12 @@ def test_a_result_of_the_first_format_can_be_analysed():
         (["scores", *["MoS2"] * 4], "control"),
     ],
 )
-def test_each_command_draws_its_figure_and_replaces_nothing(tmp_path, words, said):
-    rr.save(heated(method="network"), tmp_path)
-    command = [sys.executable, "-m", "reflectornn", words[0], tmp_path, *words[1:]]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stderr.strip()) == (0, "")
-    assert said in done.stdout
+def test_each_command_draws_its_figure_and_replaces_nothing(tmp_path, capsys, words, said):
+    write_netcdf(heated(method="network"), tmp_path / "result.nc")
+    app(command := [words[0], str(tmp_path), *words[1:]], standalone_mode=False)
+    printed, errors = capsys.readouterr()
+    assert (said in printed, errors.strip()) == (True, "")
     assert (tmp_path / f"{words[0]}.png").stat().st_size > 20_000
     assert len((tmp_path / f"{words[0]}.csv").read_text().splitlines()) > 4
-    assert "already holds" in subprocess.run(command, capture_output=True, text=True).stderr
+    with pytest.raises(rr.InputError, match="already holds"):
+        app(command, standalone_mode=False)

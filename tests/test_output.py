@@ -71,8 +71,10 @@ def test_what_is_not_a_result_is_refused(result, tmp_path):
 
 
 def test_the_plot_draws_n_and_dashes_what_is_not_trusted(result):
-    figure = rr.plot(result)
+    """The missing frame holds its neighbour's n, so it is only named. The way back is dotted."""
+    figure = rr.plot(replace(result, trusted=result.trusted & (np.arange(5) != 1)))
     lines = next(axes for axes in figure.axes if axes.get_ylabel() == "n").lines
-    assert np.array_equal([line.get_ydata() for line in lines], result.n)
-    assert [line.get_linestyle() for line in lines] == ["-", "-", "--", "-", "-"]
+    assert np.array_equal([line.get_ydata() for line in lines], result.n[[0, 1, 3, 4]])
+    assert [line.get_linestyle() for line in lines] == ["-", "--", ":", ":"]
+    assert figure.legends[0].get_texts()[-1].get_text().endswith("nor\ntrusted:\nstate 2")
     pyplot.close(figure)

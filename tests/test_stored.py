@@ -11,6 +11,7 @@ import reflectornn as rr
 from reflectornn.cli.experiment_file import read_experiment
 from reflectornn.maps.store import open_map
 from reflectornn.networks.inference import Network
+from reflectornn.output.netcdf import write_netcdf
 
 STORED = Path(__file__).with_name("stored")
 
@@ -62,6 +63,23 @@ def test_a_joint_result_of_version_5():
     assert (delta.instrument, delta.angle, delta.noise[0, 0]) == ("M-2000", 70, 0.1)
     film = planted.film(0, delta.wavelength)
     assert rr.psi_delta(delta.wavelength, delta.stack, film, angle=70)[1] == pytest.approx(delta.spectra[0])
+
+
+def test_a_result_of_version_6():
+    result = rr.load(STORED / "result-6.nc")
+    assert (list(result.time), result.rate_unit) == ([0, 10, 20, 30], "nm/s")
+    assert result.thicknesses == pytest.approx([300, 330, 360, 390], rel=0.01)
+    assert result.rate == pytest.approx(3, abs=0.1)
+    assert result.share == pytest.approx(1 - 300 / result.thicknesses, abs=0.02)
+    assert [(x.name, round(x.n.mean(), 2)) for x in result.phases] == [("film", 1.55), ("solvent", 1.33)]
+
+
+@pytest.mark.parametrize("version", range(1, 6))
+def test_an_older_result_has_no_process_and_can_be_saved_again(version, tmp_path):
+    old = rr.load(STORED / f"result-{version}.nc")
+    assert (old.time, old.rate, old.rate_unit, old.share, old.phases) == (None, None, "", None, [])
+    write_netcdf(old, tmp_path / "result.nc")
+    assert rr.load(tmp_path)._repr_html_() == old._repr_html_()
 
 
 def test_a_recording_and_an_experiment_of_version_1():

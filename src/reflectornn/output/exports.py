@@ -88,7 +88,9 @@ def _chosen_state(result: Result, state: object, stimulus: float | None) -> int:
 
 def _of_state(result: Result, state: int) -> Constants:
     columns = {name: getattr(result, name)[state] for name in ("n", "k", "n_std", "k_std")}
-    for source, name in (("eps", "eps{}{}"), ("sheet_conductivity", "sheet_conductivity{}{}_S")):
+    # Where only the thickness was measured, a sheet conductivity would say no more than that does.
+    sheet = [("sheet_conductivity", "sheet_conductivity{}{}_S")] * index_varies(result)
+    for source, name in [("eps", "eps{}{}"), *sheet]:
         for end in ("", "_std"):
             values = getattr(result, source + end)[state]
             columns |= {name.format(1, end): values.real, name.format(2, end): values.imag}

@@ -179,7 +179,10 @@ def _pictures(result: Result) -> dict[str, str]:
         "channels": (result.channels, "Each channel against its fit"),
         "change": (has_change(result), "The change from the starting state"),
         "eps": (result.settings.get("process") != "thickness", "Permittivity"),
-        "conductivity": (not result.settings.get("process"), "Sheet conductivity"),
+        "conductivity": (
+            index_varies(result) and result.settings.get("process") != "swelling",
+            "Sheet conductivity",
+        ),
     }
     return {kind: title for kind, (is_shown, title) in has.items() if is_shown}
 

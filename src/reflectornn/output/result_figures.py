@@ -180,25 +180,31 @@ def _draw_trends(panels: Panels, figure: Figure) -> None:
 
 
 def _pair(
-    labels: tuple[str, str],
-    quantity: Callable[[Result], tuple[Array, Array]],
-    least: tuple[float, float],
-    of_material: bool = True,
+    labels: tuple[str, str], quantity: Callable[[Result], tuple[Array, Array]], least: tuple[float, float]
 ) -> Callable[[Panels, Figure], None]:
     """Draws the two parts of a complex quantity, given with its deviations."""
 
     def draw(panels: Panels, figure: Figure) -> None:
         both, (values, std) = list(figure.subplots(1, 2, sharex=True)), quantity(result := panels.result)
-        paint = panels.constants if of_material else panels.curves
         for axes, label, part, lowest in zip(both, labels, (np.real, np.imag), least, strict=True):
-            paint(axes, label, part(values), part(std), lowest)
+            panels.constants(axes, label, part(values), part(std), lowest)
         panels.finish(both)
-        if index_varies(result) or not of_material:
+        if index_varies(result):
             panels.states.add_legend(figure)
         elif not result.trusted.any():
             add_legend(figure, {"not trusted": both[0].lines[0]})
 
     return draw
+
+
+def _draw_conductivity(panels: Panels, figure: Figure) -> None:
+    if not index_varies(panels.result):
+        raise InputError("This film's sheet conductivity only follows its thickness. Choose the kind 'eps'.")
+    _pair(
+        ("Sheet conductivity, real part (mS)", "Imaginary part (mS)"),
+        lambda x: (1e3 * x.sheet_conductivity, 1e3 * x.sheet_conductivity_std),
+        (0, -np.inf),
+    )(panels, figure)
 
 
 WIDE = (11.0, 4.2)
@@ -207,15 +213,7 @@ KINDS: dict[str, tuple[Callable[[Panels, Figure], None], tuple[float, float]]] =
     "fit": (draw_fit, (11, 6)),
     "nk": (_pair(("n", "k"), lambda x: (x.n + 1j * x.k, x.n_std + 1j * x.k_std), (0, 0)), WIDE),
     "eps": (_pair(("ε₁", "ε₂"), lambda x: (x.eps, x.eps_std), (-np.inf, 0)), WIDE),
-    "conductivity": (
-        _pair(
-            ("Sheet conductivity, real part (mS)", "Imaginary part (mS)"),
-            lambda x: (1e3 * x.sheet_conductivity, 1e3 * x.sheet_conductivity_std),
-            (0, -np.inf),
-            of_material=False,
-        ),
-        WIDE,
-    ),
+    "conductivity": (_draw_conductivity, WIDE),
     "change": (draw_change, (11, 7.5)),
     "trends": (_draw_trends, WIDE),
     "phases": (draw_phases, WIDE),

@@ -1,7 +1,13 @@
-"""Results of films that grow, swell and switch, as if they had been fitted exactly."""
+"""Results of films that grow, swell and switch, as if they had been fitted exactly; and ways to read
+what is made of them.
+"""
 
+import re
+from contextlib import contextmanager
 from dataclasses import replace
+from html import unescape
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import planted
@@ -11,6 +17,7 @@ from reflectornn.retrieval.result import Phase
 
 W = np.linspace(420, 780, 60)
 CLEAR = 1.45 + 6000 / W**2 + 0j
+USUAL = rr.load(Path(__file__).with_name("stored") / "result-5.nc").settings
 BLOCKED = "Was the beam blocked?"
 
 
@@ -22,7 +29,6 @@ def fitted(index, nm, stimulus=None, unit="", settings=(), **fields):
     top, bottom = (1 - index) / (1 + index), (index - 3.9 - 0.02j) / (index + 3.9 + 0.02j)
     echo = bottom * np.exp(4j * np.pi * index * nm[:, None] / W)
     fit, flat = abs((top + echo) / (1 + top * echo)) ** 2, np.ones(index.shape)
-    usual = rr.load(Path(__file__).with_name("stored") / "result-5.nc").settings
     own = {"quantity": "reflectance", "stack": "film 100 / wafer", "baseline_prior": None, "preparation": []}
     result = rr.Result(
         W,
@@ -30,7 +36,7 @@ def fitted(index, nm, stimulus=None, unit="", settings=(), **fields):
         *(index.real.copy(), index.imag.copy(), 0.004 * flat, 0.002 * flat, 0.001 * flat, 0.001 * flat),
         *(fit, np.ones(count, bool), [""] * count, nm[0], 0.25, "physics"),
         *(fit + np.random.default_rng(0).normal(0, 0.001, fit.shape), None, None),
-        settings=usual | own | dict(settings),
+        settings=USUAL | own | dict(settings),
         stimulus_unit=unit,
         stack=stack,
         thicknesses=nm,
@@ -76,3 +82,25 @@ def transition():
 
 def heating(celsius, unit="C"):
     return fitted([planted.film((x - 20) / 120, W) for x in celsius], 25, celsius, unit)
+
+
+@contextmanager
+def undrawn():
+    """Pictures take most of a save's time."""
+    with (
+        patch("reflectornn.output.pictures.write_picture", lambda _, path, **__: path.touch()),
+        patch("reflectornn.output.report.draw"),
+        patch("reflectornn.output.html.picture", lambda _, title: f"<img alt='{title}'>"),
+    ):
+        yield
+
+
+def report_of(result, folder):
+    """Each row of a table is a line, with bars between its cells."""
+    with undrawn():
+        page = (rr.save(result, folder, report=True) / "report.html").read_text("utf-8")
+    return unescape(re.sub("</t[dh]><t[dh]>", "|", page))
+
+
+def panel(figure, label):
+    return next(axes for axes in figure.axes if axes.get_ylabel().startswith(label))
