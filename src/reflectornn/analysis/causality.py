@@ -48,10 +48,11 @@ class KramersKronig:
         }
 
     def __repr__(self) -> str:
+        doubted = f" ({count} not trusted)" if (count := np.count_nonzero(~self.result.trusted)) else ""
         worst = int(np.argmax(self.difference / self.allowed))
         return (
             f"n and k obey Kramers-Kronig, within their bands, in {self.consistent.sum()} of {len(self.k)} "
-            f"states.\nThe median PCC of k and k rebuilt is {np.median(self.pcc):.4f}. The worst is state "
+            f"states{doubted}.\nThe median PCC of k and k rebuilt is {np.median(self.pcc):.4f}. The worst is state "
             f"{self.result.name_of(worst)}: they differ by {self.difference[worst]:.3g} rms, and "
             f"{self.allowed[worst]:.3g} is allowed."
         )

@@ -65,7 +65,7 @@ def are_shown(energy: Array, lines: Array) -> Array:
     return inside & (pixel_at(energy, centre) < width) & (width < BROADEST * centre) & (height > 0)
 
 
-def fit_lines(energy: Array, eps: Array, lines: Array, degree: int = BACKGROUND_DEGREE) -> Array:
+def fit_lines(energy: Array, eps: Array, lines: Array) -> Array:
     """Gauss-Newton steps, with each window following its line, so that the start leaves no trace.
 
     It stops if a line strays beyond what the pixels can show. A library's solver would take too long for
@@ -73,7 +73,7 @@ def fit_lines(energy: Array, eps: Array, lines: Array, degree: int = BACKGROUND_
     """
     before, pace, strays = np.zeros(lines.shape), np.ones((len(lines), 1)), 0
     for _ in range(MOST_STEPS):
-        slopes, missed = Windows(energy, lines, degree).linearised(eps, lines)
+        slopes, missed = Windows(energy, lines).linearised(eps, lines)
         scale = lines[:, [WIDTH, WIDTH, HEIGHT]]
         design = slopes.reshape(-1, lines.size) * scale.ravel()
         normal = design.T @ design

@@ -93,9 +93,13 @@ class Absorption:
     def with_errors(self, lines: Array) -> list[FittedLine]:
         """How far a more supple background moves the lines counts as error too."""
         whole, of_change = self._covariances(lines, self.change_deviation)
-        slopes, missed = Windows(self.energy, lines, BACKGROUND_DEGREE + 2).linearised(self.eps, lines)
-        moved = np.linalg.lstsq(slopes.reshape(missed.size, -1), missed.ravel())[0].reshape(-1, 3)
-        whole += moved[:, None] * moved[..., None]
+        for degree in (
+            BACKGROUND_DEGREE + 1,
+            BACKGROUND_DEGREE + 2,
+        ):  # either alone may move little by chance
+            slopes, missed = Windows(self.energy, lines, degree).linearised(self.eps, lines)
+            moved = np.linalg.lstsq(slopes.reshape(missed.size, -1), missed.ravel())[0].reshape(-1, 3)
+            whole += moved[:, None] * moved[..., None]
         return list(map(FittedLine, lines, whole, of_change[:, ENERGY, ENERGY], moved[:, ENERGY]))
 
     def _judged(self, seeds: Array) -> tuple[Array, Array]:

@@ -62,7 +62,7 @@ def draw_bose_einstein(fit: BoseEinstein, figure: Figure) -> None:
     label = "Bose-Einstein fit" if fit.determined else "one of many equally good fits"
     axes.plot(kelvin, fit.curve(kelvin), "-" if fit.determined else "--", label=label)
     axes.set(ylabel="Energy (eV)")
-    axes.set_title(_wrapped(str(fit).replace("+-", "±")), fontsize=10)
+    figure.suptitle(_wrapped(str(fit).replace("+-", "±")), fontsize=10)
     add_legend(figure, keys_of(axes))
     rest.errorbar(fit.kelvin, 1e3 * (fit.energy - fit.curve(fit.kelvin)), 1e3 * fit.energy_std, fmt="o")
     rest.axhline(0, color="C1")
@@ -77,7 +77,7 @@ def draw_kramers_kronig(check: KramersKronig, figure: Figure) -> None:
         states.dots(axes, state, check.wavelength[every], check.rebuilt[state, every], markersize=5)
         states.plot(rest, state, check.wavelength, check.rebuilt[state] - check.k[state])
     axes.set(ylabel="k (lines), and k rebuilt from n (dots)")
-    axes.set_title(_wrapped(str(check)), fontsize=10)
+    figure.suptitle(_wrapped(str(check)), fontsize=10)
     rest.set(xlabel=WAVELENGTH_LABEL, ylabel="Rebuilt - k")
     states.add_legend(figure)
 

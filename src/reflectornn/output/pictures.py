@@ -31,7 +31,7 @@ SCREEN_DPI, PRINT_DPI = 110, 300
 
 PICTURES: dict[type, tuple[Callable[[Any, Figure], None], tuple[float, float]]] = {
     Excitons: (figures.draw_excitons, (11, 9)),
-    BoseEinstein: (figures.draw_bose_einstein, (8.5, 6.5)),
+    BoseEinstein: (figures.draw_bose_einstein, (10, 6.5)),
     KramersKronig: (figures.draw_kramers_kronig, (9.5, 6.5)),
     Sensitivity: (figures.draw_sensitivity, (12, 7.5)),
     Correlation: (figures.draw_correlation, (7.5, 6.3)),

@@ -209,12 +209,12 @@ def _draw_conductivity(panels: Panels, figure: Figure) -> None:
 
 WIDE = (11.0, 4.2)
 KINDS: dict[str, tuple[Callable[[Panels, Figure], None], tuple[float, float]]] = {
-    "overview": (draw_overview, (12.5, 8)),
+    "overview": (draw_overview, (13, 8)),
     "fit": (draw_fit, (11, 6)),
     "nk": (_pair(("n", "k"), lambda x: (x.n + 1j * x.k, x.n_std + 1j * x.k_std), (0, 0)), WIDE),
     "eps": (_pair(("ε₁", "ε₂"), lambda x: (x.eps, x.eps_std), (-np.inf, 0)), WIDE),
     "conductivity": (_draw_conductivity, WIDE),
-    "change": (draw_change, (11, 7.5)),
+    "change": (draw_change, (13, 7.5)),
     "trends": (_draw_trends, WIDE),
     "phases": (draw_phases, WIDE),
     "channels": (draw_channels, WIDE),  # it sets its own size
