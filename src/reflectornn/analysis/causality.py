@@ -52,8 +52,8 @@ class KramersKronig:
         worst = int(np.argmax(self.difference / self.allowed))
         return (
             f"n and k obey Kramers-Kronig, within their bands, in {self.consistent.sum()} of {len(self.k)} "
-            f"states{doubted}.\nThe median PCC of k and k rebuilt is {np.median(self.pcc):.4f}. The worst is state "
-            f"{self.result.name_of(worst)}: they differ by {self.difference[worst]:.3g} rms, and "
+            f"states{doubted}.\nThe median PCC of k and k rebuilt is {np.median(self.pcc):.4f}. The worst is "
+            f"state {self.result.name_of(worst)}: they differ by {self.difference[worst]:.3g} rms, and "
             f"{self.allowed[worst]:.3g} is allowed."
         )
 

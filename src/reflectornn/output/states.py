@@ -1,6 +1,6 @@
 """Which states of a result are drawn, and how they are coloured and named: the same in every picture."""
 
-import textwrap
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -76,9 +76,7 @@ class States:
         ):
             if states.any():
                 named = f"state {state_spans(np.flatnonzero(states), MOST_NAMED_SPANS)}"
-                keys[f"{textwrap.fill(words, 20)}:\n{textwrap.fill(named, 18)}"] = Line2D(
-                    [], [], linestyle=""
-                )
+                keys[f"{fill(words, 20)}:\n{fill(named, 18)}"] = Line2D([], [], linestyle="")
         return keys
 
     def add_legend(self, figure: FigureBase, others: dict[str, Any] | None = None) -> None:
