@@ -124,3 +124,9 @@ def test_legends_stay_off_the_data(finding):
     legends = figure.findobj(Legend)
     assert legends
     assert not [x for x in legends for axes in figure.axes if x.get_window_extent().overlaps(axes.bbox)]
+
+
+def test_a_run_that_is_vague_throughout_is_still_drawn():
+    result = heating(LOOP)
+    vague = replace(result, trusted=np.zeros(5, bool), n_std=2 * result.n)
+    assert [x.get_linestyle() for x in draw(vague, "nk").axes[0].lines] == ["--"] * 5

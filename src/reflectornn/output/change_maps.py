@@ -20,6 +20,8 @@ def draw_change_map(axes: Axes, result: Result, x: Array, name: str) -> None:
         names = [f"{at:.4g}{ARROWS[way]}" for at, way in zip(states.labels, states.directions, strict=True)]
         axes.yaxis.set_major_locator(MaxNLocator(8, integer=True))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda at, _: names[int(at)] if at in y else ""))
+    elif label == "State":
+        axes.yaxis.set_major_locator(MaxNLocator(8, integer=True))
     # A doubted state that stood for a whole stretch would hide the trusted ones. It gets a line instead.
     rows = thinned(~result.trusted, MOST_ROWS)
     change = np.where(result.trusted[rows, None], values[rows], np.nan)

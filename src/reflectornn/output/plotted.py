@@ -44,7 +44,8 @@ def has_change(result: Result) -> bool:
 
 def unfitted(result: Result) -> Array:
     """States, such as a blocked frame's, in which another's n and k stand in, with bands as wide."""
-    return ~result.trusted & np.all(result.n_std > 0.5 * np.hypot(result.n, result.k), 1)
+    found = ~result.trusted & np.all(result.n_std > 0.5 * np.hypot(result.n, result.k), 1)
+    return found & ~found.all()  # with no other to stand in, they are just vague fits
 
 
 def thinned(trusted: Array, most: int) -> Array:
