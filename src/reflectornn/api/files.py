@@ -1,6 +1,7 @@
 """An experiment's run: `retrieve` for one channel, and `retrieve_joint` for several."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from reflectornn.api.preparation import Prepared, prepare
 from reflectornn.api.retrieve import retrieve
 from reflectornn.api.saved_baseline import SavedBaseline
 from reflectornn.api.stated import sample_options
-from reflectornn.api.states import state_names, stimulus_of
+from reflectornn.api.states import kept_states, state_names, stimulus_of
 from reflectornn.arrays import Array
 from reflectornn.measurement.bad_pixels import MISSING, any_of
 from reflectornn.measurement.counts import merged
@@ -41,9 +42,17 @@ def seconds_in(unit: str) -> float | None:
 
 
 def run_experiment(
-    experiment: Experiment, inputs: dict[str, list[Path]], series: Spectra | None = None
+    experiment: Experiment,
+    inputs: dict[str, list[Path]],
+    series: Spectra | None = None,
+    *,
+    time: Array | None = None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> Result:
-    """`series` is read from the `inputs` unless it is given."""
+    """`series` is read from the `inputs` unless it is given. `time` has seconds for each of its states.
+
+    `progress` is as in `retrieve`; a joint retrieval reports none.
+    """
     options = sample_options(experiment)
     if experiment.channel:
         result = run_tables(experiment, options)
@@ -55,7 +64,7 @@ def run_experiment(
             channels = channels_of(experiment, measured, inputs["series"][0].stem)
             result = run_jointly(experiment, channels, [(experiment, x) for x in measured], options)
         else:
-            result = _alone(experiment, measured[0], options)
+            result = _alone(experiment, measured[0], options | {"progress": progress}, time)
     files = {name: [x.name for x in some] for name, some in inputs.items()}
     if isinstance(experiment.baseline, SavedBaseline):
         files["baseline"] = [experiment.baseline.name]
@@ -69,10 +78,12 @@ def run_experiment(
 def _time(stimulus: Array | None, unit: str) -> Array | None:
     """In seconds, if the stimulus is a clock."""
     seconds = seconds_in(unit)
-    return stimulus * seconds if stimulus is not None and seconds and np.all(np.diff(stimulus) > 0) else None
+    if stimulus is None or not seconds or not (np.isfinite(stimulus).all() and np.all(np.diff(stimulus) > 0)):
+        return None
+    return stimulus * seconds
 
 
-def _alone(experiment: Experiment, whole: Prepared, options: dict[str, Any]) -> Result:
+def _alone(experiment: Experiment, whole: Prepared, options: dict[str, Any], time: Array | None) -> Result:
     series, prepared = whole.series, in_kept_states(experiment, whole)
     stimulus, unit = stimulus_of(experiment, series)
     light = {name: x for name in ("angle", "polarisation") if (x := getattr(series, name)) is not None}
@@ -84,7 +95,7 @@ def _alone(experiment: Experiment, whole: Prepared, options: dict[str, Any]) -> 
         baseline_state=experiment.baseline_state,
         stimulus=stimulus,
         stimulus_unit=unit,
-        time=_time(stimulus, unit),
+        time=_time(stimulus, unit) if time is None else time[kept_states(experiment, len(time))],
         **options | light,
     )
     notes = prepared.account

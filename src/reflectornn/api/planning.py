@@ -146,7 +146,7 @@ def next_measurements(result: Result) -> Plan:
 @lru_cache(maxsize=1)  # the report and the terminal both ask
 def advice(result: Result) -> str:
     """A sentence, if the starting state's bands are wide and one more measurement would shrink them."""
-    if result.stack is None or _deviation(result) < WIDE:
+    if result.stack is None or result.settings.get("process") or _deviation(result) < WIDE:
         return ""
     with suppress(InputError, ArithmeticError):  # a fit that went astray may leave no film to forecast from
         found = next_measurements(result)

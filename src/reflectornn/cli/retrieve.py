@@ -73,7 +73,8 @@ def print_summary(result: "Result") -> None:
     doubted = [f"  {states}: {reason}" for states, reason in doubts(result)]
     rest = ["  The other reasons are in states.csv."] * (len(doubted) > MOST_DOUBTS)
     stated = [f"{name}: {value}" for name, value in facts(result)]
-    fitted = ["Fitted, in the starting state:", *parameter_lines(result)] * bool(result.parameters)
+    head = "Fitted, in the starting state:" if len(result.n) > 1 else "Fitted:"
+    fitted = [head, *parameter_lines(result)] * bool(result.parameters)
     print(
         *result.settings["preparation"], *left_out, *fitted, *stated, *doubted[:MOST_DOUBTS], *rest, sep="\n"
     )

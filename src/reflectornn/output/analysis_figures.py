@@ -52,8 +52,7 @@ def draw_excitons(found: Excitons, figure: Figure) -> None:
             f"{name}, from {line.energy[first]:.4f} ± {line.energy_std[first]:.4f} eV", fontsize=10
         )
         column[-1].set_xlabel(states.name)
-    if keys := trend_keys(states):
-        add_legend(below, keys)
+    add_legend(below, trend_keys(states))
 
 
 def draw_bose_einstein(fit: BoseEinstein, figure: Figure) -> None:

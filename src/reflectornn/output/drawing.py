@@ -27,7 +27,8 @@ def shortened(words: str, letters: int) -> str:
 
 def add_legend(figure: FigureBase, keys: dict[str, Any], title: str | None = None) -> None:
     """Beside the panels, where it hides no data."""
-    figure.legend(keys.values(), keys, title=title, loc="outside right center", frameon=False, fontsize=9)
+    if keys:
+        figure.legend(keys.values(), keys, title=title, loc="outside right center", frameon=False, fontsize=9)
 
 
 def keys_of(*panels: Axes) -> dict[str, Any]:

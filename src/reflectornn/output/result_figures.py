@@ -34,7 +34,7 @@ from reflectornn.retrieval.summary import (
 )
 
 PHASE_COLOURS = ("#009e73", "#56b4e9")  # apart from the states' colours
-FAINT_K, CLEAR_K = 0.05, 0.02  # a change of k, as a share of that of n; k itself
+FAINT_K, CLEAR_K = 0.05, 0.05  # a change of k, as a share of that of n; k itself
 
 
 class Panels:

@@ -37,10 +37,15 @@ class States:
         self._are_most_trusted = 2 * self.trusted.sum() > (~self.unfitted).sum()
 
     def line(self, state: int) -> dict[str, Any]:
-        """A state's style: dotted on the way back, and grey and dashed if it is not trusted."""
-        if not self.trusted[state]:
-            return {"color": DOUBTED, "linewidth": 1.0, "linestyle": "--", "zorder": 1.9}
+        """A state's style: dotted on the way back, and dashed if it is not trusted."""
         colour = COLOURS(self._shade(self.labels[state]))
+        if not self.trusted[state]:  # among trusted ones it is grey too
+            return {
+                "color": DOUBTED if self._are_most_trusted else colour,
+                "linewidth": 1.0,
+                "linestyle": "--",
+                "zorder": 1.9,
+            }
         if self.directions[state] != self.directions[0]:
             return {"color": colour, "linewidth": 2.0, "linestyle": ":"}
         return {"color": colour, "linewidth": 1.2, "linestyle": "-"}
@@ -66,12 +71,12 @@ class States:
         """For a legend: each state that is shown, then those that are doubted."""
         keys = {self._name_of(state): Line2D([], [], **self.line(state)) for state in self.shown}
         for words, states in (
-            ("Not trusted", ~self.trusted & ~self.unfitted),
+            ("Not trusted (dashed)", ~self.trusted & ~self.unfitted),
             ("Neither fitted nor trusted", self.unfitted),
         ):
             if states.any():
                 named = f"state {state_spans(np.flatnonzero(states), MOST_NAMED_SPANS)}"
-                keys[f"{textwrap.fill(words, 18)}:\n{textwrap.fill(named, 18)}"] = Line2D(
+                keys[f"{textwrap.fill(words, 20)}:\n{textwrap.fill(named, 18)}"] = Line2D(
                     [], [], linestyle=""
                 )
         return keys
@@ -79,10 +84,9 @@ class States:
     def add_legend(self, figure: FigureBase, others: dict[str, Any] | None = None) -> None:
         if len(self.labels) > 1:
             add_legend(figure, self.keys() | (others or {}), f"{self.name}\n{self.counted}".strip())
-        elif keys := {"not trusted": Line2D([], [], **self.line(0))} if not self.trusted[0] else {}:
-            add_legend(figure, keys | (others or {}))
-        elif others:
-            add_legend(figure, others)
+        else:
+            doubted = {} if self.trusted[0] else {"not trusted": Line2D([], [], **self.line(0))}
+            add_legend(figure, doubted | (others or {}))
 
     def _name_of(self, state: int) -> str:
         if self.name == "State":

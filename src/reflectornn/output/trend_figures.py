@@ -28,8 +28,7 @@ def draw_trends(result: Result, figure: FigureBase) -> None:
         x, label = against(result, trend.name)
         draw_against(axes, states, x, trend.values, 1.96 * trend.std)
         axes.set(xlabel=label, ylabel=trend.label, title=f"{trend.name.capitalize()}, with 95% bars")
-    if keys := trend_keys(states):
-        add_legend(figure, keys)
+    add_legend(figure, trend_keys(states))
 
 
 def draw_against(axes: Axes, states: States, x: Array, values: Array, bars: Array) -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from reflectornn.retrieval.result import ChannelResult, Phase, Result
 
 MOST_RUNS, MOST_DOUBTS, MOST_SAMPLES, MOST_DISAGREEMENTS, MOST_MIDPOINTS = 12, 8, 8, 4, 4
+FINEST = 1e-7  # a smaller deviation is that of a number that was held
 NEARLY_NORMAL = 15.0  # degrees; as much as a modest objective spans
 NARROWED, NEGLIGIBLE = 0.8, 0.05  # shares: of the baseline's first deviation; of the largest cause of error
 HEAD = re.compile(r"channel \d+|line \d+|layer \d+|stray light|colour|bare")  # of a parameter's name
@@ -37,8 +38,8 @@ PROCESSES = {
 
 def with_deviation(value: float, std: float, unit: str = "") -> str:
     """Such as "287.3 +- 1.2 nm": to two digits of the deviation."""
-    if not 0 < std < np.inf:
-        return f"{value:.4g} {unit}".strip()
+    if not FINEST < std < np.inf:
+        return f"{round(value, 7):z.4g} {unit}".strip()
     decimals = int(np.clip(1 - np.floor(np.log10(std)), 0, 8))
     return f"{value:z.{decimals}f} +- {std:.{decimals}f} {unit}".strip()
 
@@ -153,10 +154,13 @@ def parameter_lines(result: "Result") -> list[str]:
 
 def facts(result: "Result") -> list[tuple[str, str]]:
     settings, stimulus = result.settings, result.stimulus
-    unused = settings["network_unused_because"] if settings["method"] != result.method else None
+    process = settings.get("process") or ""
+    unused = (
+        settings["network_unused_because"] if settings["method"] != result.method and not process else None
+    )
     rows = [("Method", result.method + (f" (the network cannot serve: {unused})" if unused else ""))]
-    if process := PROCESSES.get(settings.get("process") or ""):
-        rows.append(("Process", process))
+    if process:
+        rows.append(("Process", PROCESSES[process]))
     if len(result.channels) > 1:
         rows.append(("Channels", _channels(result)))
     elif tilt(settings) or settings["quantity"] == TRANSMITTANCE:
@@ -170,7 +174,7 @@ def facts(result: "Result") -> list[tuple[str, str]]:
         rows.append(("Added to the baseline", _added_to_baseline(result)))
     if settings.get("unstated"):
         rows.append(("Found and allowed for", settings["unstated"]))
-    if kind := KINDS.get(settings.get("film", "")):
+    if process != "thickness" and (kind := KINDS.get(settings.get("film", ""))):
         rows.append(
             (
                 "Kind of film",
@@ -238,7 +242,9 @@ def _rate(result: "Result") -> list[tuple[str, str]]:
     low, middle, high = (
         with_deviation(rate[x], std[x]) for x in (known[0], known[len(known) // 2], known[-1])
     )
-    return [("Rate", f"{middle} {result.rate_unit} at the median; from {low} to {high}")]
+    span = f"from {low} to {high} {result.rate_unit}"
+    is_one_way = rate[known[0]] * rate[known[-1]] > 0
+    return [("Rate", f"{middle} {result.rate_unit} at the median; " * bool(is_one_way) + span)]
 
 
 def _share(result: "Result") -> list[tuple[str, str]]:
@@ -261,7 +267,8 @@ def _midpoints(result: "Result", good: Array, share: Array) -> list[str]:
         for at in start + np.flatnonzero(np.diff(excess[start : end + 1] > 0))[:1]:
             place = x[at] + (x[at + 1] - x[at]) * excess[at] / (excess[at] - excess[at + 1])
             way = "up" if x[end] > x[start] else "down"
-            found.append(" ".join(f"near {place:.4g} {result.stimulus_unit} going {way}".split()))
+            near = f"{place:.3g} {result.stimulus_unit}".strip()
+            found.append(f"near {near} going {way} (between {x[at]:.4g} and {x[at + 1]:.4g})")
     return found
 
 
