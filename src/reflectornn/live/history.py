@@ -1,5 +1,8 @@
 """What the page shows: the states so far, thinned evenly so that memory stays flat."""
 
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -7,22 +10,34 @@ import numpy as np
 
 from reflectornn.analysis.resonance import Resonance
 from reflectornn.arrays import Array
-from reflectornn.retrieval.result import Result
+from reflectornn.live.clock import Clock
+from reflectornn.output.plotted import plotted_quantity, plotted_spectra
+from reflectornn.retrieval.legs import has_stimulus
+from reflectornn.retrieval.result import Phase, Result
 
 MOST_SNAPSHOTS = 1024
 CURVES = ("measured", "fit", "n", "k", "n_std", "k_std")
+AMOUNTS = ("thickness", "thickness_std", "rate", "rate_std", "share", "share_std")
+NOTICE_LASTS = 15.0  # seconds, at the least
+FINISHING, FINISHED, STOPPED = "Finishing", "Finished", "Stopped"
 
 
 class Snapshot(NamedTuple):
+    """NaN stands for what is not known."""
+
     frame: int
     seconds: float
     stimulus: float
     trusted: bool
     reasons: str
-    thickness: float
-    thickness_std: float
-    exciton: float  # in eV
-    curves: Array  # a row for each of CURVES
+    curves: Sequence[Array]  # one for each of CURVES
+    exciton: float = np.nan  # in eV
+    thickness: float = np.nan
+    thickness_std: float = np.nan
+    rate: float = np.nan
+    rate_std: float = np.nan
+    share: float = np.nan
+    share_std: float = np.nan
 
     def curve(self, name: str) -> Array:
         return self.curves[CURVES.index(name)]
@@ -30,31 +45,93 @@ class Snapshot(NamedTuple):
 
 @dataclass
 class Scene:
-    """One tracker's states. Another thread may read `snapshots`, which is replaced and never changed."""
+    """One run's states. Another thread may read `snapshots`, which is replaced and never changed."""
 
     wavelength: Array
-    baseline: Array  # n + ik: in the starting state
-    quantity: str
+    baseline: Array | None  # n + ik in the starting state; None if no change may be measured from that
+    quantity: str  # of the spectra as they are plotted
     stimulus_unit: str
     snapshots: list[Snapshot] = field(default_factory=list)
-    _added: int = 0
-    _every: int = 1
+    index_varies: bool = True
+    thickness_varies: bool = False
+    rate_unit: str = ""  # empty if there are no rates
+    phases: Sequence[Phase] = ()
+    is_final: bool = False  # a result's states, in which later spectra have revised the earlier ones
+    every: int = 1  # one frame in this many is kept
+    revision: int = 0
 
     def __post_init__(self) -> None:
-        self.resonance = Resonance.lowest(self.wavelength, self.baseline)
+        self.resonance = None if self.baseline is None else Resonance.lowest(self.wavelength, self.baseline)
+
+    @classmethod
+    def of(cls, result: Result) -> "Scene":
+        settings, count = result.settings, len(result.n)
+        first, index_varies = settings["baseline_state"], settings.get("vary_index", True)
+        scene = cls(
+            result.wavelength,
+            result.n[first] + 1j * result.k[first] if index_varies and result.trusted[first] else None,
+            plotted_quantity(settings["quantity"]),
+            result.stimulus_unit,
+            index_varies=index_varies,
+            thickness_varies=bool(settings.get("vary_thickness")) or not index_varies,
+            rate_unit="" if result.rate is None else result.rate_unit,
+            phases=result.phases,
+            is_final=True,
+        )
+        spectra = [
+            plotted_spectra(x, settings["quantity"], result.bare) for x in (result.used_spectra, result.fit)
+        ]
+        curves = zip(*spectra, *(getattr(result, name) for name in CURVES[2:]), strict=True)
+        columns = [
+            result.time,
+            result.stimulus if has_stimulus(result.stimulus, result.stimulus_unit) else None,
+            result.thickness if result.thicknesses is None else result.thicknesses,
+            result.thickness_std if result.thicknesses_std is None else result.thicknesses_std,
+            *(getattr(result, name) for name in AMOUNTS[2:]),
+        ]
+        rows = np.transpose([np.broadcast_to(np.nan if x is None else x, count) for x in columns]).tolist()
+        for at, (own, (seconds, stimulus, *amounts)) in enumerate(zip(curves, rows, strict=True)):
+            trusted = bool(result.trusted[at])
+            exciton = scene.exciton(result.n[at] + 1j * result.k[at], trusted)
+            scene.snapshots.append(
+                Snapshot(at, seconds, stimulus, trusted, result.reasons[at], own, exciton, *amounts)
+            )
+        return scene
+
+    @property
+    def noun(self) -> str:
+        """A result may hold only some of a run's frames, or in another order."""
+        return "state" if self.is_final else "frame"
+
+    def start(self, part: str) -> Array:
+        """The "n" or "k" from which change is measured."""
+        if self.baseline is None:
+            return np.full(len(self.wavelength), np.nan)
+        return self.baseline.real if part == "n" else self.baseline.imag
 
     def exciton(self, index: Array, trusted: bool) -> float:
         return self.resonance.energy(index) if self.resonance and trusted else np.nan
 
     def add(self, snapshot: Snapshot) -> None:
-        """The newest is always there, but stays only if it falls on the present spacing."""
-        if self.snapshots and self.snapshots[-1].frame == snapshot.frame:  # it has been corrected
-            self.snapshots = [*self.snapshots[:-1], snapshot]
-            return
-        kept = self.snapshots if (self._added - 1) % self._every == 0 else self.snapshots[:-1]
-        if len(kept) >= MOST_SNAPSHOTS:
-            kept, self._every = kept[::2], 2 * self._every
-        self.snapshots, self._added = [*kept, snapshot], self._added + 1
+        """In its place: it may have been corrected, or skipped at first."""
+        states = self.snapshots
+        at = bisect_left(states, snapshot.frame, key=lambda x: x.frame)
+        low, high = max(at - 3, 0), at + 4  # so many hold all that share its stretch
+        near = [*states[low:at], snapshot, *(x for x in states[at:high] if x.frame != snapshot.frame)]
+        states = [*states[:low], *one_in(self.every, near), *states[high:]]
+        while states[-1].frame - states[0].frame >= self.every * MOST_SNAPSHOTS:
+            self.every *= 2
+            states = one_in(self.every, states)
+        self.snapshots, self.revision = states, self.revision + 1
+
+
+def one_in(every: int, states: list[Snapshot]) -> list[Snapshot]:
+    """Of each stretch of frames, the first that is trusted and the first that is not; and the newest."""
+    firsts: dict[tuple[int, bool], Snapshot] = {}
+    for state in states:
+        firsts.setdefault((state.frame // every, state.trusted), state)
+    kept = list(firsts.values())
+    return kept if kept[-1] is states[-1] else [*kept, states[-1]]
 
 
 @dataclass
@@ -66,31 +143,26 @@ class Board:
     recorded: int = 0
     notice: str = ""  # the latest thing that went wrong without stopping the run
     is_live: bool = True
+    advice: str = ""  # what to do about a doubted start, or where the run's end has left things
+    stage: str = ""  # FINISHING, FINISHED or STOPPED
+    catching_up: int = 0  # how many frames are still to be gone through again, since some were skipped
+    clock: Clock = field(default_factory=Clock)
+    _noticed: float = 0.0
 
     @classmethod
     def of(cls, result: Result, title: str) -> "Board":
-        index, count = result.n + 1j * result.k, len(result.n)
-        baseline = index[result.settings["baseline_state"]]
-        scene = Scene(result.wavelength, baseline, result.settings["quantity"], result.stimulus_unit)
-        nm = np.broadcast_to(result.thickness if result.thicknesses is None else result.thicknesses, count)
-        nm_std = np.broadcast_to(
-            result.thickness_std if result.thicknesses_std is None else result.thicknesses_std, count
-        )
-        curves = np.stack(
-            [result.used_spectra, *(getattr(result, name) for name in CURVES[1:])], 1, dtype=np.float32
-        )
-        scene.snapshots = [
-            Snapshot(
-                at,
-                np.nan,
-                result.stimulus[at],
-                trusted,
-                result.reasons[at],
-                nm[at],
-                nm_std[at],
-                scene.exciton(index[at], trusted),
-                curves[at],
-            )
-            for at, trusted in enumerate(result.trusted.tolist())
-        ]
-        return cls(title, scene, count, is_live=False)
+        return cls(title, Scene.of(result), len(result.n), is_live=False)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.stage in (FINISHED, STOPPED)
+
+    def warn(self, tell: Callable[[str], None], words: str) -> None:
+        if words.partition(" ")[2] != self.notice.partition(" ")[2]:  # not the same fault in every file
+            tell(words)
+        self.notice, self._noticed = words, time.monotonic()
+
+    def drop_old_notice(self) -> None:
+        """For when a frame has been followed. Until one is, the notice is the latest news."""
+        if time.monotonic() > self._noticed + NOTICE_LASTS:
+            self.notice = ""

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +15,10 @@ from reflectornn.api.retrieve import Tracker
 from reflectornn.api.stated import sample_options
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
-from reflectornn.live.history import CURVES, Board, Scene, Snapshot
+from reflectornn.live.history import AMOUNTS, CURVES, Board, Scene, Snapshot
 from reflectornn.measurement.readings import Reading
 from reflectornn.measurement.recording import Recording
+from reflectornn.output.plotted import plotted_quantity, plotted_spectra
 from reflectornn.retrieval.budget.trust import GAINS, rms
 from reflectornn.retrieval.result import State
 
@@ -24,8 +27,20 @@ COST_MEMORY = 0.98
 SAME_SHAPE = 0.1  # the most by which two spectra differ, once one is scaled to the other
 
 
+@dataclass
+class _Pass:
+    """One way through the recording."""
+
+    tracker: Tracker | None = None
+    number: int = 0  # of the last frame that it took
+    passed: int = 0  # how many frames it has left behind
+
+
 class Processor:
-    """It reads from the recording, so it never sees a spectrum that is not on disk."""
+    """It reads from the recording, so it never sees a spectrum that is not on disk.
+
+    Where it has to skip, a second pass sets out from there, and takes every frame whenever there is time.
+    """
 
     def __init__(
         self,
@@ -43,8 +58,8 @@ class Processor:
 
     def _begin(self, not_from: int = 0) -> None:
         self._usual, self._not_from = self._recording.usual, not_from
-        self._tracker: Tracker | None = None
-        self._number = self._passed = 0
+        self._ahead = _Pass()
+        self._behind: _Pass | None = None
         self._start: int | None = None
         self._doubted: Array | None = None  # the starting spectrum, until the next has been compared with it
 
@@ -57,45 +72,62 @@ class Processor:
     def advance(self) -> bool:
         """Takes the next frame that is due, and says whether there was one."""
         self._heed_changes()
-        self._board.recorded = self._recording.count
-        waiting = self._recording.count - self._passed
-        if self._tracker is None:
-            skip = max(self._experiment.baseline_state - self._passed, 0)
-        elif self._doubted is not None:
-            skip = 0
-        else:
-            skip = max(min(int(waiting * self._cost / LONGEST_LAG), waiting - 1), 0)
-        if (
-            self._usual is None
-            or waiting <= 0
-            or (found := self._recording.after(self._number, skip)) is None
-        ):
+        self._board.recorded, ahead = self._recording.count, self._ahead
+        if self._usual is None:
             return False
-        (self._number, reading), self._passed = found, self._passed + skip + 1
+        if (waiting := self._board.recorded - ahead.passed) <= 0:
+            return self._fill_in()
+        if ahead.tracker is None:
+            return self._take(ahead, max(self._experiment.baseline_state - ahead.passed, 0))
+        skip = min(int(waiting * self._cost / LONGEST_LAG), waiting - 1) if self._doubted is None else 0
+        if skip and self._behind is None:
+            self._behind = _Pass(copy(ahead.tracker), ahead.number, ahead.passed)
+        return self._take(ahead, skip)
+
+    def _fill_in(self) -> bool:
+        behind = self._behind
+        if behind and (not self._take(behind) or behind.passed >= self._ahead.passed):
+            self._ahead, self._behind = behind, None  # it has seen every frame
+        self._board.catching_up = self._ahead.passed - (self._behind or self._ahead).passed
+        return behind is not None
+
+    def _take(self, way: _Pass, skip: int = 0) -> bool:
+        if self._usual is None or (found := self._recording.after(way.number, skip)) is None:
+            return False
+        (way.number, reading), way.passed = found, way.passed + skip + 1
         # An earlier run may not have been told the quantity.
         reading = reading.taken_as(series_quantity(self._experiment)).on_axis_of(self._usual)
         try:
-            self._start_from(reading) if self._tracker is None else self._track(self._tracker, reading)
+            self._start_from(reading) if way.tracker is None else self._track(way, reading)
         except InputError as error:
-            self._tell(f"{reading.name or 'A frame'} is recorded, but cannot be followed. {error}")
+            words = f"{reading.name or 'A frame'} is recorded, but cannot be followed. {error}"
+            if way is self._ahead:
+                self._board.warn(self._tell, words)
+            if way.tracker is not None:
+                nothing = np.full((len(CURVES), len(self._scene.wavelength)), np.nan, np.float32)
+                self._scene.add(Snapshot(way.passed - 1, *self._place(reading), False, words, list(nothing)))
+        else:
+            if way is self._ahead:
+                self._board.drop_old_notice()
         return True
 
     def _heed_changes(self) -> None:
         """Of frames that it has passed. Earlier ones stay in the view as they were first read."""
         corrected, usual = self._recording.corrected[self._corrections :], self._recording.usual
         self._corrections += len(corrected)
-        passed = [number for number in corrected if number <= self._number]
+        passed = [number for number in corrected if number <= self._ahead.number]
         is_on_axis = usual is self._usual or (
             usual and self._usual and np.array_equal(usual.wavelength, self._usual.wavelength)
         )
         if not is_on_axis or any(self._start is None or number <= self._start for number in passed):
             self._begin()
         elif passed:
-            self._number -= self._number in passed
-            self._passed = self._recording.before(self._number + 1)
+            for way in filter(None, (self._ahead, self._behind)):
+                way.number -= way.number in passed
+                way.passed = self._recording.before(way.number + 1)
 
     def _start_from(self, reading: Reading) -> None:
-        if self._number <= self._not_from:
+        if self._ahead.number <= self._not_from:
             return
         self._convert = Converter(self._experiment, self._files, reading.as_spectra())
         self._first, values = reading, self._convert(reading.values)
@@ -103,14 +135,25 @@ class Processor:
         tracker = Tracker(
             self._convert.wavelength, values, stimulus=first, **self._convert.options, **self._options
         )
-        state, unit = tracker.latest, self._experiment.stimulus_unit or reading.stimulus_unit
-        self._scene = Scene(state.wavelength, state.n + 1j * state.k, self._convert.options["quantity"], unit)
-        self._show(reading, values, state)
-        self._tracker, self._start, self._board.scene = tracker, self._number, self._scene
+        state, index_varies = tracker.latest, self._experiment.vary_index
+        self._scene = Scene(
+            state.wavelength,
+            state.n + 1j * state.k if index_varies and state.trusted else None,
+            plotted_quantity(self._convert.options["quantity"]),
+            self._experiment.stimulus_unit or reading.stimulus_unit,
+            index_varies=index_varies,
+            thickness_varies=self._experiment.vary_thickness or not index_varies,
+        )
+        self._ahead.tracker, self._start = tracker, self._ahead.number
+        self._show(reading, values, state, self._ahead)
         self._doubted = None if state.trusted else values
+        # A film that grows from nothing is doubted at first, and nothing is wrong.
+        advice = "" if state.trusted or not index_varies else how_to_mend(self._experiment)
+        self._board.scene, self._board.advice = self._scene, advice
 
-    def _track(self, tracker: Tracker, reading: Reading) -> None:
+    def _track(self, way: _Pass, reading: Reading) -> None:
         began = time.perf_counter()
+        assert way.tracker is not None
         if reading.treatment != self._first.treatment:
             raise InputError(
                 "Its counts differ from the first frame's in their dark correction or their unit."
@@ -118,30 +161,62 @@ class Processor:
         values = self._convert(reading.values, reading.exposure)
         doubted, self._doubted = self._doubted, None
         if doubted is not None and _differ_in_level_alone(doubted, values):
-            self._tell(
+            self._board.warn(
+                self._tell,
                 f"{self._first.name or 'A frame'} is far brighter or dimmer than the next, which starts the "
-                "run in its place."
+                "run in its place.",
             )
             self._begin(not_from=self._start or 0)
             return
-        self._show(reading, values, tracker.update(values, stimulus=reading.stimulus))
+        if doubted is not None and self._board.advice:
+            self._tell(f"{way.tracker.latest.reasons} {self._board.advice}")
+        seconds, _ = self._place(reading)
+        state = way.tracker.update(
+            values, stimulus=reading.stimulus, time=None if np.isnan(seconds) else seconds
+        )
+        self._show(reading, values, state, way)
         self._cost += (1 - COST_MEMORY) * (time.perf_counter() - began - self._cost)
 
-    def _show(self, reading: Reading, values: Array, state: State) -> None:
-        self._scene.stimulus_unit = self._scene.stimulus_unit or reading.stimulus_unit
-        self._scene.add(
+    def _place(self, reading: Reading) -> tuple[float, float]:
+        """Its time and its stimulus."""
+        moment = self._board.clock.moment
+        return moment(reading) - moment(self._first), np.nan if reading.stimulus is None else reading.stimulus
+
+    def _show(self, reading: Reading, values: Array, state: State, way: _Pass) -> None:
+        scene, options = self._scene, self._convert.options
+        scene.stimulus_unit = scene.stimulus_unit or reading.stimulus_unit
+        scene.rate_unit, scene.phases = (
+            getattr(way.tracker, "rate_unit", ""),
+            getattr(way.tracker, "phases", ()),
+        )
+        spectra = plotted_spectra(np.array([values, state.fit]), options["quantity"], options["bare"])
+        scene.add(
             Snapshot(
-                self._passed - 1,
-                (reading.time or 0) - (self._first.time or 0),
-                np.nan if reading.stimulus is None else reading.stimulus,
+                way.passed - 1,
+                *self._place(reading),
                 state.trusted,
                 state.reasons,
-                state.thickness,
-                state.thickness_std,
-                self._scene.exciton(state.n + 1j * state.k, state.trusted),
-                np.array([values, *(getattr(state, name) for name in CURVES[1:])], np.float32),
+                list(np.array([*spectra, *(getattr(state, name) for name in CURVES[2:])], np.float32)),
+                scene.exciton(state.n + 1j * state.k, state.trusted),
+                *(getattr(state, name) for name in AMOUNTS),
             )
         )
+
+
+def how_to_mend(experiment: Experiment) -> str:
+    """For a start that is doubted."""
+    name = getattr(experiment.baseline, "name", experiment.baseline)
+    baseline = f"the baseline ({name})" if isinstance(name, str) else "the baseline"
+    given = {
+        baseline: experiment.baseline,
+        "the stack": experiment.stack,
+        "the bare spectrum": experiment.bare,
+    }
+    return (
+        f"The start is doubted, so no change is shown. It rests on "
+        f"{' and '.join(words for words, x in given.items() if x is not None)}. Recording goes on: to mend a "
+        "setting, press Ctrl-C, and run the command again with it changed and --overwrite."
+    )
 
 
 def _differ_in_level_alone(one: Array, other: Array) -> bool:

@@ -8,7 +8,7 @@ from reflectornn.api.fingerprint import Fingerprint, differences
 from reflectornn.errors import InputError
 from reflectornn.measurement.recording import Recording
 from reflectornn.output.earlier_files import outdated_by
-from reflectornn.output.folder import result_files, save
+from reflectornn.output.folder import files_of, result_files, save
 from reflectornn.retrieval.result import Result
 
 
@@ -29,7 +29,8 @@ class Results:
     def save(self, result: Result, inputs: Fingerprint) -> None:
         self.check(inputs)  # files may have changed during the run
         save(result, self._folder, overwrite=True, **self._style)
-        files = {name: _digest(self._folder / name) for name in self._names}
+        names = files_of(result, self._style["format"], self._style["report"])
+        files = {name: _digest(self._folder / name) for name in names}
         self._recording.note(results={"inputs": inputs, "files": files})
 
     def _fault(self, inputs: Fingerprint) -> str | None:

@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,16 @@ from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.api.stated import sample_options
 from reflectornn.errors import InputError, needing
 from reflectornn.from_files import open_experiment
+from reflectornn.live.clock import Clock
 from reflectornn.live.folder import Folder, reader
-from reflectornn.live.history import Board
+from reflectornn.live.history import FINISHED, FINISHING, STOPPED, Board, Scene
 from reflectornn.live.ocean import Ocean
 from reflectornn.live.processor import Processor
 from reflectornn.live.recorder import Recorder
 from reflectornn.live.rereading import reading_options
 from reflectornn.live.results import Results
 from reflectornn.live.resume import check_origin, resume
-from reflectornn.live.sources import Source
+from reflectornn.live.sources import Replay, Source
 from reflectornn.measurement.quantities import choose
 from reflectornn.measurement.recording import Recording, RecordingStopped
 from reflectornn.optics.stack import Film
@@ -70,21 +72,16 @@ def watch(
     files, names = _checked_files(experiment, folder), result_files(style["format"], style["report"])
     choose(style["axis"], AXES, "axis")
     inputs, quantity = input_paths(experiment), reading_options(experiment).get("quantity")
-    board = Board(folder.resolve().name)
-
-    def notice(words: str) -> None:
-        if words.partition(" ")[2] != board.notice.partition(" ")[2]:  # not the same fault in every file
-            tell(words)
-        board.notice = words
-
+    board = Board(folder.resolve().name, clock=Clock(isinstance(source, Replay), experiment.stimulus_unit))
     if isinstance(source, str | Path):
-        origin = str(Path(source).resolve())
+        origin, notice = str(Path(source).resolve()), partial(board.warn, tell)
         source = Folder(Path(source), reader(experiment, quantity), inputs, notice, experiment.stimulus_unit)
     elif isinstance(source, Ocean):
         source.match([file for name in FILE_FIELDS[1:] for file in files.get(name, ())])
     with ExitStack() as stack:
         stack.enter_context(reserving(folder, names, overwrite or (folder / RECORDING).exists(), inputs))
         server = stack.enter_context(_served(board, **serving)) if page else None
+        stack.enter_context(_showing_faults(board))
         recording = stack.enter_context(closing(Recording(folder / RECORDING)))
         check_origin(recording, origin)
         (results := Results(recording, style, overwrite)).check(fingerprint(experiment))
@@ -92,7 +89,7 @@ def watch(
             tell(f"Checking the {recording.count:,} frames so far against their source.")
         resume(recording, source, experiment, overwrite)
         recording.note(source=origin)
-        processor = Processor(experiment, files, recording, board, notice)
+        processor = Processor(experiment, files, recording, board, tell)
         if server:
             server.recording = recording
             for line in server.directions():
@@ -104,9 +101,12 @@ def watch(
             recorder.follow(processor)
         if isinstance(recorder.error, RecordingStopped) or (recorder.error and not recording.count):
             raise recorder.error
-        tell(f"Retrieving all {recording.count:,} frames.")
-        board.is_live, used = False, fingerprint(experiment)
-        results.save(result := _batch(experiment, files, recording, processor), used)
+        tell(words := f"Retrieving all {recording.count:,} frames.")
+        used, start = fingerprint(experiment), processor.start()
+        board.is_live, board.stage, board.advice = False, FINISHING, words
+        results.save(result := _batch(experiment, files, recording, start, board.clock), used)
+        if server:
+            _show_end(board, result, folder, recorder.error)
     if recorder.error:
         tell(f"The source failed. The results of the {recording.count:,} frames before that are in {folder}.")
         raise recorder.error
@@ -136,6 +136,25 @@ def _served(board: Board, **serving: Any) -> Any:
     return closing(PageServer(board, **serving))
 
 
+def _show_end(board: Board, result: Result, folder: Path, error: BaseException | None) -> None:
+    board.scene, board.recorded = Scene.of(result), len(result.n)
+    board.notice = f"The source failed: {error}" if error else ""
+    board.advice = (
+        f"These are the final values. The results are in {folder.resolve()}, which "
+        "reflectornn view opens again."
+    )
+    board.stage = FINISHED
+
+
+@contextmanager
+def _showing_faults(board: Board) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        board.advice, board.notice, board.stage = "", str(error), STOPPED
+        raise
+
+
 def _checked_files(experiment: Experiment, folder: Path) -> dict[str, list[Path]]:
     """Whatever is wrong with the settings should show now, and not once the experiment has begun."""
     if experiment.stimulus is not None or experiment.baseline_state < 0:
@@ -159,9 +178,13 @@ def _checked_files(experiment: Experiment, folder: Path) -> dict[str, list[Path]
 
 
 def _batch(
-    experiment: Experiment, files: dict[str, list[Path]], recording: Recording, processor: Processor
+    experiment: Experiment,
+    files: dict[str, list[Path]],
+    recording: Recording,
+    start: int | None,
+    clock: Clock,
 ) -> Result:
-    first, start = recording.after(0, experiment.baseline_state), processor.start()
+    first = recording.after(0, experiment.baseline_state)
     series, numbers = recording.spectra(series_quantity(experiment), start)
     if first and start and (start != first[0] or len(numbers) < recording.count):
         experiment = experiment.model_copy(update={"baseline_state": numbers.index(start)})

@@ -4,8 +4,10 @@ import asyncio
 import logging
 import socket
 import threading
+import weakref
 import webbrowser
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -19,6 +21,7 @@ from tornado.ioloop import IOLoop
 from tornado.iostream import StreamClosedError
 from tornado.netutil import bind_sockets
 from tornado.web import HTTPError, RequestHandler
+from tornado.websocket import WebSocketHandler
 
 from reflectornn.errors import InputError
 from reflectornn.live.access import Access
@@ -28,6 +31,7 @@ from reflectornn.live.page import Page
 from reflectornn.measurement.recording import Recording
 
 USUAL_PORT = 5077  # tried first, so that a tab left open finds a resumed run
+PARTING = 3.0  # the most seconds for which open tabs are waited for, at the end
 
 
 class PageServer:
@@ -77,9 +81,8 @@ class PageServer:
             return
         ready.set_result(access)
         await self._closing.wait()
-        for session in server.get_sessions():
-            for callback in session.document.session_callbacks:
-                session.document.callbacks.remove_session_callback(callback)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(application.part_from_tabs(), PARTING)
         server.stop()
         await http.close_all_connections()
 
@@ -99,7 +102,23 @@ class _Guarded(BokehTornado):
     def __init__(self, access: Access, application: Application, **options: Any) -> None:
         # Bokeh's list of origins cannot say "the same as the host", which `access` requires.
         super().__init__(application, prefix=access.prefix, extra_websocket_origins=["*"], **options)
-        self._access = access
+        self._access, self._sockets = access, weakref.WeakSet[WebSocketHandler]()
+
+    def new_connection(self, protocol: Any, socket: WebSocketHandler, *others: Any) -> Any:
+        self._sockets.add(socket)
+        return super().new_connection(protocol, socket, *others)
+
+    async def part_from_tabs(self) -> None:
+        """Each is drawn once more, so that it shows how the run ended. Bokeh would leave its socket open."""
+        due = [(x, callback) for x in self.get_sessions("/") for callback in x.document.session_callbacks]
+        for session, callback in due:
+            session.document.callbacks.remove_session_callback(callback)
+        for session, callback in due:
+            await session.with_document_locked(callback.callback)
+        for each in list(self._sockets):
+            each.close()
+        while any(x.connection_count for x in self.get_sessions("/")):  # until they have read it all
+            await asyncio.sleep(0.01)
 
     def find_handler(self, request: HTTPServerRequest, **options: Any) -> Any:
         if reason := self._access.refusal(request.host, request.path, request.headers):
@@ -122,14 +141,18 @@ class _Download(RequestHandler):
         self._owner = owner
 
     async def get(self, name: str) -> None:
-        scene, recording = self._owner.board.scene, self._owner.recording
-        subject: Any = recording if name == "spectra" else scene
-        if subject is None:
+        board = self._owner.board
+        arguments: dict[str, list[Any]] = {
+            "nk": [board.scene],
+            "trends": [board.scene, self.get_argument("at", "")],
+            "spectra": [self._owner.recording, board.clock],
+        }
+        if arguments[name][0] is None:
             raise HTTPError(404)
-        self.set_header("Content-Type", "text/csv")
+        self.set_header("Content-Type", "text/csv; charset=utf-8")
         self.set_header("Content-Disposition", f'attachment; filename="{name}.csv"')
         try:
-            for piece in DOWNLOADS[name](subject):
+            for piece in DOWNLOADS[name](*arguments[name]):
                 self.write(piece)
                 await self.flush()
                 await asyncio.sleep(0)  # the page goes on meanwhile
