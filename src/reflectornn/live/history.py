@@ -67,9 +67,10 @@ class Scene:
     def of(cls, result: Result) -> "Scene":
         settings, count = result.settings, len(result.n)
         first, index_varies = settings["baseline_state"], settings.get("vary_index", True)
+        has_start = index_varies and result.trusted[first] and count > 1
         scene = cls(
             result.wavelength,
-            result.n[first] + 1j * result.k[first] if index_varies and result.trusted[first] else None,
+            result.n[first] + 1j * result.k[first] if has_start else None,
             plotted_quantity(settings["quantity"]),
             result.stimulus_unit,
             index_varies=index_varies,

@@ -19,6 +19,7 @@ from reflectornn.live.probes import LONGEST_TEXT, probes
 from reflectornn.live.status import status
 
 POLL_MS = 15
+CLEAR = 0.02  # below this k, the change of n is shown first
 CURVES_EVERY, HISTORY_EVERY, UNANSWERED = 0.08, 0.5, 3.0  # seconds, at the least
 TEMPLATE = f"""{{% block postamble %}}<link rel="icon" href="data:,"><style>
 html, body {{ background: {PAPER}; color: {INK}; height: 100%; margin: 0; font-family: sans-serif }}
@@ -40,7 +41,8 @@ class Page:
         self._held: tuple[Scene | None, list[Snapshot]] | None = None  # while paused
         self._shown: tuple = ()
         self._drawn = self._history_drawn = self._asked = 0.0
-        self._history_is_stale, self._has_ended, self._newest = False, False, 0
+        self._history_is_stale = self._has_begun = self._has_ended = False
+        self._newest = 0
         style: dict[str, Any] = {"stylesheets": [WIDGETS]}
         wide: dict[str, Any] = {"sizing_mode": "stretch_width"}
         self._status = Div(name="status", min_height=50, styles={"flex": "none"}, **wide)
@@ -137,9 +139,10 @@ class Page:
             labels=["Time" if has_time else scene.noun.capitalize(), "Stimulus"],
             visible=has_stimulus and has_history,
         )
-        labels = ["Δn", "Δk"] if scene.index_varies else ["n", "k"]
-        if self._part.labels != labels and not scene.index_varies:  # most films that are grown are clear
-            self._part.update(labels=labels, active=0)
+        if not self._has_begun:
+            absorbs = bool((scene.start("k") > CLEAR).any())
+            self._part.update(labels=["Δn", "Δk"] if scene.index_varies else ["n", "k"], active=int(absorbs))
+            self._has_begun = True
         self._part.visible = self._probes.visible = has_probes(scene) and has_history
         self._slider.visible = has_history
         pixels, complaint = probes(self._probes.value, scene)

@@ -1,5 +1,6 @@
 """What the page's plots have in common: their colours, tools, legends and marks of doubt."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
@@ -46,8 +47,11 @@ THEME = {
         "BaseColorBar": {"background_fill_color": PAPER, "major_label_text_color": FAINT, "width": 10},
     }
 }
+# It lies over the newest states, and must neither hide them nor keep the pointer from them.
+TOOLBAR = ":host(.bk-inner) { background: none; pointer-events: none } :host > * { pointer-events: auto }"
 Z_95 = 1.96  # deviations
-MOST_POINTS, KEYS_IN_A_ROW = 1200, 3
+MOST_POINTS = 1200
+FIELD = re.compile(r"[@$]\w+")
 Key = tuple[str, Sequence[Any], int | None]  # a legend's words, its renderers, and which of their rows
 
 
@@ -61,31 +65,22 @@ class Panel:
             min_height=220,
             **options,
         )
-        plot.toolbar.logo, plot.toolbar.autohide, plot.toolbar_inner = None, True, True
-        self._legend, self._keys = Legend(location="left", ncols=KEYS_IN_A_ROW), list[Key]()
+        plot.toolbar.update(logo=None, autohide=True, stylesheets=[TOOLBAR])
+        plot.toolbar_inner = True
+        self._legend, self._keys = Legend(location="left", orientation="horizontal"), list[Key]()
         plot.add_layout(self._legend, "above")  # outside the frame, where it covers no data
 
-    def hover(self, renderer: Any, tips: dict[str, str], **options: Any) -> Any:
-        """`tips` name columns as "@column", or the pointer's place as "$x"."""
-        fields = {word for tip in tips.values() for word in tip.split() if word[0] in "@$"}
-        tool = HoverTool(
-            renderers=[renderer],
-            tooltips=[
-                (
-                    label,
-                    " ".join(
-                        f"{x}{{%.{2 if 'std' in x else 6}g}}" if x in fields else x for x in tip.split()
-                    ),
-                )
-                for label, tip in tips.items()
-            ],
-            formatters=dict.fromkeys(fields, "printf"),
-            limit=1,
-            visible=False,
-            **options,
-        )
-        self.plot.add_tools(tool)
-        return tool
+    def hover_over(self, renderer: Any, **options: Any) -> None:
+        self._hover = HoverTool(renderers=[renderer], limit=1, visible=False, **options)
+        self.plot.add_tools(self._hover)
+
+    def show_tips(self, tips: dict[str, str]) -> None:
+        """By label, columns as "@column", or the pointer's place as "$x"."""
+        self._hover.formatters = dict.fromkeys(FIELD.findall(" ".join(tips.values())), "printf")
+        self._hover.tooltips = [
+            (label, FIELD.sub(lambda x: x[0] + ("{%.2g}" if "std" in x[0] else "{%.6g}"), tip))
+            for label, tip in tips.items()
+        ]
 
     def show_keys(self, keys: list[Key]) -> None:
         if keys != self._keys:  # a new legend makes the browser lay the page out again

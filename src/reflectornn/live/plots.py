@@ -9,13 +9,13 @@ from bokeh.models import ColumnDataSource, CustomJS, DataRange1d
 
 from reflectornn.arrays import Array
 from reflectornn.live.history import MOST_SNAPSHOTS, Scene, Snapshot, one_in
-from reflectornn.live.panel import BLUE, FAINT, GREEN, INK, MOST_POINTS, ORANGE, PROBE_COLOURS, THEME, VIOLET
+from reflectornn.live.panel import BLUE, GREEN, ORANGE, PROBE_COLOURS, VIOLET
 from reflectornn.live.spectral import COLUMNS, IndexPanel, MapPanel, SpectrumPanel, curves_of
 from reflectornn.live.trend import Abscissa, Trend
 from reflectornn.optics.oscillators import HC
 from reflectornn.retrieval.legs import directions, is_loop
 
-__all__ = ["BLUE", "FAINT", "GREEN", "INK", "MOST_POINTS", "ORANGE", "THEME", "Plots", "has_probes"]
+AXIS_LABELS = ("Wavelength (nm)", "Energy (eV)")
 
 
 class Plots:
@@ -29,13 +29,10 @@ class Plots:
             IndexPanel("n", BLUE, self._curves, along),
             IndexPanel("k", ORANGE, self._curves, along),
         ]
-        self._map, self._probes = MapPanel(along), Trend("probes", PROBE_COLOURS)
-        self._trends = {
-            "thickness": Trend("thickness", [BLUE]),
-            "rate": Trend("rate", [ORANGE]),
-            "share": Trend("share", [VIOLET]),
-            "exciton": Trend("exciton", [GREEN], has_bars=False),
-        }
+        self._map, course = MapPanel(along), DataRange1d(range_padding=0.05)
+        self._probes = Trend("probes", PROBE_COLOURS, course)
+        colours = {"thickness": BLUE, "rate": ORANGE, "share": VIOLET, "exciton": GREEN}
+        self._trends = {name: Trend(name, [x], course) for name, x in colours.items()}
         self.spectrum = self._of_state[0].plot
         self._rows = [row(sizing_mode="stretch_both") for _ in range(2)]
         self.layout = column(*self._rows, sizing_mode="stretch_both")
@@ -56,9 +53,7 @@ class Plots:
     def show_state(self, scene: Scene, state: Snapshot, in_ev: bool) -> None:
         self._curves.data = curves_of(scene, state, _axis(scene, in_ev))
         for panel in self._of_state:
-            panel.show(scene, state.trusted)
-        for each in (*self._of_state, self._map):
-            each.plot.xaxis.axis_label = "Energy (eV)" if in_ev else "Wavelength (nm)"
+            panel.show(scene, state.trusted, AXIS_LABELS[in_ev])
 
     def show_history(
         self,
@@ -74,7 +69,7 @@ class Plots:
         if scene.is_final and len(states) == 1:
             return self._arrange([])
         along = _abscissa(scene, states, now, against)
-        self._map.show(scene, along.states, now, _axis(scene, in_ev), part)
+        self._map.show(scene, along.states, now, _axis(scene, in_ev), AXIS_LABELS[in_ev], part)
         titles = _titles(scene)
         for name, title in titles.items():
             values, stds = np.array(
@@ -98,7 +93,7 @@ class Plots:
             self._probes.show(f"Change of {part} at chosen wavelengths", along, change, names=names)
         else:
             stds = np.array([x.curve(f"{part}_std")[pixels] for x in along.states])
-            self._probes.show(f"{part} as known so far, with 95% bars", along, values, stds, names)
+            self._probes.show(f"{part} as known so far", along, values, stds, names)
 
     def _arrange(self, of_history: list[Any]) -> None:
         plots = [x.plot for x in (*self._of_state, *of_history)]
@@ -133,7 +128,7 @@ def _abscissa(scene: Scene, states: list[Snapshot], now: Snapshot, against: str)
     unit = f" ({scene.stimulus_unit})" if scene.stimulus_unit else ""
     label = {"frame": scene.noun.capitalize(), "seconds": "Time (s)", "stimulus": f"Stimulus{unit}"}[against]
     is_falling = (directions(values) < 0) & (against == "stimulus" and is_loop(values))
-    return Abscissa(states, values, label + f", 1 {scene.noun} in {every:,}" * (every > 1), at, is_falling)
+    return Abscissa(states, values, label, scene.noun, every, at, is_falling)
 
 
 def _axis(scene: Scene, in_ev: bool) -> Array:

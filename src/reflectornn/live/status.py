@@ -22,8 +22,9 @@ def status(board: Board, scene: Scene | None, state: Snapshot | None, paused: bo
     else:
         pills.append(("Trusted", GREEN) if state.trusted else ("Not trusted", RED))
         reason, facts = state.reasons, _facts(scene, state)
+    counted = "state" + "s" * (board.recorded > 1) if scene and scene.is_final else "recorded"
     facts += [
-        f"{board.recorded:,} {'states' if scene and scene.is_final else 'recorded'}",
+        f"{board.recorded:,} {counted}",
         *[f"filling in the last {board.catching_up:,}"] * bool(board.catching_up and board.is_live),
         *["paused"] * (paused and board.is_live),
     ]

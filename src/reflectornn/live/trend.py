@@ -1,7 +1,7 @@
 """A plot of a few numbers for each state, against time or the stimulus."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from bokeh.models import ColumnDataSource
@@ -12,6 +12,7 @@ from reflectornn.live.history import Snapshot
 from reflectornn.live.panel import FAINT, INK, Z_95, Doubts, Key, Panel
 
 FEW = 40  # up to so many states, each has a dot
+MOST_KEYS = 3  # that fit above a narrow plot, with their longer words
 POINTS = ("x", "y", "std", "low", "high", "frame", "shade", "alpha")
 
 
@@ -19,13 +20,15 @@ class Abscissa(NamedTuple):
     states: list[Snapshot]
     values: Array
     label: str
+    noun: str  # what a state is called
+    every: int  # one in this many is shown
     now: int  # the place of the state that the other plots show
     is_falling: Array  # for each state, whether it is on a falling leg of a loop
 
 
 class Trend(Panel):
-    def __init__(self, name: str, colours: Sequence[str], has_bars: bool = True) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, colours: Sequence[str], along: Any) -> None:
+        super().__init__(name, x_range=along)
         plot, self._colours = self.plot, colours
         self._points = ColumnDataSource({x: [] for x in POINTS}, name=name)
         self._now = ColumnDataSource({x: [] for x in POINTS})
@@ -33,16 +36,14 @@ class Trend(Panel):
         self._extent = ColumnDataSource({"x": [], "y": []})
         self._doubts = Doubts(plot.vstrip, name)
         shade = linear_cmap("shade", [*colours, FAINT], -0.5, len(colours) + 0.5)
-        self._bars = plot.segment(
-            "x", "low", "x", "high", source=self._points, color=shade, alpha=0.35, width=2
-        )
+        plot.segment("x", "low", "x", "high", source=self._points, color=shade, alpha=0.35, width=2)
         self._lines = plot.multi_line(
             "x", "y", source=self._legs, color="colour", line_dash="dash", width=1.6
         )
         dots = plot.scatter("x", "y", source=self._points, color=shade, alpha="alpha", size=6, hit_dilation=2)
-        plot.scatter("x", "y", source=self._now, color=shade, size=9, line_color=INK)
+        self._marker = plot.scatter("x", "y", source=self._now, color=shade, size=9, line_color=INK)
         plot.y_range.renderers = [plot.scatter("x", "y", source=self._extent, alpha=0)]
-        self.hover(dots, {"number": "@frame", "at": "@x", "value": "@y ± @std" if has_bars else "@y"})
+        self.hover_over(dots)
 
     def show(
         self,
@@ -77,15 +78,18 @@ class Trend(Panel):
         self._extent.data = {"x": np.resize(along.values[placed], len(ends)), "y": ends}
         self._show_legs(along, good)
 
-        is_loop, is_single = along.is_falling.any(), len(self._colours) == 1
+        is_loop, has_bars = bool(along.is_falling.any()), bool(np.isfinite(stds).any())
         keys: list[Key] = [(name, [self._lines], 2 * at) for at, name in enumerate(names)]
-        if is_single and is_loop:
-            keys += [("rising", [self._lines], 0), ("falling", [self._lines], 1)]
-        if is_single and np.isfinite(stds).any():
-            keys.append(("95% bars", [self._bars], None))
-        self.show_keys(keys + self._doubts.show(along.states, along.values))
-        self.plot.title.text = title
-        self.plot.xaxis.axis_label = along.label + "; dashed as it falls" * bool(is_loop and not is_single)
+        if not keys:
+            loop: list[Key] = [("rising", [self._lines], 0), ("falling", [self._lines], 1)]
+            keys = loop if is_loop else [(f"this {along.noun}", [self._marker], None)]
+        self.show_keys([*keys, *self._doubts.show(along.states, along.values)][: max(len(keys), MOST_KEYS)])
+        self.plot.title.text = title + ", 95% bars" * has_bars
+        thinning = f", 1 {along.noun} in {along.every:,}" * (along.every > 1)
+        self.plot.xaxis.axis_label = along.label + thinning + "; dashed as it falls" * bool(is_loop and names)
+        self.show_tips(
+            {along.noun.capitalize(): "@frame", along.label: "@x", title: "@y" + " ± @std" * has_bars}
+        )
 
     def _show_legs(self, along: Abscissa, good: Array) -> None:
         """Two lines for each series. A step belongs to the leg of the state that it reaches."""
