@@ -55,6 +55,10 @@ FIELD = re.compile(r"[@$]\w+")
 Key = tuple[str, Sequence[Any], int | None]  # a legend's words, its renderers, and which of their rows
 
 
+def table(name: str, *columns: str) -> ColumnDataSource:
+    return ColumnDataSource({x: [] for x in columns}, name=name)
+
+
 class Panel:
     def __init__(self, name: str, **options: Any) -> None:
         self.plot = plot = figure(
@@ -93,7 +97,7 @@ class Doubts:
 
     def __init__(self, strip: Any, name: str) -> None:
         """`strip` is a plot's `vstrip` or `hstrip`."""
-        self._source = ColumnDataSource({"low": [], "high": []}, name=f"{name} doubts")
+        self._source = table(f"{name} doubts", "low", "high")
         self._renderer = strip("low", "high", source=self._source, color=RED, fill_alpha=0.15, line_alpha=0.7)
 
     def show(self, states: list[Snapshot], along: Array, margin: float = 0.0) -> list[Key]:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from bokeh.layouts import column, row
-from bokeh.models import ColumnDataSource, CustomJS, DataRange1d
+from bokeh.models import CustomJS, DataRange1d
 
 from reflectornn.arrays import Array
 from reflectornn.live.history import MOST_SNAPSHOTS, Scene, Snapshot, one_in
-from reflectornn.live.panel import BLUE, GREEN, ORANGE, PROBE_COLOURS, VIOLET
+from reflectornn.live.panel import BLUE, GREEN, ORANGE, PROBE_COLOURS, VIOLET, table
 from reflectornn.live.spectral import COLUMNS, IndexPanel, MapPanel, SpectrumPanel, curves_of
 from reflectornn.live.trend import Abscissa, Trend
 from reflectornn.optics.oscillators import HC
@@ -22,7 +22,7 @@ class Plots:
     """`layout` holds those that the scene has called for."""
 
     def __init__(self) -> None:
-        self._curves = ColumnDataSource({name: [] for name in COLUMNS}, name="curves")
+        self._curves = table("curves", *COLUMNS)
         self._along = along = DataRange1d(range_padding=0)
         self._of_state: list[SpectrumPanel | IndexPanel] = [
             SpectrumPanel(self._curves, along),

@@ -8,7 +8,19 @@ from bokeh.palettes import Cividis256
 
 from reflectornn.arrays import Array
 from reflectornn.live.history import Scene, Snapshot
-from reflectornn.live.panel import DIVERGING, FAINT, GREEN, INK, MOST_POINTS, VIOLET, Z_95, Doubts, Key, Panel
+from reflectornn.live.panel import (
+    DIVERGING,
+    FAINT,
+    GREEN,
+    INK,
+    MOST_POINTS,
+    VIOLET,
+    Z_95,
+    Doubts,
+    Key,
+    Panel,
+    table,
+)
 from reflectornn.output.choices import QUANTITY_LABELS
 
 MAP_SIZE = 256
@@ -76,7 +88,7 @@ class MapPanel(Panel):
     def __init__(self, along: Any) -> None:
         super().__init__("map", x_range=along)
         plot = self.plot
-        self._source = ColumnDataSource({name: [] for name in ("image", "x", "y", "dw", "dh")}, name="map")
+        self._source = table("map", "image", "x", "y", "dw", "dh")
         self._colours = LinearColorMapper(palette=DIVERGING, low=-1, high=1, nan_color="#3a4252")
         image = plot.image("image", "x", "y", "dw", "dh", source=self._source, color_mapper=self._colours)
         plot.add_layout(

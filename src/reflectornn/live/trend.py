@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from bokeh.models import ColumnDataSource
-from bokeh.transform import linear_cmap
 
 from reflectornn.arrays import Array
 from reflectornn.live.history import Snapshot
-from reflectornn.live.panel import FAINT, INK, Z_95, Doubts, Key, Panel
+from reflectornn.live.panel import FAINT, INK, Z_95, Doubts, Key, Panel, table
 
 FEW = 40  # up to so many states, each has a dot
 MOST_KEYS = 3  # that fit above a narrow plot, with their longer words
-POINTS = ("x", "y", "std", "low", "high", "frame", "shade", "alpha")
 
 
 class Abscissa(NamedTuple):
@@ -27,23 +24,30 @@ class Abscissa(NamedTuple):
 
 
 class Trend(Panel):
+    """Thousands of bars are drawn as one broken line, since the browser styles each row of a source anew."""
+
     def __init__(self, name: str, colours: Sequence[str], along: Any) -> None:
         super().__init__(name, x_range=along)
         plot, self._colours = self.plot, colours
-        self._points = ColumnDataSource({x: [] for x in POINTS}, name=name)
-        self._now = ColumnDataSource({x: [] for x in POINTS})
-        self._legs = ColumnDataSource({x: [] for x in ("x", "y", "colour", "dash")}, name=f"{name} legs")
-        self._extent = ColumnDataSource({"x": [], "y": []})
+        self._points = table(name, "x", "y", "std", "frame")
+        self._bars, self._dots, self._now = (
+            table(f"{name} {x}", "x", "y", "colour") for x in ("bars", "dots", "now")
+        )
+        self._legs = table(f"{name} legs", "x", "y", "colour", "dash")
+        self._extent = table(f"{name} extent", "x", "y")
         self._doubts = Doubts(plot.vstrip, name)
-        shade = linear_cmap("shade", [*colours, FAINT], -0.5, len(colours) + 0.5)
-        plot.segment("x", "low", "x", "high", source=self._points, color=shade, alpha=0.35, width=2)
+        plot.multi_line("x", "y", source=self._bars, color="colour", alpha=0.35, width=2)
         self._lines = plot.multi_line(
             "x", "y", source=self._legs, color="colour", line_dash="dash", width=1.6
         )
-        dots = plot.scatter("x", "y", source=self._points, color=shade, alpha="alpha", size=6, hit_dilation=2)
-        self._marker = plot.scatter("x", "y", source=self._now, color=shade, size=9, line_color=INK)
-        plot.y_range.renderers = [plot.scatter("x", "y", source=self._extent, alpha=0)]
-        self.hover_over(dots)
+        plot.scatter("x", "y", source=self._dots, fill_color="colour", line_color=None, size=6)
+        self._marker = plot.scatter("x", "y", source=self._now, fill_color="colour", size=9, line_color=INK)
+        plot.y_range.renderers = [plot.scatter("x", "y", source=self._extent, color=None)]
+        self.hover_over(
+            plot.rect(
+                "x", "y", 12, 24, source=self._points, color=None, width_units="screen", height_units="screen"
+            )
+        )
 
     def show(
         self,
@@ -54,31 +58,41 @@ class Trend(Panel):
         names: Sequence[str] = (),
     ) -> None:
         """`values` are of shape (state,) or (state, series). Those that are not trusted become grey dots."""
-        values = values.reshape(len(along.states), -1).T
-        stds = np.broadcast_to(np.transpose(stds), values.shape)
-        trusted, placed = np.array([x.trusted for x in along.states]), np.isfinite(along.values)
-        good = np.where(trusted & placed, values, np.nan)
+        values = np.where(np.isfinite(along.values), values.reshape(len(along.states), -1).T, np.nan)
+        x, stds, frames = np.broadcast_arrays(
+            along.values, np.transpose(stds), [x.frame for x in along.states], values
+        )[:3]
+        trusted, known = np.array([x.trusted for x in along.states]), np.isfinite(values)
+        good = np.where(trusted, values, np.nan)
+        colours = np.where(trusted, np.array(self._colours)[: len(values), None], FAINT)
         joined = np.isfinite(np.pad(np.diff(good), [(0, 0), (1, 1)], constant_values=np.nan))
-        columns = {
-            "x": along.values,
-            "y": values,
-            "std": stds,
-            "low": values - Z_95 * stds,
-            "high": values + Z_95 * stds,
-            "frame": np.array([x.frame for x in along.states]),
-            "shade": np.where(trusted, np.arange(len(values))[:, None], len(self._colours)),
-            "alpha": ~(joined[:, 1:] | joined[:, :-1]) | (len(trusted) <= FEW),  # no line shows a lone state
+        has_dot = ~(joined[:, 1:] | joined[:, :-1]) | (len(trusted) <= FEW)  # no line shows a lone state
+        is_now = np.arange(len(trusted)) == along.now
+        for source, some in ((self._dots, known & has_dot), (self._now, known & is_now)):
+            source.data = {"x": x[some], "y": values[some], "colour": colours[some].tolist()}
+        self._points.data = {
+            "x": x[known],
+            "y": values[known],
+            "std": stds[known],
+            "frame": frames[known].astype(float),
         }
-        for source, some in ((self._points, placed), (self._now, [along.now] * bool(placed[along.now]))):
-            source.data = {
-                name: np.broadcast_to(x, values.shape)[:, some].astype(float).ravel()
-                for name, x in columns.items()
-            }
         ends = _extent(values, stds, np.isfinite(good))
-        self._extent.data = {"x": np.resize(along.values[placed], len(ends)), "y": ends}
+        self._extent.data = {"x": x[known][:1].repeat(len(ends)), "y": ends}
+        has_bar = known & np.isfinite(stds)
+        groups = {str(colour): has_bar & (colours == colour) for colour in np.unique(colours[has_bar])}
+        self._bars.data = {
+            "x": [x[some].repeat(3) for some in groups.values()],
+            "y": [
+                np.ravel(values[some, None] + stds[some, None] * [-Z_95, Z_95, np.nan])
+                for some in groups.values()
+            ],
+            "colour": list(groups),
+        }
         self._show_legs(along, good)
+        self._show_words(title, along, names, bool(groups))
 
-        is_loop, has_bars = bool(along.is_falling.any()), bool(np.isfinite(stds).any())
+    def _show_words(self, title: str, along: Abscissa, names: Sequence[str], has_bars: bool) -> None:
+        is_loop = bool(along.is_falling.any())
         keys: list[Key] = [(name, [self._lines], 2 * at) for at, name in enumerate(names)]
         if not keys:
             loop: list[Key] = [("rising", [self._lines], 0), ("falling", [self._lines], 1)]
