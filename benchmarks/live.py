@@ -17,7 +17,7 @@ from timing import QUIET_BROWSER, heads, row
 
 import reflectornn as rr
 from reflectornn.metrics import ras
-from reflectornn.simulation.stage import HeatingStage
+from reflectornn.simulation.stage import GROWN, GROWTH_STACK, INTERVAL, GrowthChamber, HeatingStage
 
 STAGE = HeatingStage(np.linspace(400, 799, 1024), frames_a_cycle=1000)
 # When the browser has painted each frame, by the clock that this process uses too
@@ -107,9 +107,32 @@ def long_run(frames: int = 10_000) -> None:
     )
 
 
+def growing_film(is_known: bool, frames: int = 720) -> None:
+    """A refit of n and k takes far longer than a frame, so the mean and the longest are given too."""
+    chamber = GrowthChamber(STAGE.wavelength)
+    options = {"stack": GROWTH_STACK, "na": 0, "vary_index": False, "vary_thickness": True}
+    tracker = rr.Tracker(
+        STAGE.wavelength, chamber.spectrum(0), baseline=GROWN if is_known else None, **options
+    )
+    seconds, errors = [], []
+    for frame in range(1, frames + 1):
+        spectrum, began = chamber.spectrum(frame), time.perf_counter()
+        state = tracker.update(spectrum, time=INTERVAL * frame)
+        seconds.append(time.perf_counter() - began)
+        errors += [abs(state.thickness - chamber.nm(frame))] * state.trusted
+    row(
+        f"{frames:,} frames of 1,024 pixels, of {'a known' if is_known else 'an unknown'} film that grows from "
+        f"0 to {chamber.nm(frames):.0f} nm",
+        f"A frame: median {1e3 * np.median(seconds):.2f} ms, mean {1e3 * np.mean(seconds):.1f} ms, longest "
+        f"{max(seconds):.1f} s. {len(errors):,} trusted, with a median error of {np.median(errors):.2f} nm",
+    )
+
+
 if __name__ == "__main__":
     heads("Run", "Measured")
     through_the_page(60, 3)
     through_the_page(1000, 100)
     through_the_page(10_500, 100, waiting=10_000)
     long_run()
+    growing_film(is_known=True)
+    growing_film(is_known=False)

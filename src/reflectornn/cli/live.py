@@ -49,11 +49,14 @@ def live(
     demo: Annotated[
         bool, Option("--demo", help="A simulated heating stage.", rich_help_panel=SOURCES)
     ] = False,
+    growth: Annotated[
+        bool, Option("--growth", help="With --demo, a film that grows instead.", rich_help_panel=SOURCES)
+    ] = False,
     replay: Annotated[
         bool, Option("--replay", help="SOURCE is a saved series.", rich_help_panel=SOURCES)
     ] = False,
     rate: Annotated[
-        float, Option(min=1e-3, help="Frames a second, of those two.", rich_help_panel=SOURCES)
+        float, Option(min=1e-3, help="Frames a second, of a demo or a replay.", rich_help_panel=SOURCES)
     ] = 10,
     ocean: Annotated[
         bool, Option("--ocean", help="An Ocean spectrometer, at --exposure.", rich_help_panel=SOURCES)
@@ -82,6 +85,11 @@ def live(
         raise InputError(
             "Give one source: a folder or a file to watch, a series with --replay, --ocean or --demo."
         )
+    if growth and not demo:
+        raise InputError(
+            "--growth goes with --demo. To follow a film of your own, give "
+            "--no-vary-index and --vary-thickness."
+        )
     from reflectornn.live.run import watch
 
     if page:
@@ -89,11 +97,13 @@ def live(
             import_module("bokeh")  # before the demo writes anything
 
     feed: Any
-    origin = "the demo" if demo else f"a replay of {series[0].resolve()}" if replay else None
-    if demo:
-        feed = _demo(options, rate)
+    origin = None
+    if growth:
+        feed, origin = _growth_demo(options, rate), "the demo of growth"
+    elif demo:
+        feed, origin = _demo(options, rate), "the demo"
     elif replay:
-        feed = _replay(series, options, rate)
+        feed, origin = _replay(series, options, rate), f"a replay of {series[0].resolve()}"
     else:
         feed = _ocean(options.pop("exposure", None), average, serial, linearise) if ocean else series[0]
     folder, tell = Path(options.pop("output", "results")), partial(print, flush=True)
@@ -186,3 +196,14 @@ def _demo(options: dict[str, Any], rate: float) -> Any:
     options.update({"bare": bare, "baseline": stage.FILM} | options)
     print(f"Simulated, not measured: {stage.STACK}, with MoS2 cycled between 20 and 140 C.")
     return partial(simulated, flake, rate)
+
+
+def _growth_demo(options: dict[str, Any], rate: float) -> Any:
+    from reflectornn.live.sources import growing
+    from reflectornn.simulation import stage
+    from reflectornn.simulation.samples import WAVELENGTH
+
+    sample = {"stack": stage.GROWTH_STACK, "na": 0, "vary_index": False, "vary_thickness": True}
+    options.update({"output": "live-growth", **sample} | options)
+    print("Simulated, not measured: {stage.GROWN} grows on bare Si at 3, then 6 nm/s, and is etched away.")
+    return partial(growing, stage.GrowthChamber(WAVELENGTH), rate)

@@ -1,14 +1,18 @@
 """When each frame was measured, from which a thickness gets its rate in nm/s."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from reflectornn.api.files import seconds_in
 from reflectornn.arrays import Array
 from reflectornn.measurement.readings import Reading
-from reflectornn.measurement.stimulus import UNITS
 
-SECONDS = {"s": 1.0, "min": 60.0, "h": 3600.0}
+MOST_STALLS = 0.1  # the share of frames that may be no later than the one before
+UNTIMED = (
+    "Too many frames are no later than the one before, as when files are copied, so rates are not in nm/s."
+)
 
 
 @dataclass(frozen=True)
@@ -16,19 +20,20 @@ class Clock:
     is_replay: bool = False  # whose frames are recorded at a pace that says nothing of the experiment's
     stimulus_unit: str | None = None  # as the user gave it
 
-    def moment(self, reading: Reading) -> float:
-        """In seconds, from any origin; NaN if it is not known. A stimulus that is a time says it best."""
-        if scale := self._scale(reading.stimulus_unit):
-            return np.nan if reading.stimulus is None else scale * reading.stimulus
-        return np.nan if self.is_replay or reading.time is None else reading.time
+    def between(self, first: Reading, reading: Reading) -> float:
+        """In seconds; NaN if it is not known. A stimulus that is a time says it best."""
+        if scale := seconds_in(self.stimulus_unit or first.stimulus_unit):
+            return scale * float(np.diff(np.array([first.stimulus, reading.stimulus], float))[0])
+        return np.nan if self.is_replay else (reading.time or np.nan) - (first.time or np.nan)
 
-    def times(self, readings: list[Reading], stimulus: Array | None, unit: str) -> Array | None:
-        """Of a whole series, from its first frame; None unless each frame is later than the last."""
-        scale = self._scale(unit)
-        moments = (
-            scale * stimulus if scale and stimulus is not None else np.array([*map(self.moment, readings)])
-        )
-        return moments - moments[0] if np.isfinite(moments).all() and (np.diff(moments) > 0).all() else None
+    def recorded(self, readings: Iterable[Reading], unit: str) -> Array | None:
+        """The times of a series, from its first frame; None if they are not the experiment's."""
+        if self.is_replay or seconds_in(self.stimulus_unit or unit):
+            return None
+        moments = np.array([x.time for x in readings])
+        return moments - moments[0]
 
-    def _scale(self, unit: str) -> float | None:
-        return SECONDS.get(UNITS.get((self.stimulus_unit or unit).lower(), ("",))[0])
+
+def runs_well(stalls: int, steps: int) -> bool:
+    """A coarse clock or a file that is saved again stalls now and then, and does the rate no harm."""
+    return stalls <= MOST_STALLS * steps

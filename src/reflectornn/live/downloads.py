@@ -49,12 +49,14 @@ def spectra(recording: Recording, clock: Clock) -> Iterator[str]:
     """Every frame as it was recorded, one to a row, after its time and stimulus. `retrieve` reads it."""
     if (usual := recording.usual) is None:
         return
-    numbers, began = ",%.10g" * len(usual.wavelength) + "\n", clock.moment(next(recording.frames()))
-    yield f"{'frame' if np.isnan(began) else 'time_s'},stimulus,unit" + numbers.replace("g", "g nm") % tuple(
-        usual.wavelength
+    numbers, first = ",%.10g" * len(usual.wavelength) + "\n", next(recording.frames())
+    has_time, heads = (
+        np.isfinite(clock.between(first, first)),
+        "".join(f",{x:.10g} nm" for x in usual.wavelength),
     )
+    yield f"{'time_s' if has_time else 'frame'},stimulus,unit{heads}\n"
     for frame, reading in enumerate(recording.frames()):
-        when = frame if np.isnan(began) else clock.moment(reading) - began
+        when = clock.between(first, reading) if has_time else frame
         labels = _as_text([when, reading.stimulus, clock.stimulus_unit or reading.stimulus_unit]).rstrip("\n")
         yield labels + numbers % tuple(reading.on_axis_of(usual).values)
 

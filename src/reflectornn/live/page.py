@@ -11,6 +11,7 @@ from bokeh.layouts import column, row
 from bokeh.models import CustomJS, Div, NumericInput, RadioButtonGroup, Slider, TextInput, Toggle
 from bokeh.themes import Theme
 
+from reflectornn.api.files import seconds_in
 from reflectornn.live.connection import FADING, WHILE_CONNECTED, Heartbeat
 from reflectornn.live.history import Board, Scene, Snapshot
 from reflectornn.live.panel import BLUE, GRID, INK, ORANGE, PANEL, PAPER, THEME
@@ -134,6 +135,7 @@ class Page:
         has_time, has_stimulus = (
             any(np.isfinite(getattr(x, name)) for x in states) for name in ("seconds", "stimulus")
         )
+        has_stimulus &= not (has_time and seconds_in(scene.stimulus_unit))  # it would be the same axis
         has_history = len(states) > 1 or not scene.is_final
         self._against.update(
             labels=["Time" if has_time else scene.noun.capitalize(), "Stimulus"],

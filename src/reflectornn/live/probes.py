@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reflectornn.analysis.line_fit import ENERGY, WIDTH
 from reflectornn.live.history import Scene
 from reflectornn.optics.oscillators import HC
 
 MOST_PROBES, LONGEST_TEXT = 4, 200
+FLANKS = np.array([0.45, -0.6])  # in widths; a line mostly shifts to the red
 HIGHEST_EV = 50  # a larger number with no unit is in nm
 # A comma after one or two digits is a decimal one.
 _ITEM = re.compile(
@@ -50,4 +52,5 @@ def _usual(scene: Scene) -> list[float]:
     """The two flanks of the exciton, where a shift shows most."""
     if scene.resonance is None:
         return list(np.linspace(scene.wavelength[0], scene.wavelength[-1], 4)[1:3])
-    return list(HC / np.quantile(scene.resonance.places, [0.65, 0.3]))
+    line = scene.resonance.lines[0]
+    return list(HC / (line[ENERGY] + line[WIDTH] * FLANKS))

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from reflectornn.api.retrieve import Tracker
 from reflectornn.api.stated import sample_options
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
+from reflectornn.live.clock import UNTIMED, runs_well
 from reflectornn.live.history import AMOUNTS, CURVES, Board, Scene, Snapshot
 from reflectornn.measurement.readings import Reading
 from reflectornn.measurement.recording import Recording
@@ -24,6 +25,7 @@ from reflectornn.retrieval.result import State
 
 LONGEST_LAG = 1.5  # seconds of work that may wait before frames are skipped
 COST_MEMORY = 0.98
+FIRST_STEPS = 20  # the clock is judged as if on so many frames at the least
 SAME_SHAPE = 0.1  # the most by which two spectra differ, once one is scaled to the other
 
 
@@ -34,6 +36,8 @@ class _Pass:
     tracker: Tracker | None = None
     number: int = 0  # of the last frame that it took
     passed: int = 0  # how many frames it has left behind
+    seconds: float = 0.0  # of that frame
+    stalls: int = 0  # frames that were no later than the one before
 
 
 class Processor:
@@ -53,7 +57,7 @@ class Processor:
         self._experiment, self._files, self._recording = experiment, files, recording
         self._options, self._board, self._tell = sample_options(experiment), board, tell
         self._cost = 0.002  # seconds a frame
-        self._corrections = len(recording.corrected)
+        self._corrections, self._is_timed = len(recording.corrected), True
         self._begin()
 
     def _begin(self, not_from: int = 0) -> None:
@@ -81,12 +85,13 @@ class Processor:
             return self._take(ahead, max(self._experiment.baseline_state - ahead.passed, 0))
         skip = min(int(waiting * self._cost / LONGEST_LAG), waiting - 1) if self._doubted is None else 0
         if skip and self._behind is None:
-            self._behind = _Pass(copy(ahead.tracker), ahead.number, ahead.passed)
+            self._behind = replace(ahead, tracker=copy(ahead.tracker))
         return self._take(ahead, skip)
 
     def _fill_in(self) -> bool:
         behind = self._behind
-        if behind and (not self._take(behind) or behind.passed >= self._ahead.passed):
+        is_through = behind and (not self._take(behind) or behind.passed >= self._ahead.passed)
+        if behind and is_through and behind is self._behind:  # or else the run has begun again
             self._ahead, self._behind = behind, None  # it has seen every frame
         self._board.catching_up = self._ahead.passed - (self._behind or self._ahead).passed
         return behind is not None
@@ -136,15 +141,18 @@ class Processor:
             self._convert.wavelength, values, stimulus=first, **self._convert.options, **self._options
         )
         state, index_varies = tracker.latest, self._experiment.vary_index
+        has_rate = self._experiment.vary_thickness or self._experiment.solvent is not None
         self._scene = Scene(
             state.wavelength,
             state.n + 1j * state.k if index_varies and state.trusted else None,
             plotted_quantity(self._convert.options["quantity"]),
             self._experiment.stimulus_unit or reading.stimulus_unit,
             index_varies=index_varies,
-            thickness_varies=self._experiment.vary_thickness or not index_varies,
+            thickness_varies=has_rate or not index_varies,
+            rate_unit=("nm/frame" if np.isnan(self._place(reading)[0]) else "nm/s") * has_rate,
         )
         self._ahead.tracker, self._start = tracker, self._ahead.number
+        self._first_passed = self._ahead.passed
         self._show(reading, values, state, self._ahead)
         self._doubted = None if state.trusted else values
         # A film that grows from nothing is doubted at first, and nothing is wrong.
@@ -170,25 +178,34 @@ class Processor:
             return
         if doubted is not None and self._board.advice:
             self._tell(f"{way.tracker.latest.reasons} {self._board.advice}")
-        seconds, _ = self._place(reading)
-        state = way.tracker.update(
-            values, stimulus=reading.stimulus, time=None if np.isnan(seconds) else seconds
-        )
-        self._show(reading, values, state, way)
+        if (when := self._when(way, reading)) is None:
+            self._board.warn(self._tell, UNTIMED)
+            self._is_timed = False
+            self._begin(self._not_from)
+            return
+        self._show(reading, values, way.tracker.update(values, stimulus=reading.stimulus, time=when), way)
         self._cost += (1 - COST_MEMORY) * (time.perf_counter() - began - self._cost)
+
+    def _when(self, way: _Pass, reading: Reading) -> float | None:
+        """What the rate is taken along; None if the frames' times have turned out to be of no use."""
+        if not self._is_timed or np.isnan(self._place(self._first)[0]):
+            return way.passed - self._first_passed  # the tracker's own count would miss skipped frames
+        seconds = self._place(reading)[0]
+        way.stalls += not seconds > way.seconds
+        way.seconds = way.seconds if np.isnan(seconds) else seconds
+        steps = max(way.passed - self._first_passed, FIRST_STEPS)
+        return way.seconds if runs_well(way.stalls, steps) or not self._scene.rate_unit else None
 
     def _place(self, reading: Reading) -> tuple[float, float]:
         """Its time and its stimulus."""
-        moment = self._board.clock.moment
-        return moment(reading) - moment(self._first), np.nan if reading.stimulus is None else reading.stimulus
+        seconds = self._board.clock.between(self._first, reading) if self._is_timed else np.nan
+        return seconds, np.nan if reading.stimulus is None else reading.stimulus
 
     def _show(self, reading: Reading, values: Array, state: State, way: _Pass) -> None:
         scene, options = self._scene, self._convert.options
         scene.stimulus_unit = scene.stimulus_unit or reading.stimulus_unit
-        scene.rate_unit, scene.phases = (
-            getattr(way.tracker, "rate_unit", ""),
-            getattr(way.tracker, "phases", ()),
-        )
+        if way.tracker and way is self._ahead and state.trusted:
+            scene.phases = way.tracker.phases
         spectra = plotted_spectra(np.array([values, state.fit]), options["quantity"], options["bare"])
         scene.add(
             Snapshot(

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from reflectornn.api.experiment import FILE_FIELDS, Experiment, refuse_joint
 from reflectornn.api.files import run_experiment
 from reflectornn.api.fingerprint import fingerprint, input_paths
@@ -18,7 +20,7 @@ from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.api.stated import sample_options
 from reflectornn.errors import InputError, needing
 from reflectornn.from_files import open_experiment
-from reflectornn.live.clock import Clock
+from reflectornn.live.clock import UNTIMED, Clock, runs_well
 from reflectornn.live.folder import Folder, reader
 from reflectornn.live.history import FINISHED, FINISHING, STOPPED, Board, Scene
 from reflectornn.live.ocean import Ocean
@@ -188,7 +190,12 @@ def _batch(
     series, numbers = recording.spectra(series_quantity(experiment), start)
     if first and start and (start != first[0] or len(numbers) < recording.count):
         experiment = experiment.model_copy(update={"baseline_state": numbers.index(start)})
-    result = run_experiment(experiment, files, series)
+    frames = (found[1] for number in numbers if (found := recording.after(number - 1)))
+    times = clock.recorded(frames, series.stimulus_unit)
+    is_timed = times is None or runs_well(int(np.sum(np.diff(times) <= 0)), len(times) - 1)
+    result = run_experiment(experiment, files, series, time=times if is_timed else None)
+    if result.rate is not None and not is_timed:
+        result.settings["preparation"].append(UNTIMED)
     if first and start and start != first[0]:
         result.settings["preparation"].append(
             f"The baseline's own frame could not start the run, so state {numbers.index(start)} did."

@@ -16,7 +16,7 @@ from reflectornn.arrays import as_numbers
 from reflectornn.errors import InputError
 from reflectornn.measurement.readings import Reading
 from reflectornn.measurement.spectra import Spectra
-from reflectornn.simulation.stage import HeatingStage
+from reflectornn.simulation.stage import INTERVAL, GrowthChamber, HeatingStage
 
 Source = Iterable[Any]
 LONGEST_NAP = 0.05  # seconds
@@ -70,6 +70,12 @@ class Replay:
 
 def simulated(stage: HeatingStage, rate: float, start: int) -> Source:
     frames = (Reading(stage.wavelength, stage.spectrum(at), stage.celsius(at), "C") for at in count(start))
+    return paced(frames, rate)
+
+
+def growing(chamber: GrowthChamber, rate: float, start: int) -> Source:
+    """Its frames have the simulation's own times, so the film's rate is the same at any `rate` of frames."""
+    frames = (Reading(chamber.wavelength, chamber.spectrum(at), INTERVAL * at, "s") for at in count(start))
     return paced(frames, rate)
 
 

@@ -77,7 +77,7 @@ class Trend(Panel):
             "frame": frames[known].astype(float),
         }
         ends = _extent(values, stds, np.isfinite(good))
-        self._extent.data = {"x": x[known][:1].repeat(len(ends)), "y": ends}
+        self._extent.data = {"x": np.full(2, np.fmax.reduce(along.values)), "y": ends}
         has_bar = known & np.isfinite(stds)
         groups = {str(colour): has_bar & (colours == colour) for colour in np.unique(colours[has_bar])}
         self._bars.data = {
@@ -129,7 +129,7 @@ def _extent(values: Array, stds: Array, is_good: Array) -> Array:
     """The ends of the axis, which neither a wild state nor a first vague bar may set."""
     known = np.isfinite(values)
     if not known.any():
-        return np.zeros(0)
+        return np.array([0.0, 1.0])  # or else no axes are drawn
     if not is_good.any():
         is_good = known
     bar = Z_95 * np.median(np.nan_to_num(stds[is_good]))

@@ -1,4 +1,4 @@
-"""A flake on a heating stage that cycles without end, as a spectrometer sees it."""
+"""Experiments that cycle without end, as a spectrometer sees them: a heated flake, and a growing film."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,9 @@ FILM, FILM_NM, OXIDE_NM = "MoS2", 25.0, 287.0
 STACK = f"film {FILM_NM:g} / SiO2 {OXIDE_NM:g} / Si"
 COLDEST, HOTTEST = 20.0, 140.0
 NOISE, FLICKER, LAMP_DRIFT, LAMP_FRAMES = 0.002, 0.005, 0.02, 1700
+GROWN, GROWTH_STACK, INTERVAL = "Si3N4", "film 0-500 / Si", 0.1  # seconds a frame
+# Seconds and nm: the shutter opens, the film grows at two rates, rests, and is etched away.
+GROWTH_COURSE = ((0, 0), (2, 0), (42, 120), (72, 300), (82, 300), (157, 0), (160, 0))
 
 
 @dataclass
@@ -37,11 +40,34 @@ class HeatingStage:
 
     def spectrum(self, frame: int) -> Array:
         clean = self._cone.reflectance(self._cone.through([(self.truth(frame) ** 2, FILM_NM)], self._wafer))
-        rng = np.random.default_rng([1, frame])
-        gain = 1 + LAMP_DRIFT * np.sin(2 * np.pi * frame / LAMP_FRAMES) + rng.normal(0, FLICKER)
-        return gain * clean + rng.normal(0, NOISE, len(clean))
+        return _measured(clean, frame)
 
     def bare(self) -> Array:
         return self._cone.reflectance(self._wafer) + np.random.default_rng(0).normal(
             0, NOISE, len(self.wavelength)
         )
+
+
+@dataclass
+class GrowthChamber:
+    """As there, each frame depends only on its number."""
+
+    wavelength: Array
+
+    def __post_init__(self) -> None:
+        self.truth, self._cone = library_material(GROWN).nk(self.wavelength), Cone.of(self.wavelength)
+        self._wafer = self._cone.onto([], library_material("Si").nk(self.wavelength) ** 2)
+
+    def nm(self, frame: int) -> float:
+        seconds, nm = np.transpose(GROWTH_COURSE)
+        return float(np.interp(frame * INTERVAL % seconds[-1], seconds, nm))
+
+    def spectrum(self, frame: int) -> Array:
+        film = [(self.truth**2, self.nm(frame))]
+        return _measured(self._cone.reflectance(self._cone.through(film, self._wafer)), frame)
+
+
+def _measured(clean: Array, frame: int) -> Array:
+    rng = np.random.default_rng([1, frame])
+    gain = 1 + LAMP_DRIFT * np.sin(2 * np.pi * frame / LAMP_FRAMES) + rng.normal(0, FLICKER)
+    return gain * clean + rng.normal(0, NOISE, len(clean))
