@@ -47,7 +47,7 @@ def run_experiment(
     series: Spectra | None = None,
     *,
     time: Array | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Result:
     """`series` is read from the `inputs` unless it is given. `time` has seconds for each of its states.
 
