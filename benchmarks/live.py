@@ -121,8 +121,8 @@ def growing_film(is_known: bool, frames: int = 720) -> None:
         seconds.append(time.perf_counter() - began)
         errors += [abs(state.thickness - chamber.nm(frame))] * state.trusted
     row(
-        f"{frames:,} frames of 1,024 pixels, of {'a known' if is_known else 'an unknown'} film that grows from "
-        f"0 to {chamber.nm(frames):.0f} nm",
+        f"{frames:,} frames of 1,024 pixels, of {'a known' if is_known else 'an unknown'} film that "
+        f"grows from 0 to {chamber.nm(frames):.0f} nm",
         f"A frame: median {1e3 * np.median(seconds):.2f} ms, mean {1e3 * np.mean(seconds):.1f} ms, longest "
         f"{max(seconds):.1f} s. {len(errors):,} trusted, with a median error of {np.median(errors):.2f} nm",
     )

@@ -161,11 +161,11 @@ def test_the_view_follows_a_correction_and_a_change_of_the_usual_axis(tmp_path):
 def test_a_slow_fit_makes_the_view_skip_but_not_the_record(tmp_path, monkeypatch):
     seen, track = [], processor.Processor._track
 
-    def slowly(self, tracker, reading):
+    def slowly(self, way, reading):
         seen.append(reading.stimulus)
         self._cost = 0.5
         time.sleep(0.05)
-        track(self, tracker, reading)
+        track(self, way, reading)
 
     def source():
         yield from ((WAVELENGTH, spectrum(at), at) for at in range(60))
@@ -278,11 +278,15 @@ def test_a_full_disk_stops_the_run_and_leaves_the_recording_readable(tmp_path):
 def test_the_view_keeps_a_bounded_even_history_and_the_newest():
     scene = Scene(WAVELENGTH, planted.film(0), "reflectance", "")
     for frame in range(10_001):
-        scene.add(Snapshot(frame, *[None] * 8))
-    frames = [state.frame for state in scene.snapshots]
+        film = planted.film(frame / 10_000) if frame in (0, 4992, 10_000) else WAVELENGTH
+        scene.add(
+            Snapshot(frame, 0, 0, frame != 777, "", [None, None, film.real, film.imag], scene.resonance)
+        )
+    assert [state.frame for state in scene.snapshots if not state.trusted] == [777]
+    frames = [state.frame for state in scene.snapshots if state.trusted]
     assert MOST_SNAPSHOTS / 2 <= len(frames) <= MOST_SNAPSHOTS + 1
     assert (frames[0], frames[-1], len(set(np.diff(frames[:-1])))) == (0, 10_000, 1)
-    found = [scene.exciton(planted.film(progress), True) for progress in (0, 0.5, 1)]
+    found = [state.exciton for state in scene.snapshots if state.frame in (0, 4992, 10_000)]
     assert found == pytest.approx([1.88, 1.86, 1.84], abs=0.003)
 
 

@@ -7,7 +7,7 @@ from io import StringIO
 import numpy as np
 
 from reflectornn.live.clock import Clock
-from reflectornn.live.history import Scene
+from reflectornn.live.history import Scene, Snapshot
 from reflectornn.live.probes import probes
 from reflectornn.measurement.recording import Recording
 
@@ -22,27 +22,33 @@ def constants(scene: Scene) -> Iterator[str]:
 
 def trends(scene: Scene, typed: str = "") -> Iterator[str]:
     """`typed` holds the wavelengths that the tab follows."""
-    states = scene.snapshots
-    fields = {"state": "frame", "time_s": "seconds", "stimulus": "stimulus", "exciton_ev": "exciton"}
-    fields |= {"thickness_nm": "thickness", "trusted": "trusted", "thickness_std_nm": "thickness_std"}
-    fields |= {
-        x: x
-        for x in ["rate", "rate_std"] * bool(scene.rate_unit) + ["share", "share_std"] * bool(scene.phases)
+    pixels = probes(typed, scene).pixels
+    for at, state in enumerate(scene.snapshots):
+        row = _trends_of(state, scene, pixels)
+        yield (_line(row) if at == 0 else "") + _line(row.values())
+
+
+def _trends_of(state: Snapshot, scene: Scene, pixels: list[int]) -> dict[str, object]:
+    row: dict[str, object] = {
+        "state": state.frame,
+        "time_s": state.seconds,
+        "stimulus": state.stimulus,
+        "exciton_ev": state.exciton,
+        "thickness_nm": state.thickness,
+        "trusted": state.trusted,
+        "thickness_std_nm": state.thickness_std,
+        "stimulus_unit": scene.stimulus_unit,
     }
-    columns = {head: [getattr(x, name) for x in states] for head, name in fields.items()}
-    for pixel in probes(typed, scene).pixels:
-        where = f"{scene.wavelength[pixel]:.1f}_nm"
-        for name in ("n", "n_std", "k", "k_std"):
-            columns[f"{name}_{where}"] = [float(x.curve(name)[pixel]) for x in states]
-        for part in "nk" * scene.index_varies:
-            start = scene.start(part)[pixel]
-            columns[f"d{part}_{where}"] = [
-                x.curve(part)[pixel] - start if x.trusted else np.nan for x in states
-            ]
-    units = {"unit": scene.stimulus_unit, **({"rate_unit": scene.rate_unit} if scene.rate_unit else {})}
-    columns |= {head: [unit] * len(states) for head, unit in units.items()}
-    columns["reasons"] = [x.reasons for x in states]
-    yield _as_text(list(columns), *zip(*columns.values(), strict=True))
+    if scene.rate_unit:
+        row |= {"rate": state.rate, "rate_std": state.rate_std, "rate_unit": scene.rate_unit}
+    if scene.phases:
+        row |= {"share": state.share, "share_std": state.share_std}
+    for pixel in pixels:
+        values = {name: float(state.curve(name)[pixel]) for name in ("n", "k", "n_std", "k_std")}
+        for part in "nk" if scene.index_varies else "":
+            values[f"d{part}"] = values[part] - scene.start(part)[pixel] if state.trusted else np.nan
+        row |= {f"{name}_{scene.wavelength[pixel]:.1f}_nm": x for name, x in values.items()}
+    return row | {"reasons": state.reasons}
 
 
 def spectra(recording: Recording, clock: Clock) -> Iterator[str]:
@@ -57,12 +63,13 @@ def spectra(recording: Recording, clock: Clock) -> Iterator[str]:
     yield f"{'time_s' if has_time else 'frame'},stimulus,unit{heads}\n"
     for frame, reading in enumerate(recording.frames()):
         when = clock.between(first, reading) if has_time else frame
-        labels = _as_text([when, reading.stimulus, clock.stimulus_unit or reading.stimulus_unit]).rstrip("\n")
+        unit = "" if reading.stimulus is None else clock.stimulus_unit or reading.stimulus_unit
+        labels = _line([when, reading.stimulus, unit]).rstrip("\n")
         yield labels + numbers % tuple(reading.on_axis_of(usual).values)
 
 
-def _as_text(*rows: Iterable[object]) -> str:
-    csv.writer(text := StringIO(), lineterminator="\n").writerows(map(_cell, row) for row in rows)
+def _line(row: Iterable[object]) -> str:
+    csv.writer(text := StringIO(), lineterminator="\n").writerow(map(_cell, row))
     return text.getvalue()
 
 

@@ -4,7 +4,7 @@ import time
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +22,8 @@ NOTICE_LASTS = 15.0  # seconds, at the least
 FINISHING, FINISHED, STOPPED = "Finishing", "Finished", "Stopped"
 
 
-class Snapshot(NamedTuple):
+@dataclass(eq=False)
+class Snapshot:
     """NaN stands for what is not known."""
 
     frame: int
@@ -31,7 +32,7 @@ class Snapshot(NamedTuple):
     trusted: bool
     reasons: str
     curves: Sequence[Array]  # one for each of CURVES
-    exciton: float = np.nan  # in eV
+    resonance: Resonance | None = None  # its run's
     thickness: float = np.nan
     thickness_std: float = np.nan
     rate: float = np.nan
@@ -41,6 +42,13 @@ class Snapshot(NamedTuple):
 
     def curve(self, name: str) -> Array:
         return self.curves[CURVES.index(name)]
+
+    @cached_property
+    def exciton(self) -> float:
+        """In eV. It takes a fit, which most states of a long run never need."""
+        if self.resonance is None or not self.trusted:
+            return np.nan
+        return self.resonance.energy(self.curve("n").astype(float) + 1j * self.curve("k"))
 
 
 @dataclass
@@ -93,9 +101,8 @@ class Scene:
         rows = np.transpose([np.broadcast_to(np.nan if x is None else x, count) for x in columns]).tolist()
         for at, (own, (seconds, stimulus, *amounts)) in enumerate(zip(curves, rows, strict=True)):
             trusted = bool(result.trusted[at])
-            exciton = scene.exciton(result.n[at] + 1j * result.k[at], trusted)
             scene.snapshots.append(
-                Snapshot(at, seconds, stimulus, trusted, result.reasons[at], own, exciton, *amounts)
+                Snapshot(at, seconds, stimulus, trusted, result.reasons[at], own, scene.resonance, *amounts)
             )
         return scene
 
@@ -109,9 +116,6 @@ class Scene:
         if self.baseline is None:
             return np.full(len(self.wavelength), np.nan)
         return self.baseline.real if part == "n" else self.baseline.imag
-
-    def exciton(self, index: Array, trusted: bool) -> float:
-        return self.resonance.energy(index) if self.resonance and trusted else np.nan
 
     def add(self, snapshot: Snapshot) -> None:
         """In its place: it may have been corrected, or skipped at first."""

@@ -214,7 +214,7 @@ class Processor:
                 state.trusted,
                 state.reasons,
                 list(np.array([*spectra, *(getattr(state, name) for name in CURVES[2:])], np.float32)),
-                scene.exciton(state.n + 1j * state.k, state.trusted),
+                scene.resonance,
                 *(getattr(state, name) for name in AMOUNTS),
             )
         )
