@@ -115,9 +115,10 @@ class _Guarded(BokehTornado):
             session.document.callbacks.remove_session_callback(callback)
         for session, callback in due:
             await session.with_document_locked(callback.callback)
-        for each in list(self._sockets):
+        streams = {x: x.ws_connection.stream for x in self._sockets if x.ws_connection}
+        for each in streams:
             each.close()
-        while any(x.connection_count for x in self.get_sessions("/")):  # until they have read it all
+        while any(x and not x.closed() for x in streams.values()):  # until they have read it all
             await asyncio.sleep(0.01)
 
     def find_handler(self, request: HTTPServerRequest, **options: Any) -> Any:
