@@ -30,6 +30,7 @@ THEME = {
         "Plot": {"background_fill_color": PANEL, "border_fill_color": PAPER, "outline_line_color": GRID},
         "Grid": {"grid_line_color": GRID},
         "Axis": _AXIS,
+        "BasicTickFormatter": {"power_limit_low": -6, "power_limit_high": 7},
         "Title": {"text_color": INK, "text_font_size": "15px", "text_font_style": "normal", "standoff": 2},
         "Legend": {
             "label_text_color": INK,

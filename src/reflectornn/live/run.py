@@ -152,8 +152,9 @@ def _show_end(board: Board, result: Result, folder: Path, error: BaseException |
 def _showing_faults(board: Board) -> Iterator[None]:
     try:
         yield
-    except Exception as error:
-        board.advice, board.notice, board.stage = "", str(error), STOPPED
+    except BaseException as error:  # a second Ctrl-C too
+        board.advice = "No results were saved. What was recorded is kept, and the run can be resumed."
+        board.notice, board.stage = str(error), STOPPED
         raise
 
 
