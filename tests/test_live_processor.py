@@ -88,6 +88,7 @@ def test_an_unknown_film_grows_from_nothing_through_a_resumed_run(tmp_path):
     assert result.trusted.all()
     assert result.thicknesses == pytest.approx(NM, abs=1)
     assert (result.time, result.rate_unit) == (pytest.approx(EVERY_4_S), "nm/s")
+    assert "over 92 s in all" in result.settings["preparation"][-1]
     assert result.rate[6:] == pytest.approx(2, rel=0.05)
 
 

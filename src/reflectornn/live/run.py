@@ -195,8 +195,9 @@ def _batch(
     times = clock.recorded(frames, series.stimulus_unit)
     is_timed = times is None or runs_well(int(np.sum(np.diff(times) <= 0)), len(times) - 1)
     result = run_experiment(experiment, files, series, time=times if is_timed else None)
-    if result.rate is not None and not is_timed:
-        result.settings["preparation"].append(UNTIMED)
+    if result.rate is not None and times is not None:
+        by_clock = f"Rates are by when the frames were saved or recorded, over {np.ptp(times):.4g} s in all."
+        result.settings["preparation"].append(by_clock if is_timed else UNTIMED)
     if first and start and start != first[0]:
         result.settings["preparation"].append(
             f"The baseline's own frame could not start the run, so state {numbers.index(start)} did."
