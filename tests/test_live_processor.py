@@ -1,5 +1,6 @@
 """What a live run puts on the board: times and rates, skipped frames, notices and advice."""
 
+import time
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -103,6 +104,23 @@ def test_skipped_frames_fill_in_as_if_none_had_been(tmp_path, monkeypatch):
     shown, filled_in = seen(tmp_path / "fast")
     assert shown > len(filled_in) == 24
     assert np.array(filled_in) == pytest.approx(np.array(unhurried), nan_ok=True)
+
+
+def test_filling_in_gives_way_once_it_has_held_up_a_new_frame(tmp_path, monkeypatch):
+    *first, last = timed(EVERY_4_S)
+    track = processor.Processor._track
+
+    def slowly(self, way, reading):
+        if way is self._behind and self._recording.count == len(first):
+            self._recording.add(last)
+            time.sleep(0.05)
+        track(self, way, reading)
+
+    for name, value in {"LONGEST_LAG": 0.02, "COST_MEMORY": 1, "REST": 1e4}.items():
+        monkeypatch.setattr(processor, name, value)
+    monkeypatch.setattr(processor.Processor, "_track", slowly)
+    with following(tmp_path, first, KNOWN) as (board, _, _):
+        assert (board.scene.snapshots[-1].frame, board.catching_up) == (23, 22)
 
 
 def test_a_frame_that_cannot_be_followed_is_marked_and_its_notice_clears(tmp_path, monkeypatch):

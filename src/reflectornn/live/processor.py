@@ -24,6 +24,7 @@ from reflectornn.retrieval.budget.trust import GAINS, rms
 from reflectornn.retrieval.result import State
 
 LONGEST_LAG = 1.5  # seconds of work that may wait before frames are skipped
+REST = 4  # filling in waits for so many times as long as it has just held up new frames
 COST_MEMORY = 0.98
 FIRST_STEPS = 20  # the clock is judged as if on so many frames at the least
 SAME_SHAPE = 0.1  # the most by which two spectra differ, once one is scaled to the other
@@ -64,6 +65,7 @@ class Processor:
         self._usual, self._not_from = self._recording.usual, not_from
         self._ahead = _Pass()
         self._behind: _Pass | None = None
+        self._rests_until = 0.0
         self._start: int | None = None
         self._doubted: Array | None = None  # the starting spectrum, until the next has been compared with it
 
@@ -89,10 +91,13 @@ class Processor:
         return self._take(ahead, skip)
 
     def _fill_in(self) -> bool:
-        behind = self._behind
+        began = time.monotonic()
+        behind = self._behind if began >= self._rests_until else None
         is_through = behind and (not self._take(behind) or behind.passed >= self._ahead.passed)
         if behind and is_through and behind is self._behind:  # or else the run has begun again
             self._ahead, self._behind = behind, None  # it has seen every frame
+        if (took := time.monotonic() - began) > LONGEST_LAG and self._recording.count > self._ahead.passed:
+            self._rests_until = time.monotonic() + REST * took
         self._board.catching_up = self._ahead.passed - (self._behind or self._ahead).passed
         return behind is not None
 
