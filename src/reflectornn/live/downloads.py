@@ -1,11 +1,14 @@
 """What there is so far, as CSV text, a piece at a time."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+import csv
+from collections.abc import Callable, Iterable, Iterator
+from io import StringIO
 
 import numpy as np
 
-from reflectornn.live.history import Scene
+from reflectornn.live.clock import Clock
+from reflectornn.live.history import Scene, Snapshot
+from reflectornn.live.probes import probes
 from reflectornn.measurement.recording import Recording
 
 
@@ -13,25 +16,67 @@ def constants(scene: Scene) -> Iterator[str]:
     """In the columns of `nk.csv`, for the states that the page holds."""
     yield "state,wavelength_nm,n,k,n_std,k_std,trusted\n"
     for state in scene.snapshots:
-        rows = np.c_[scene.wavelength, state.curves[2:].T]
+        rows = np.transpose([scene.wavelength, *state.curves[2:]])
         yield f"{state.frame},%.10g,%.7g,%.7g,%.5g,%.5g,{state.trusted}\n" * len(rows) % tuple(rows.ravel())
 
 
-def trends(scene: Scene) -> Iterator[str]:
-    yield "state,time_s,stimulus,exciton_ev,thickness_nm,trusted\n"
-    for x in scene.snapshots:
-        numbers = ",".join(f"{value:.8g}" for value in (x.seconds, x.stimulus, x.exciton, x.thickness))
-        yield f"{x.frame},{numbers.replace('nan', '')},{x.trusted}\n"
+def trends(scene: Scene, typed: str = "") -> Iterator[str]:
+    """`typed` holds the wavelengths that the tab follows."""
+    pixels = probes(typed, scene).pixels
+    for at, state in enumerate(scene.snapshots):
+        row = _trends_of(state, scene, pixels)
+        yield (_line(row) if at == 0 else "") + _line(row.values())
 
 
-def spectra(recording: Recording) -> Iterator[str]:
-    """Every frame as it was recorded, one to a row, under the wavelengths."""
+def _trends_of(state: Snapshot, scene: Scene, pixels: list[int]) -> dict[str, object]:
+    row: dict[str, object] = {
+        "state": state.frame,
+        "time_s": state.seconds,
+        "stimulus": state.stimulus,
+        "exciton_ev": state.exciton,
+        "thickness_nm": state.thickness,
+        "trusted": state.trusted,
+        "thickness_std_nm": state.thickness_std,
+        "stimulus_unit": scene.stimulus_unit,
+    }
+    if scene.rate_unit:
+        row |= {"rate": state.rate, "rate_std": state.rate_std, "rate_unit": scene.rate_unit}
+    if scene.phases:
+        row |= {"share": state.share, "share_std": state.share_std}
+    for pixel in pixels:
+        values = {name: float(state.curve(name)[pixel]) for name in ("n", "k", "n_std", "k_std")}
+        for part in "nk" if scene.index_varies else "":
+            values[f"d{part}"] = values[part] - scene.start(part)[pixel] if state.trusted else np.nan
+        row |= {f"{name}_{scene.wavelength[pixel]:.1f}_nm": x for name, x in values.items()}
+    return row | {"reasons": state.reasons}
+
+
+def spectra(recording: Recording, clock: Clock) -> Iterator[str]:
+    """Every frame as it was recorded, one to a row, after its time and stimulus. `retrieve` reads it."""
     if (usual := recording.usual) is None:
         return
-    numbers = ",%.10g" * len(usual.wavelength) + "\n"
-    yield "wavelength_nm" + numbers % tuple(usual.wavelength)
+    numbers, first = ",%.10g" * len(usual.wavelength) + "\n", next(recording.frames())
+    has_time, heads = (
+        np.isfinite(clock.between(first, first)),
+        "".join(f",{x:.10g} nm" for x in usual.wavelength),
+    )
+    yield f"{'time_s' if has_time else 'frame'},stimulus,unit{heads}\n"
     for frame, reading in enumerate(recording.frames()):
-        yield f"frame {frame}" + numbers % tuple(reading.on_axis_of(usual).values)
+        when = clock.between(first, reading) if has_time else frame
+        unit = "" if reading.stimulus is None else clock.stimulus_unit or reading.stimulus_unit
+        labels = _line([when, reading.stimulus, unit]).rstrip("\n")
+        yield labels + numbers % tuple(reading.on_axis_of(usual).values)
 
 
-DOWNLOADS: dict[str, Callable[[Any], Iterator[str]]] = {"nk": constants, "trends": trends, "spectra": spectra}
+def _line(row: Iterable[object]) -> str:
+    csv.writer(text := StringIO(), lineterminator="\n").writerow(map(_cell, row))
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):  # which a spreadsheet must not take for a formula
+        return "'" * value.lstrip().startswith(tuple("=+-@")) + value
+    return f"{value:.8g}".replace("nan", "") if isinstance(value, float) else value
+
+
+DOWNLOADS: dict[str, Callable[..., Iterator[str]]] = {"nk": constants, "trends": trends, "spectra": spectra}
