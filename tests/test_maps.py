@@ -22,8 +22,8 @@ from reflectornn.cli import app
 from reflectornn.maps import run as map_run
 from reflectornn.maps.cluster import connected
 from reflectornn.maps.cube import open_cube
+from reflectornn.maps.fields import BARE, FAILED, FILM, PENDING, WORKERS_DIED
 from reflectornn.maps.store import open_map
-from reflectornn.maps.tiles import BARE, FAILED, FILM, PENDING, WORKERS_DIED
 
 NM = np.array([[0, 0, 0.7, 3], [0, 12, 12, 25], [25, 25, 60, 60]])
 SHIFT = 0.02 * np.array([[0, 0, 0.5, -0.5], [0, 0, 1, -1], [0.3, -0.3, 0.6, 0]])  # eV, as from strain

@@ -75,7 +75,7 @@ def run_experiment(
     return result
 
 
-def _time(stimulus: Array | None, unit: str) -> Array | None:
+def time_of(stimulus: Array | None, unit: str) -> Array | None:
     """In seconds, if the stimulus is a clock."""
     seconds = seconds_in(unit)
     if stimulus is None or not seconds or not (np.isfinite(stimulus).all() and np.all(np.diff(stimulus) > 0)):
@@ -95,7 +95,7 @@ def _alone(experiment: Experiment, whole: Prepared, options: dict[str, Any], tim
         baseline_state=experiment.baseline_state,
         stimulus=stimulus,
         stimulus_unit=unit,
-        time=_time(stimulus, unit) if time is None else time[kept_states(experiment, len(time))],
+        time=time_of(stimulus, unit) if time is None else time[kept_states(experiment, len(time))],
         **options | light,
     )
     notes = prepared.account

@@ -30,8 +30,8 @@ def map(
     from rich.console import Console
     from rich.progress import Progress
 
+    from reflectornn.maps.fields import STATUSES
     from reflectornn.maps.run import PICTURE, STORE, retrieve_map
-    from reflectornn.maps.tiles import STATUSES
 
     options, _ = gathered([cube], output=output, **options)
     series, folder = options.pop("series", cube), options.pop("output", "results")
@@ -63,6 +63,9 @@ def map(
         f"Trusted in every state: {trusted:,} of the {filmed:,} with a film. {STORE} has the reason for "
         "each doubt."
     )
+    if "share" in found:
+        mixed = int(found["share"].notnull().any("state").sum())
+        print(f"A {found.attrs['process']} explains {mixed:,} of them. Any others were tracked freely.")
     kept, total = counts[0], counts[-1]
     if kept == total:
         drawn = "" if had_picture else f" {PICTURE} was missing, and has been drawn."

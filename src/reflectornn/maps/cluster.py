@@ -12,7 +12,8 @@ from distributed import Client, KilledWorker, LocalCluster, as_completed
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.maps.cube import Tile
-from reflectornn.maps.tiles import WORKERS_DIED, Fields, Plan, blank, fail, solve_tile
+from reflectornn.maps.fields import WORKERS_DIED, Fields, blank, fail
+from reflectornn.maps.tiles import Plan, solve_tile
 from reflectornn.workers import core_count
 
 TILES_A_THREAD = 2
@@ -97,7 +98,7 @@ def solved(
         try:
             fields = future.result()
         except KilledWorker:
-            fail(fields := blank(shape), (), WORKERS_DIED)
+            fail(fields := blank(shape, plan.fields), (), WORKERS_DIED)
         except Exception as error:
             raise InputError(
                 f"The cluster failed: {error!r}. Its scheduler and workers need this version of reflectornn. "

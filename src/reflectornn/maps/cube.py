@@ -27,6 +27,7 @@ DIMENSIONS = ("y", "x", "state", "wavelength")
 SPECTRAL = re.compile(rf"wl\b|nm\b|ev\b|{NAMES_AXIS.pattern}", re.IGNORECASE)
 MOST_PLACES, MOST_VALUES_A_PLACE = 4_000_000, 5_000_000
 TILE_SIDE, TILE_VALUES, FEWEST_TILES = 8, 1_000_000, 32
+QUICK_TILE_SIDE, FEWEST_QUICK_TILES = 32, 4
 
 Tile = tuple[slice, slice]
 
@@ -39,14 +40,14 @@ class Cube:
     starts: Array  # of each wavelength in that order, since a wavelength may repeat
     quantity: str | None  # if it is known
     divisor: float
+    is_quick: bool = False  # whether the places of a tile share their fits
 
     @property
     def tile_side(self) -> int:
         """Small enough to keep all workers busy, and their memory low."""
         rows, columns, states, pixels = self.data.shape
-        return int(
-            np.clip(np.sqrt(min(rows * columns / FEWEST_TILES, TILE_VALUES / states / pixels)), 1, TILE_SIDE)
-        )
+        widest, fewest = (QUICK_TILE_SIDE, FEWEST_QUICK_TILES) if self.is_quick else (TILE_SIDE, FEWEST_TILES)
+        return int(np.clip(np.sqrt(min(rows * columns / fewest, TILE_VALUES / states / pixels)), 1, widest))
 
     def tiles(self) -> Iterator[Tile]:
         side = self.tile_side

@@ -1,7 +1,7 @@
-"""Maps of thickness, of the exciton's energy and of its shift."""
+"""Maps of thickness, and of what else varies: a rate, a share, or the exciton's energy."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray
@@ -10,28 +10,69 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from reflectornn.maps.tiles import BARE
+from reflectornn.arrays import Array
+from reflectornn.maps.fields import BARE
+from reflectornn.output.lettering import set_fonts
+from reflectornn.retrieval.processes.process import TRANSITION
 
 BARE_COLOUR, DOUBT_COLOUR = "#e9e9e9", "#ff00c8"
 
 
+class Panel(NamedTuple):
+    title: str
+    values: Array
+    trusted: Array
+    colours: str
+
+
+def panels_of(found: xarray.Dataset, first: int) -> list[Panel]:
+    count = found.sizes["state"]
+    last, trusted = 0 if first == count - 1 else count - 1, found["trusted"].values
+
+    def of_state(title: str, name: str, at: int, colours: str, unit: str = "") -> Panel:
+        values, where = found[name][..., at].values, f" in state {at}" * (count > 1)
+        good = trusted[..., at] & np.isfinite(values)
+        return Panel(title + where + f" ({unit})" * bool(unit), values, good, colours)
+
+    if "thicknesses" not in found:
+        panels = [Panel("Thickness (nm)", found["thickness"].values, trusted[..., first], "viridis")]
+    else:
+        panels = [of_state("Thickness", "thicknesses", first, "viridis", "nm")]
+        if count > 1 and found.attrs["process"] != TRANSITION:
+            change = abs(found["thicknesses"] - found["thickness"])
+            far = _farthest(change, trusted, last)
+            panels.append(of_state("Thickness", "thicknesses", far, "viridis", "nm"))
+    if "share" in found:
+        title = f"Share of the {found['phase'].values[1]}"
+        panels.append(of_state(title, "share", far := _farthest(found["share"], trusted, last), "magma"))
+        if found.attrs["process"] == TRANSITION:  # halfway, the places that switch first stand out
+            shares = _mean(found["share"], trusted)
+            half = int(np.nan_to_num(abs(shares - shares[far] / 2), nan=np.inf).argmin())
+            panels.insert(1, of_state(title, "share", half, "magma"))
+    elif "rate" in found and count > 1:
+        rate = found["rate"].mean("state").values
+        panels.append(Panel(f"Mean rate ({found.attrs['rate_unit']})", rate, np.isfinite(rate), "cividis"))
+    if "exciton" in found and "share" not in found:
+        exciton, exciton_last = (found["exciton"][..., at].values for at in (first, last))
+        if np.isfinite(exciton).any():
+            panels.append(Panel(f"Exciton in state {first} (eV)", exciton, trusted[..., first], "cividis"))
+            shift, both = 1e3 * (exciton_last - exciton), trusted[..., first] & trusted[..., last]
+            panels += [Panel(f"Its shift by state {last} (meV)", shift, both, "YlOrBr_r")] * (last != first)
+    return panels
+
+
+def _mean(values: xarray.DataArray, trusted: Array) -> Array:
+    """In each state, over its trusted places."""
+    return values.where(trusted).mean(("y", "x")).values
+
+
+def _farthest(values: xarray.DataArray, trusted: Array, otherwise: int) -> int:
+    means = np.nan_to_num(_mean(values, trusted))
+    return int(means.argmax()) if means.max() > 0 else otherwise
+
+
 def write_maps(found: xarray.Dataset, first: int, path: Path) -> None:
-    last = 0 if first == found.sizes["state"] - 1 else found.sizes["state"] - 1
-    (trusted, trusted_last), (exciton, exciton_last) = (
-        found[x][..., [first, last]].transpose("state", ...).values for x in ("trusted", "exciton")
-    )
-    panels = [("Thickness (nm)", found["thickness"].values, trusted, "viridis")]
-    if np.isfinite(exciton).any():
-        panels.append((f"Exciton in state {first} (eV)", exciton, trusted, "cividis"))
-        if last != first:
-            panels.append(
-                (
-                    f"Its shift by state {last} (meV)",
-                    1e3 * (exciton_last - exciton),
-                    trusted & trusted_last,
-                    "YlOrBr_r",
-                )
-            )
+    panels = panels_of(found, first)
     figure, bare = (
         Figure(figsize=(4.8 * len(panels), 4.6), layout="constrained"),
         found["status"].values == BARE,
@@ -56,6 +97,8 @@ def write_maps(found: xarray.Dataset, first: int, path: Path) -> None:
         axes.set(title=title, aspect="equal" if min(bare.shape) * 8 > max(bare.shape) else "auto")
         for name, label in (("x", axes.set_xlabel), ("y", axes.set_ylabel)):
             label(f"{name} ({unit})" if (unit := found[name].attrs.get("units")) else name, parse_math=False)
-    keys = [Patch(color=BARE_COLOUR, label="bare"), Patch(color=DOUBT_COLOUR, label="not trusted, or failed")]
+    doubted = "not trusted, failed, or with no share" if "share" in found else "not trusted, or failed"
+    keys = [Patch(color=BARE_COLOUR, label="bare"), Patch(color=DOUBT_COLOUR, label=doubted)]
     figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
+    set_fonts(figure)
     figure.savefig(path, dpi=110)

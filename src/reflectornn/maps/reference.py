@@ -20,8 +20,12 @@ from reflectornn.retrieval.budget.trust import FEWEST_KNOWN, rms
 from reflectornn.retrieval.calibration.shared import THINNEST, SharedCalibration
 from reflectornn.retrieval.calibration.stacks import fit_bare
 from reflectornn.retrieval.calibration.start import Start
+from reflectornn.retrieval.processes.choice import FEWEST_FOR_PHASES
+from reflectornn.retrieval.processes.places import Mixtures
+from reflectornn.retrieval.processes.solution import Solution
+from reflectornn.retrieval.processes.whole_run import WholeRun
 from reflectornn.retrieval.setup import Setup
-from reflectornn.retrieval.starts.places import ThicknessTable
+from reflectornn.retrieval.starts.places import ThicknessTable, thickest
 
 CANDIDATES, WITHOUT_BASELINE = 12, 3
 SMOOTHING, ABOVE_NOISE = 9, 2.5
@@ -29,10 +33,13 @@ AS_GOOD = 1.5  # bands within this factor of the narrowest
 
 
 def share_calibration(
-    cube: Cube, convert: Converter, run: Run, bare: Array | None, state: int
-) -> SharedCalibration:
-    """Of several places with a film, it takes the one whose spectrum agrees best with the baseline."""
-    contrast = _contrasts(cube, convert, run, bare, state).ravel()
+    cube: Cube, convert: Converter, run: Run, bare: Array | None, state: int, stimulus: Array
+) -> tuple[SharedCalibration, Solution | None]:
+    """Of several places with a film, it takes the one whose spectrum agrees best with the baseline.
+
+    Also the process, if there is one, that explains the place that changes most.
+    """
+    contrast = contrasts(cube, convert, run, bare, state).ravel()
     filmed = np.flatnonzero(contrast > 0)
     if not len(filmed):
         raise InputError("No place in the cube differs from the bare spectrum by more than its noise.")
@@ -46,7 +53,7 @@ def share_calibration(
     places = filmed[np.unique((shares * len(filmed)).astype(int))]
     series = [convert(cube.read(*divmod(int(place), cube.data.shape[1]))) for place in places]
     run.adapt(np.array([rows[state] for rows in series]), None if bare is None else bare[None])
-    setup, table, starts, reasons = run.setup, None, [], []
+    setup, table, starts, series_of, reasons = run.setup, None, [], {}, []
     for rows in (run.without_spikes(x, bare) for x in series):
         try:
             run.check_level(rows, bare)
@@ -59,15 +66,32 @@ def share_calibration(
             continue
         reasons += (doubts := start.doubts + start.first.doubts)
         starts += [] if doubts else [start]
+        series_of[start] = rows
     if not starts:
         raise InputError(f"No place in the cube could calibrate the stack. {reasons[len(reasons) // 2]}")
     doubt = [
         rms(x.first.deviation) + (0 if setup.baseline is None else rms(x.index - setup.baseline))
         for x in starts
     ]
-    return SharedCalibration(
-        [x for x, own in zip(starts, doubt, strict=True) if own <= AS_GOOD * min(doubt)][-1]
-    )
+    best = [x for x, own in zip(starts, doubt, strict=True) if own <= AS_GOOD * min(doubt)][-1]
+    shared = SharedCalibration(best, thickest(setup))
+    if not setup.vary_thickness and len(stimulus) < FEWEST_FOR_PHASES:
+        return shared, None
+    runs = {x: whole_run(run, series_of[x], bare, state, stimulus) for x in starts}
+    changed = max(starts, key=lambda x: travel(runs[x]))
+    solution = runs[changed].from_start(changed)[0] if len(stimulus) > 1 else None
+    return shared, solution if solution and Mixtures.can_move(solution) else None
+
+
+def whole_run(run: Run, rows: Array, bare: Array | None, first: int, stimulus: Array) -> WholeRun:
+    """Of one place, with the bare spectrum in its starting state."""
+    frames = [run.frame(row, bare, at == first, run.noise_at(0)) for at, row in enumerate(rows)]
+    return WholeRun(frames.__getitem__, first, stimulus, smooth=False)
+
+
+def travel(whole: WholeRun) -> float:
+    """How far a place's spectrum moves, but for glitches."""
+    return whole.key_frames().kept[-1].arc
 
 
 def _nominal_table(setup: Setup, frame: Frame) -> ThicknessTable | None:
@@ -81,7 +105,7 @@ def _nominal_table(setup: Setup, frame: Frame) -> ThicknessTable | None:
     )
     point, _ = fit_bare(setup.measurement(frame, stated, film))
     model = setup.measurement(frame, SettledStack(stated, point), film).model
-    return ThicknessTable(model, model.layout.point(point.named()), eps)
+    return ThicknessTable(model, model.layout.point(point.named()), eps, thickest(setup))
 
 
 def _at_its_thickness(setup: Setup, table: ThicknessTable | None, frame: Frame) -> Setup:
@@ -90,8 +114,8 @@ def _at_its_thickness(setup: Setup, table: ThicknessTable | None, frame: Frame) 
     return replace(setup, stack=setup.stack.restated(max(table.likeliest(frame[SPECTRUM])[0], THINNEST)))
 
 
-def _contrasts(cube: Cube, convert: Converter, run: Run, bare: Array | None, state: int) -> Array:
-    """How far the shape of each place's spectrum lies from the bare one's, beyond the noise."""
+def contrasts(cube: Cube, convert: Converter, run: Run, bare: Array | None, state: int) -> Array:
+    """How far the shape of each place's spectrum lies from the bare one's, beyond the noise; 0 if it is dark."""
     setup, contrast = run.setup, np.zeros(cube.data.shape[:2])
     shape = setup.without_film() if setup.relative or bare is None else bridged(bare)
     for tile in cube.tiles():

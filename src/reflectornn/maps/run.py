@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from copy import copy
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,23 +15,34 @@ import xarray
 from reflectornn.analysis.resonance import Resonance
 from reflectornn.api.conversion import Converter
 from reflectornn.api.experiment import Experiment, refuse_joint
+from reflectornn.api.files import time_of
 from reflectornn.api.fingerprint import fingerprint, input_paths
 from reflectornn.api.inputs import Run, state_number
 from reflectornn.api.options import Options
 from reflectornn.api.preparation import reference_files, series_quantity
+from reflectornn.api.results import phases_of
 from reflectornn.api.stated import sample_options
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError, needing
 from reflectornn.files import holding, replacing
 from reflectornn.from_files import open_experiment
-from reflectornn.maps.cube import Cube, open_cube
+from reflectornn.maps.cube import Cube, Tile, open_cube
+from reflectornn.maps.fields import INDEX, Fields
+from reflectornn.maps.one_index import solve_one_index
 from reflectornn.maps.picture import write_maps
 from reflectornn.maps.reference import share_calibration
-from reflectornn.maps.tiles import Plan
+from reflectornn.maps.tiles import Plan, solve_tile
 from reflectornn.output.folder import check_free, check_inputs_kept
+from reflectornn.retrieval.budget.bands import in_quadrature
+from reflectornn.retrieval.processes.places import Mixtures, Thicknesses
+from reflectornn.retrieval.processes.process import GROWTH, THICKNESS_ALONE
+from reflectornn.retrieval.processes.solution import Solution
+from reflectornn.retrieval.rates import rate_axis
+from reflectornn.retrieval.result import Phase
 from reflectornn.retrieval.tracking.series import numerics
 
 STORE, PICTURE = "map.zarr", "maps.png"
+MOST_ALONE = 20_000  # spectra of one n and k, which take less time than workers would save
 
 
 def retrieve_map(
@@ -68,6 +81,7 @@ def retrieve_map(
     with holding(folder / STORE):
         check_free(folder, overwrite or (folder / STORE).exists(), [PICTURE])
         data = open_cube(source, variable, experiment.unit, series_quantity(experiment), experiment.columns)
+        data = replace(data, is_quick=not experiment.vary_index)
         first = state_number(experiment.baseline_state, data.data.shape[2])
         inputs = {**fingerprint(experiment, _contents(data)), "reflectornn's version": version("reflectornn")}
         store, tiles = Store(folder / STORE, inputs, overwrite), list(data.tiles())
@@ -75,11 +89,22 @@ def retrieve_map(
         progress(kept := len(tiles) - len(waiting), len(tiles))
         if waiting:
             convert, plan, layout = _prepare(data, experiment, first)
-            with connected(scheduler, workers) as client:
-                answers = solved(client, plan, waiting, lambda tile: convert(data.read(*tile)))
+
+            def read(tile: Tile) -> Array:
+                return convert(data.read(*tile))
+
+            with ExitStack() as stack:
+                if (
+                    data.is_quick
+                    and not (scheduler or workers)
+                    and np.prod(data.data.shape[:3]) <= MOST_ALONE
+                ):
+                    answers: Iterator[tuple[Tile, Fields]] = ((x, solve_tile(plan, read(x))) for x in waiting)
+                else:
+                    answers = solved(stack.enter_context(connected(scheduler, workers)), plan, waiting, read)
                 for count, (tile, fields) in enumerate(answers, 1):
                     if count == 1:  # an old map gives way only once the workers are known to work
-                        store.begin(layout, data.tile_side, outdated=[PICTURE])
+                        store.begin(layout, plan.fields, data.tile_side, outdated=[PICTURE])
                     store.write(tile, fields)
                     progress(kept + count, len(tiles))
         found = open_map(folder / STORE)
@@ -115,20 +140,44 @@ def _prepare(cube: Cube, experiment: Experiment, first: int) -> tuple[Converter,
         raise InputError("A map takes the method 'hybrid' or 'physics'.")
     bare = run.bare_rows(bare)
     bare = None if bare is None else run.without_spikes(bare)[0]
+    layout = _axes(cube, convert, experiment)
+    labels, unit = layout["state"].values, str(layout["state"].attrs.get("units", ""))
+    given_stimulus = labels.astype(float) if np.issubdtype(labels.dtype, np.number) else None
+    stimulus = np.full(len(labels), np.nan) if given_stimulus is None else given_stimulus
+    along, rate_unit = rate_axis(time_of(given_stimulus, unit), given_stimulus, unit, len(labels))
     with numerics():
-        shared = share_calibration(cube, convert, run, bare, first)
-    (portable := copy(run)).setup = shared.setup  # without the network, which cannot be sent
-    assert shared.setup.baseline is not None
-    resonance = Resonance.lowest(shared.setup.wavelength, shared.setup.baseline)
-    layout = _axes(cube, convert, experiment).assign_attrs(
-        settings=json.dumps(experiment.in_words()),
-        method="physics" if run.setup.network_refusal() else run.setup.method,
-    )
-    stimulus = layout["state"].values
-    stimulus = (
-        stimulus.astype(float) if np.issubdtype(stimulus.dtype, np.number) else np.full(len(stimulus), np.nan)
-    )
-    return convert, Plan(portable, shared, resonance, bare, first, stimulus), layout
+        if run.setup.vary_index:
+            shared, solution = share_calibration(cube, convert, run, bare, first, stimulus)
+            (portable := copy(run)).setup = shared.setup  # without the network, which cannot be sent
+            assert shared.setup.baseline is not None
+            resonance = Resonance.lowest(shared.setup.wavelength, shared.setup.baseline)
+            mixes = solution and Mixtures(solution)
+            plan = Plan(portable, shared, bare, first, stimulus, along, resonance, mixes)
+            process = solution.process.name if solution else ""
+            layout = layout.assign(_phases(phases_of(run, solution)))
+        else:
+            solution = solve_one_index(cube, convert, run, bare, first, stimulus)
+            plan = Plan(run, Thicknesses(solution), bare, first, stimulus, along)
+            process = GROWTH if run.setup.vary_thickness else THICKNESS_ALONE
+            layout = layout.assign(_one_index(run, solution))
+    about = {
+        "settings": json.dumps(experiment.in_words()),
+        "method": "physics" if run.setup.network_refusal() else run.setup.method,
+        "process": process,
+        "rate_unit": rate_unit if run.setup.vary_thickness else "",
+    }
+    return convert, plan, layout.assign_attrs(about)
+
+
+def _one_index(run: Run, solution: Solution) -> dict[str, Any]:
+    index, deviation = run.on_pixels(solution.film[0], in_quadrature(*solution.film[1].values()))
+    parts = index.real, index.imag, deviation.real, deviation.imag
+    return {name: ("wavelength", x) for name, x in zip(INDEX, parts, strict=True)}
+
+
+def _phases(phases: list[Phase]) -> dict[str, Any]:
+    found = {f"phase_{name}": (("phase", "wavelength"), [getattr(x, name) for x in phases]) for name in INDEX}
+    return {"phase": np.array([x.name for x in phases], object), **found} if phases else {}
 
 
 def _axes(cube: Cube, convert: Converter, experiment: Experiment) -> xarray.Dataset:

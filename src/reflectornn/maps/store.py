@@ -14,12 +14,12 @@ from reflectornn.api.fingerprint import Fingerprint, differences
 from reflectornn.errors import InputError
 from reflectornn.files import write_together, writing
 from reflectornn.maps.cube import Tile
-from reflectornn.maps.tiles import FAILED, FIELDS, PENDING, STATUSES, WORKERS_DIED, Fields
+from reflectornn.maps.fields import FAILED, FIELDS, PENDING, STATUSES, WORKERS_DIED, Fields
 
-FORMAT_VERSION = 2  # version 1 lacks the attributes inputs and method
+# Version 1 lacks the attributes inputs and method; and 2, process and all that a process adds.
+FORMAT_VERSION = 3
 ATTRIBUTES: dict[str, dict[str, Any]] = {
-    "thickness": {"units": "nm"},
-    "thickness_std": {"units": "nm"},
+    **{name: {"units": "nm"} for name in FIELDS if "thickness" in name},
     "exciton": {"units": "eV"},
     "status": {"flag_values": list(range(len(STATUSES))), "flag_meanings": " ".join(STATUSES)},
 }
@@ -46,15 +46,15 @@ class Store:
             return False
         return (self._status[tile] != FAILED).any() or self._arrays["reasons"][tile].flat[0] != WORKERS_DIED
 
-    def begin(self, axes: xarray.Dataset, side: int, outdated: Iterable[str]) -> None:
-        """Before the first `write`. The `outdated` files beside it go."""
+    def begin(self, axes: xarray.Dataset, names: Iterable[str], side: int, outdated: Iterable[str]) -> None:
+        """Before the first `write` of the fields with these `names`. The `outdated` files beside it go."""
         if self._arrays:
             for path in (self.path.with_name(name) for name in outdated):
                 with writing(path):
                     path.unlink(missing_ok=True)
             return
         about = {"format_version": FORMAT_VERSION, "inputs": json.dumps(self._inputs)}
-        create = partial(_create, axes.assign_attrs(about), side)
+        create = partial(_create, axes.assign_attrs(about), names, side)
         write_together(self.path.parent, {self.path.name: create}, outdated)
         self._open()
 
@@ -71,11 +71,13 @@ class Store:
             raise InputError(
                 f"{self.path} holds a map of other data or settings: it differs in {', '.join(changed)}."
             )
+        if about["format_version"] < FORMAT_VERSION:
+            raise InputError(f"{self.path} is from an earlier reflectornn.")
 
     def _open(self) -> None:
         group: Any = zarr.open_group(self.path, mode="r+")
         try:
-            arrays = {name: group[name] for name in FIELDS}
+            arrays = {name: group[name] for name in FIELDS if name in group}
             self._status = arrays["status"][:]
         except (OSError, ValueError, LookupError, RuntimeError) as error:
             raise InputError(f"{self.path} is damaged: {error}.") from None
@@ -92,11 +94,13 @@ def open_map(path: Path) -> xarray.Dataset:
     return found
 
 
-def _create(axes: xarray.Dataset, side: int, path: Path) -> None:
+def _create(axes: xarray.Dataset, names: Iterable[str], side: int, path: Path) -> None:
     """In Zarr's format 2, which more programs read."""
     axes.to_zarr(path, mode="w", zarr_format=2, consolidated=False)
     group = zarr.open_group(path, mode="r+")
-    for name, (dimensions, kind, nothing) in FIELDS.items():
+    for name in names:
+        dimensions, kind, nothing = FIELDS[name]
+        about = {"units": axes.attrs["rate_unit"]} if name.startswith("rate") else ATTRIBUTES.get(name, {})
         shape = [axes.sizes[x] for x in ("y", "x", *dimensions)]
         group.create_array(
             name,
@@ -104,6 +108,6 @@ def _create(axes: xarray.Dataset, side: int, path: Path) -> None:
             chunks=(side, side, *shape[2:]),
             dtype=str if kind is object else kind,
             fill_value=nothing if kind is np.float32 else None,  # xarray would take any other for missing
-            attributes={"_ARRAY_DIMENSIONS": ["y", "x", *dimensions], **ATTRIBUTES.get(name, {})},
+            attributes={"_ARRAY_DIMENSIONS": ["y", "x", *dimensions], **about},
         )
     zarr.consolidate_metadata(path)

@@ -13,7 +13,7 @@ from reflectornn.tables.lines import check_size
 RECORDING_SUFFIX = ".sqlite"
 MOST_FILES, MOST_BYTES = 20_000, 1_000_000_000
 NOT_DATA = re.compile(
-    r"(~|\.(?!\d)).*|(notes?|readme|log)\b.*|(nk|states)\.csv|thumbs\.db|.*\.(png|jpe?g|tiff?|bmp|svg|pdf|html?|docx?|pptx?|md|toml|ini|json|py|ipynb|nc|sqlite(-wal)?|tmp|part|crdownload|zip|log|lnk)",
+    r"(~|\.(?!\d)).*|(notes?|readme|log)\b.*|(nk|states|phases)\.csv|thumbs\.db|.*\.(png|jpe?g|tiff?|bmp|svg|pdf|html?|docx?|pptx?|md|toml|ini|json|py|ipynb|nc|sqlite(-wal)?|tmp|part|crdownload|zip|log|lnk)",
     re.IGNORECASE,
 )
 OTHER_ROLE = re.compile(

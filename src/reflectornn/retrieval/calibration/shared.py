@@ -1,5 +1,6 @@
 """One calibration for many places on a sample, whose films differ in thickness and a little in kind."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,7 +38,8 @@ LOCAL_COLOUR = -3.5  # the log weight of what the focus adds at a place to the r
 class SharedCalibration:
     """The stack, the instrument and the film of one calibrated place, as the start of every other."""
 
-    def __init__(self, reference: Start) -> None:
+    def __init__(self, reference: Start, most: float = 0.0) -> None:
+        """`most` is as in a ThicknessTable."""
         model, point, first = reference.model, reference.calibration.fit.point, reference.first
         self.setup = replace(
             reference.setup,
@@ -59,7 +61,7 @@ class SharedCalibration:
         )
         # What the model missed at the reference, it misses everywhere.
         self._known = {name: point.raw(name) for name in (LEVEL, COLOUR, MODEL_ERROR)}
-        self.table = ThicknessTable(self._model, self._model.layout.point(self._known), eps)
+        self.table = ThicknessTable(self._model, self._model.layout.point(self._known), eps, most)
         self.thickness_share = (
             first.thickness_std / first.thickness
         )  # an error that all places have in common
@@ -72,13 +74,10 @@ class SharedCalibration:
             expected={**prior.expected, **LOCAL_DIFFERENCES, COLOUR: LOCAL_COLOUR},
         )
 
-    def start(self, frame: Frame) -> Start | None:
-        """None if there is no film here."""
-        thicknesses = self.table.likeliest(frame[SPECTRUM])
-        if thicknesses[0] < THINNEST:
-            return None
+    def start(self, frame: Frame, thicknesses: Sequence[float]) -> Start:
+        """`thicknesses` are guesses, from the table."""
         measurement, fits = Measurement(self._model, frame), []
-        for nm in np.maximum(thicknesses, THINNEST):
+        for nm in thicknesses:
             known = self._known | {THICKNESS: np.log([nm])}
             fits.append(
                 fit_from(measurement, replace(self._prior, mean=self._model.layout.vector(known)), known, 15)

@@ -10,16 +10,26 @@ from reflectornn.model.model import Model
 from reflectornn.model.sample.hidden import window_scale
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.spectrum import Spectrum
+from reflectornn.retrieval.setup import Setup
 
 TRIAL_NM = np.r_[0, np.geomspace(0.08, 6, 24), np.arange(7, 400)]  # for a window centred at 566 nm
+THICK_STEP, THICKEST_NM = 3.0, 3000.0
 CLOSE_SECOND = 1.5  # a thickness whose misfit is within this factor of the best's is fitted too
 
 
-class ThicknessTable:
-    """`model` has a settled stack, whose thickness is free."""
+def thickest(setup: Setup) -> float:
+    """A film that may swell is often a thick one. This is twice what is stated of it."""
+    if setup.stack is None or not setup.vary_thickness:
+        return 0.0
+    return 2 * float(np.max(setup.stack.stated_nm[setup.stack.film_at or 0]))
 
-    def __init__(self, model: Model, point: Point, eps: Array) -> None:
-        self.nm = TRIAL_NM * window_scale(model.sample.wavelength)
+
+class ThicknessTable:
+    """`model` has a settled stack, whose thickness is free. It reaches `most` nm, if that is more than usual."""
+
+    def __init__(self, model: Model, point: Point, eps: Array, most: float = 0.0) -> None:
+        usual = TRIAL_NM * window_scale(model.sample.wavelength)
+        self.nm = np.r_[usual, np.arange(usual[-1] + THICK_STEP, min(most, THICKEST_NM), THICK_STEP)]
         self.bare = model.without_film(point)
         with_film = [
             model.signal(SPECTRUM, point.moved({THICKNESS: np.log([nm])}), eps).values for nm in self.nm[1:]

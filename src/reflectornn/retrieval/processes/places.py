@@ -1,0 +1,207 @@
+"""For maps: a solution that was found once, at every other place of the sample."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from reflectornn.arrays import Array
+from reflectornn.errors import InputError
+from reflectornn.estimation.parameters import Point
+from reflectornn.estimation.prior import Prior
+from reflectornn.estimation.solver import Fit, finished, infer
+from reflectornn.estimation.transforms import POSITIVE
+from reflectornn.model.channel import SPECTRUM
+from reflectornn.model.instrument.exposure import COLOUR, COLOUR_SHAPE, FLICKER, GAIN
+from reflectornn.model.measurement import Frame, Measurement
+from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.model.spectrum import Spectrum
+from reflectornn.retrieval.budget import trust
+from reflectornn.retrieval.budget.estimates import Estimate
+from reflectornn.retrieval.calibration.calibration import MISSES, RIVAL_MARGIN
+from reflectornn.retrieval.processes.amounts import AT_ONCE, AmountTable
+from reflectornn.retrieval.processes.films import thickness_ends
+from reflectornn.retrieval.processes.frame_estimates import THIN_NM, WORTH_NAMING, estimate_of
+from reflectornn.retrieval.processes.frame_fits import ITERATIONS, fit_frame
+from reflectornn.retrieval.processes.process import FLICKERS
+from reflectornn.retrieval.processes.quick_fits import FARTHEST, QuickFits
+from reflectornn.retrieval.processes.solution import Solution
+from reflectornn.retrieval.processes.whole_run import WholeRun
+
+# By how much the height and the focus change a spectrum from place to place
+LOCAL_SPREADS = {GAIN: np.array([FLICKER]), COLOUR: 0.001 * COLOUR_SHAPE}
+LEVEL_WEIGHT = 0.1  # in a guess, of a spectrum's level against its shape
+LOG_NM_REACH = 0.3
+BELOW_RANGE = "This is the bare stack's spectrum, though the range of thickness leaves that out."
+MOST_DOUBTED, WORSE = 0.2, 1.5  # a share of the states; times the reference's misfit
+
+
+class Elsewhere(Solution):
+    """The same solution at another place, whose unknowns differ by `offset`, and may by `spreads` more."""
+
+    def __init__(
+        self, reference: Solution, offset: Array | float = 0.0, spreads: dict[str, Array] = LOCAL_SPREADS
+    ) -> None:
+        vars(self).update(vars(reference), doubts=reference.doubts, film=reference.film)
+        layout, self._reference = self.model.layout, copy(reference)
+        # A network cannot be sent to a worker.
+        self.setup = self._reference.setup = replace(reference.setup, network=None)
+        self.best = copy(reference.best)
+        vars(self.best)["points"] = [layout.at(x.vector + offset) for x in reference.best.points]
+        self.point, self.starting_place = self.best.points[self.best.starting], -1
+        self._ratio = (self.point.number(THICKNESS) or 1) / (reference.point.number(THICKNESS) or 1)
+        local = layout.vector({name: 0 * x.mean for name, x in layout.blocks.items()} | spreads)
+        self._local = np.diag(local)[:, local > 0]
+        vars(self).pop("table", None)
+
+    def root_of(self, at: int) -> Array:
+        return np.column_stack([self._reference.root_of(at), self._local])
+
+    def rival_scatter(self, amount: float) -> tuple[Array, float]:
+        of_index, of_nm = self._reference.rival_scatter(amount)
+        return of_index, of_nm * max(self._ratio, 1)
+
+    @cached_property
+    def table(self) -> AmountTable:
+        """A thicker film passes more fringes as it swells."""
+        grid, finer = self.process.grid, max(self._ratio, 1) if THICKNESS in self.process.moved else 1
+        grid = np.interp(np.linspace(0, len(grid) - 1, int(finer * len(grid))), range(len(grid)), grid)
+        frame = self.best.keys[self.best.starting].frame
+        return AmountTable(replace(self.process, grid=grid), self.point, frame)
+
+
+class Found(NamedTuple):
+    estimate: Estimate
+    rival_nm: float = np.nan  # the likeliest other thickness, if it is worth naming
+
+
+class Thicknesses:
+    """Each spectrum's thickness under a solution of one n and k, sought over its whole range."""
+
+    def __init__(self, solution: Solution) -> None:
+        self.solution = solution = Elsewhere(solution)
+        model, point, grid = solution.model, solution.point, solution.process.grid
+        respond, eps = model.sample.responder(point), model.film.permittivity(point)
+        pieces = np.array_split(grid, -(-len(grid) // AT_ONCE))
+        spectra = np.vstack([respond(eps, nm[:, None])[0] for nm in pieces])
+        if (divisor := model.main.divisor(point)) is not None:
+            spectra = spectra / divisor.values
+        self._spectra = _shapes(spectra * model.main.exposure.factor(point))
+        self._sizes = np.vecdot(self._spectra, self._spectra)
+
+    def guess(self, spectrum: Spectrum) -> float:
+        """Only a start for a quick fit, which fails if this is the wrong fringe."""
+        misfits = self._sizes - 2 * (self._spectra @ _shapes(spectrum.values))
+        return float(self.solution.process.grid[misfits.argmin()])
+
+
+def _shapes(spectra: Array) -> Array:
+    """Stray light and the gain change the level most. Single precision halves the time of a guess."""
+    return (spectra - (1 - LEVEL_WEIGHT) * spectra.mean(-1, keepdims=True)).astype(np.float32)
+
+
+class Neighbourhood:
+    """Some places, among which one full fit serves all spectra of a like thickness."""
+
+    def __init__(self, thicknesses: Thicknesses) -> None:
+        self._thicknesses, self._solution = thicknesses, thicknesses.solution
+        self._fits: list[QuickFits] = []
+
+    def quickly(self, spectrum: Spectrum) -> Found | None:
+        """None if the spectrum needs a full fit."""
+        if not self._fits:
+            return None
+        guess = self._thicknesses.guess(spectrum)
+        quick = min(self._fits, key=lambda x: abs(x.amount - guess))
+        # Next to nothing, the bar changes quickly with the thickness.
+        reach = max(FARTHEST * quick.amount, quick.estimate.thickness_std)
+        with suppress(ArithmeticError, np.linalg.LinAlgError):
+            found = quick.follow(spectrum, guess if guess > THIN_NM else quick.amount)
+            if found is not None and abs(found[0] - quick.amount) < reach:
+                doubts = self._solution.range_doubts(found[1].thickness, found[1].thickness_std)
+                return Found(replace(found[1], doubts=doubts) if doubts else found[1])
+        return None
+
+    def fully(self, frame: Frame, state: int) -> Found:
+        """It raises an InputError if no thickness explains the frame."""
+        solution, spectrum = self._solution, frame[SPECTRUM]
+        fitted = fit_frame(solution, frame, state, None)
+        estimate = estimate_of(solution, fitted)
+        if not np.isfinite([estimate.thickness_std, estimate.modelled.sum()]).all():
+            raise ArithmeticError("it diverged")
+        if estimate.doubts and thickness_ends(solution.setup)[0] > 0 and self._is_bare(spectrum):
+            return Found(replace(estimate, thickness=0.0, thickness_std=np.nan, doubts=[BELOW_RANGE]))
+        if misses := trust.fit_doubts(spectrum, estimate.modelled, without_film=solution.without_film):
+            raise InputError(f"No thickness of the film explains this. {misses[0]}")
+        # The next spectrum may be another place's, with a gain of its own.
+        weights = {**fitted.weights, FLICKERS: max(fitted.weights.get(FLICKERS, 0.0), 0.0)}
+        quick = QuickFits(solution, replace(fitted, weights=weights), estimate)
+        rivals = [x.number(THICKNESS) for x, odds in fitted.rivals if odds > WORTH_NAMING]
+        if not (rivals or estimate.doubts):
+            self._fits = [
+                *(x for x in self._fits if abs(x.amount - quick.amount) > estimate.thickness_std),
+                quick,
+            ]
+        return Found(quick.estimate, *rivals[:1])
+
+    def _is_bare(self, spectrum: Spectrum) -> bool:
+        bare = self._solution.without_film
+        is_alike = trust.unlike(spectrum, bare) < np.median(spectrum.noise)
+        return bool(is_alike) and not trust.gain_doubts(spectrum.gain_over(bare), "")
+
+
+class Mixtures:
+    """A swelling or a transition, at places whose films start from thicknesses of their own."""
+
+    def __init__(self, solution: Solution) -> None:
+        self.solution, misfits = Elsewhere(solution), solution.best.misfits[solution.good]
+        self._largest_misfit = max(MISSES, WORSE * misfits.max())
+
+    @staticmethod
+    def can_move(solution: Solution) -> bool:
+        """A thickness that is fixed, or held in a range, cannot be scaled to another place's."""
+        layout = solution.model.layout
+        return THICKNESS in layout and layout.blocks[THICKNESS].transform is POSITIVE
+
+    def follow(self, whole: WholeRun, thicknesses: Sequence[float]) -> list[Estimate] | None:
+        """`thicknesses` are guesses for the starting state. None if the process does not explain the place."""
+        measurement = Measurement(self.solution.model, whole.frame_at(whole.first))
+        try:
+            best, *others = sorted(self._first_fit(measurement, nm) for nm in thicknesses)
+            best = finished(measurement, best)
+        except (ArithmeticError, np.linalg.LinAlgError):
+            return None
+        if measurement.misfit(best.point) > self._largest_misfit or any(
+            abs(_log_nm(x.point) - _log_nm(best.point)) > 0.1 and x.deviance < best.deviance + RIVAL_MARGIN
+            for x in others
+        ):
+            return None
+        spread = np.linalg.norm(best.root[best.prior.layout.places[THICKNESS]], axis=1)
+        offset = best.point.vector - self.solution.point.vector
+        estimates = whole.under(Elsewhere(self.solution, offset, {THICKNESS: spread}))
+        spectra = (whole.frame_at(at)[SPECTRUM] for at in range(len(estimates)))
+        misfits = [
+            x.misfit(x.values - own.modelled) / np.median(x.noise)
+            for x, own in zip(spectra, estimates, strict=True)
+            if not own.doubts
+        ]
+        is_explained = (
+            len(misfits) >= (1 - MOST_DOUBTED) * len(estimates) and not estimates[whole.first].doubts
+        )
+        return estimates if is_explained and max(misfits) <= self._largest_misfit else None
+
+    def _first_fit(self, measurement: Measurement, nm: float) -> Fit:
+        solution, layout = self.solution, self.solution.model.layout
+        root = solution.root_of(solution.best.starting)
+        covariance, place = root @ root.T, layout.places[THICKNESS]
+        covariance[place, place] += LOG_NM_REACH**2
+        prior = Prior(layout, solution.point.moved({THICKNESS: np.log([nm])}).vector, covariance, [], {})
+        return infer(measurement, prior, prior.mean, ITERATIONS)
+
+
+def _log_nm(point: Point) -> float:
+    return point.raw(THICKNESS).item()
