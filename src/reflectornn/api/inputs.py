@@ -88,7 +88,8 @@ class Run:
             and not is_range(nm)
         ):
             raise InputError(
-                "With vary_index=False it is the thickness that is measured, so it cannot be fixed. Give a rough value, a range or '?'."
+                "With vary_index=False it is the thickness that is measured, so it cannot be fixed. Give a "
+                "rough value, a range or '?'."
             )
         self.conversion = Conversion(
             options.quantity, relative=stack is not None and options.quantity not in ABSOLUTE

@@ -45,8 +45,8 @@ def run_jointly(
         raise InputError("A joint retrieval takes no model of your own.")
     if not experiment.vary_index or experiment.solvent is not None:
         raise InputError(
-            "vary_index and solvent are for one series of reflectance or transmittance. For several channels, "
-            "give vary_thickness alone, or a table of thicknesses."
+            "vary_index and solvent are for one series of reflectance or transmittance. For several "
+            "channels, give vary_thickness alone, or a table of thicknesses."
         )
     if all(x.stack is None for x in channels):
         raise InputError(

@@ -62,7 +62,9 @@ def retrieve(
     with numerics():
         run.adapt(series.given, series.given_bare)
         series.clean()
-        if run.baseline is None and not run.setup.vary_thickness:
+        if not run.setup.vary_index and run.setup.vary_thickness:
+            first = series.lit_near(first)
+        elif run.baseline is None and not run.setup.vary_thickness:
             first = clearest_state(series.frame_at(place)[SPECTRUM] for place in range(count))
         starting = run.first_frame(series.rows[first], series.bare_at(first), place=first)
         whole = series.whole(

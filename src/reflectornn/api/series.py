@@ -10,9 +10,13 @@ from reflectornn.api.inputs import Run
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
 from reflectornn.measurement.bad_pixels import MISSING, SPIKE
+from reflectornn.model.channel import SPECTRUM
 from reflectornn.model.measurement import Frame
 from reflectornn.retrieval.budget.estimates import Estimate
+from reflectornn.retrieval.processes.key_frames import DARK
 from reflectornn.retrieval.processes.whole_run import WholeRun
+
+NEIGHBOURS = 9
 
 
 class Series:
@@ -35,6 +39,12 @@ class Series:
     def frame_at(self, place: int) -> Frame:
         fit_bare = self.bare is not None and len(self.bare) > 1
         return self.run.frame(self.rows[place], self.bare_at(place), fit_bare, self.run.noise_at(place))
+
+    def lit_near(self, place: int) -> int:
+        """This state, or if its beam was blocked, the nearest whose was not."""
+        near = np.argsort(abs(np.arange(len(self.rows)) - place), kind="stable")[:NEIGHBOURS]
+        levels = np.array([self.frame_at(at)[SPECTRUM].values.mean() for at in near])
+        return int(near[np.argmax(levels > DARK * np.median(levels))])
 
     def whole(self, frame_at: Callable[[int], Frame], first: int, stimulus: Array | None) -> WholeRun:
         return WholeRun(frame_at, first, np.full(len(self.rows), np.nan) if stimulus is None else stimulus)

@@ -21,7 +21,7 @@ def rate_axis(time: Array | None, stimulus: Array | None, unit: str, count: int)
 
 
 def rates(rows: Array) -> tuple[Array, Array]:
-    """The rate and its deviation in each of the states, from rows of: place, nm, its noise and its deviation."""
+    """Each state's rate and its deviation, from rows of: place, nm, its noise and its deviation."""
     found, window = np.full((2, len(rows)), np.nan), float(FEWEST)
     for at in range(len(rows)):
         start = min(max(at - int(window) // 2, 0), max(len(rows) - int(window), 0))

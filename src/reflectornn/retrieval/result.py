@@ -186,19 +186,18 @@ class Result:
     @property
     def sheet_conductivity(self) -> Array:
         """-i omega eps0 thickness (eps - 1), in siemens."""
-        return -1j * self._siemens * (self.eps - 1)
+        return -1j * self._siemens(self.thickness, self.thicknesses) * (self.eps - 1)
 
     @property
     def sheet_conductivity_std(self) -> Array:
         """The deviation of its real part + i that of its imaginary part, with the thickness's."""
-        of_thickness = self.sheet_conductivity * self.thickness_std / self.thickness
-        of_eps = self._siemens * self.eps_std
+        of_thickness = -1j * self._siemens(self.thickness_std, self.thicknesses_std) * (self.eps - 1)
+        of_eps = self._siemens(self.thickness, self.thicknesses) * self.eps_std
         return np.hypot(of_eps.imag, of_thickness.real) + 1j * np.hypot(of_eps.real, of_thickness.imag)
 
-    @property
-    def _siemens(self) -> Array:
-        varies = self.settings.get("vary_thickness") and self.thicknesses is not None
-        nm = np.reshape(self.thicknesses if varies else self.thickness, (-1, 1))  # type: ignore[arg-type]
+    def _siemens(self, at_start: float, in_each: Array | None) -> Array:
+        varies = self.settings.get("vary_thickness") or self.settings.get("process")
+        nm = np.reshape(in_each if varies and in_each is not None else at_start, (-1, 1))
         return 2 * np.pi * nm / (self.wavelength * VACUUM_OHMS)
 
     def labels(self, states: Array) -> dict[str, Array]:

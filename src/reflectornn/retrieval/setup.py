@@ -59,6 +59,12 @@ class Setup:
     def view(self) -> View:
         return View() if self.stack is None else self.stack.view
 
+    @property
+    def given(self) -> str:
+        """What the user stated of the sample, in words."""
+        stated = {"the baseline": self.baseline, "the stack": self.stack}
+        return ", ".join(name for name, x in stated.items() if x is not None)
+
     def free_form(self, pixels_per_knot: int = PIXELS_PER_KNOT) -> FreeForm:
         knots = len(self.detector.bins.pixels) // pixels_per_knot
         return FreeForm.of(self.energy, min(knots, len(self.wavelength) // 2))

@@ -126,7 +126,7 @@ class Estimator:
         growth = trust.whole_growth(self.index, index) if self.is_sheet else 1.0
         growth = max(growth, 1.0) if self.setup.baseline is None else growth
         doubts += trust.amount_doubts(growth, point.number(OFF_FILM))
-        doubts += trust.fit_doubts(spectrum, modelled, without_film=self.without_film)
+        doubts += trust.fit_doubts(spectrum, modelled, without_film=self.without_film, given=self.setup.given)
         if step.transition is None:
             return doubts
         before = step.transition.before.point

@@ -51,6 +51,7 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
             measurement.signal(point, channel=channel).values,
             NAMES[channel],
             without_film=without_film,
+            given=setup.given,
         )
         if not setup.free_scale:
             doubts += gain_doubts(model.channels[channel].exposure.scale(point), NAMES[channel])
@@ -79,9 +80,7 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
         doubts.append(
             "The baseline had to be corrected, so this thick film may lie at another fringe. State the stack."
         )
-    doubts += instrument_doubts(
-        model, point, LARGEST_COLOUR_ERROR if setup.stack else LARGEST_UNCHECKED_COLOUR
-    )
+    doubts += instrument_doubts(model, point, setup)
     if setup.baseline is None:
         is_usual = model.film.kind == "clear" and _is_usual_when_clear(setup.energy, index)
         if len(frame) == 1 and not is_usual and calibration.is_strained:
@@ -105,14 +104,17 @@ def _is_usual_when_clear(energy: Array, index: Array) -> bool:
     return n > AIRIEST and n**4 * energy.max() < MOSS
 
 
-def instrument_doubts(model: Model, point: Point, largest_colour: float = LARGEST_COLOUR_ERROR) -> list[str]:
+def instrument_doubts(model: Model, point: Point, setup: Setup) -> list[str]:
     """A wrong stack or baseline can pass for flaws, but for larger ones than a working instrument has."""
     exposure, stray = model.main.exposure, float(np.median(model.instrument.stray_light(point)[0]))
     ripples, colour = (
         rms(model.instrument.ripples @ point[MODEL_ERROR]),
         rms(np.log(exposure.factor(point) / exposure.scale(point))),
     )
-    shift = point.number(SHIFT)
+    shift, largest_colour = (
+        point.number(SHIFT),
+        LARGEST_COLOUR_ERROR if setup.stack else LARGEST_UNCHECKED_COLOUR,
+    )
     needs = {
         f"an error of the optics of {ripples:.0%}": ripples > LARGEST_MODEL_ERROR,
         f"a colour error of {colour:.0%}": colour > largest_colour,
@@ -123,8 +125,8 @@ def instrument_doubts(model: Model, point: Point, largest_colour: float = LARGES
         return []
     return [
         "The starting spectra need "
-        f"{' and '.join(words for words, holds in needs.items() if holds)}. Check the "
-        "stack, the baseline, the dark and the reference, and that the sample and bare files are not swapped."
+        f"{' and '.join(words for words, holds in needs.items() if holds)}. Check {setup.given}, "
+        "the dark and the reference, and that the sample and bare files are not swapped."
     ]
 
 

@@ -20,7 +20,7 @@ HIGHEST_INDEX, HIGHEST_EPS2 = 6.5, 50.0  # over half of a window
 FAINTEST_FILM = 10.0  # what it adds to the shape of the spectrum, in deviations of the noise over all pixels
 FEWEST_KNOWN = 0.5  # share of the pixels
 MOSTLY_MISSING = "Most of this spectrum's pixels are missing."
-UNCONVERGED = "The fit did not converge. Check this spectrum and the stack, or measure in smaller steps."
+UNCONVERGED = "The fit did not converge. Check this spectrum, or measure in smaller steps."
 
 
 def rms(values: Array | float) -> float:
@@ -33,12 +33,8 @@ def frame_doubts(
     """Faults that show without a fit. `bare_shape` is what the spectrum would be without the film."""
     if spectrum.known.mean() < FEWEST_KNOWN:
         return [MOSTLY_MISSING]
-    brightness = spectrum.values.mean() / last_good.values.mean()
-    if not DIMMEST < brightness < 1 / DIMMEST:
-        return [
-            f"This spectrum is {brightness:.2g} times as bright as the last good one. Was the beam blocked, "
-            "or the exposure changed?"
-        ]
+    if doubts := brightness_doubts(spectrum.values, last_good.values):
+        return doubts
     now, before = (unlike(one, bare_shape) for one in (spectrum, last_good))
     if is_sheet and before > 3 * np.median(last_good.noise) and now > SHEET_JUMP * before:
         return amount_doubts(now / before, 0.0)
@@ -54,19 +50,30 @@ def frame_doubts(
     return []
 
 
+def brightness_doubts(values: Array, last_good: Array) -> list[str]:
+    if DIMMEST < (brightness := values.mean() / last_good.mean()) < 1 / DIMMEST:
+        return []
+    return [
+        f"This spectrum is {brightness:.2g} times as bright as the last good one. Was the beam blocked, "
+        "or the exposure changed?"
+    ]
+
+
 def fit_doubts(
     spectrum: Spectrum,
     modelled: Array,
     what: str = "this spectrum",
     allowance: float = 0.0,
     without_film: Array | float = 0.0,
+    given: str = "the stack",
 ) -> list[str]:
+    """`given` is what the user stated of the sample."""
     misfit, signal = spectrum.misfit(spectrum.values - modelled), rms(spectrum.values)
     largest = min(LARGEST_MISFIT * signal, OF_FILM * rms(spectrum.values - without_film))
     if misfit <= max(largest, np.median(spectrum.noise), allowance):
         return []
     return [
-        f"The model misses {what} by {misfit / signal:.1%} beyond its noise. Check the stack, the focus and "
+        f"The model misses {what} by {misfit / signal:.1%} beyond its noise. Check {given}, the focus and "
         "the reference, and that the spot is wholly on the film."
     ]
 
@@ -85,7 +92,7 @@ def index_doubts(index: Array, deviation: Array) -> list[str]:
     if index.real.min() < -0.05 or -index.imag.min() > 0.03 * abs(index).mean() + 3 * deviation.imag.mean():
         doubts.append(
             "The fit needs negative absorption, so something other than the film has changed, "
-            "or the stack is wrong."
+            "or the sample is not as stated."
         )
     if rms(deviation) > LARGEST_BAND * abs(index).max():
         doubts.append(

@@ -217,6 +217,6 @@ def prior_of_lines(setup: Setup, model: Model, start: Mapping[str, Array]) -> Pr
 def beside_lines(
     setup: Setup, film: Film, point: Point, seen: Film | None = None
 ) -> tuple[list[Component], dict[str, float]]:
-    """The components of that part, and their log weights. `seen` is the film on the first channel's pixels."""
+    """The components of that part, and their log weights. `seen` is the film on the first channel."""
     components, expected = errors_of_film(seen or film, point, BESIDE_LINES)
     return [*components, setup.free_form().unseen_absorption(film.permittivity(point))], expected

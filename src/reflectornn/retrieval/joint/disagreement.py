@@ -16,7 +16,7 @@ def disagreements(looks: Sequence[Look], calibration: Calibration) -> list[str]:
     owns = [(model, point), *((x.model, x.point(point)) for x in model.members)]
     found = []
     for look, (own, at) in zip(looks, owns, strict=True):
-        doubts = own.sample.doubts(at) + instrument_doubts(own, at)
+        doubts = own.sample.doubts(at) + instrument_doubts(own, at, look.setup)
         for name in look.alone.frame:
             if look.prefix + name in measurement.frame:
                 modelled = measurement.signal(point, channel=look.prefix + name).values

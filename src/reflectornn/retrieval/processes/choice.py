@@ -30,13 +30,15 @@ AGREES, RIVAL_SHARE = 3.0, 0.25  # in the deviations of tracking; the most of th
 DEBUG: list = []
 
 
-def with_one_index(setup: Setup, frames: KeyFrames, earlier: Solution | None = None) -> Solution:
-    """`earlier` is a solution for fewer of these frames."""
+def with_one_index(
+    setup: Setup, frames: KeyFrames, earlier: Solution | None = None, hurried: bool = False
+) -> Solution:
+    """`earlier` is a solution for fewer of these frames. A live run is `hurried`."""
     try:
         if setup.baseline is not None:
             return solve_known_film(setup, frames)
         if setup.vary_thickness:
-            return solve_growth(setup, frames, earlier)
+            return solve_growth(setup, frames, earlier, hurried)
         return solve_calibrated_film(Start(setup, frames.first.frame), frames)
     except (ArithmeticError, np.linalg.LinAlgError) as error:
         raise InputError(f"The spectra cannot be fitted: {error}. Check them and the stack.") from None

@@ -10,7 +10,7 @@ from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import scatter
 from reflectornn.retrieval.processes.frame_fits import FrameFit
-from reflectornn.retrieval.processes.solution import Solution
+from reflectornn.retrieval.processes.solution import TOO_THIN, Solution
 from reflectornn.retrieval.starts.thickness_scan import thickness_grid
 
 LINEAR, OPAQUE = 0.04, 3.0  # a thickness's deviation over it; absorption lengths there and back
@@ -45,10 +45,14 @@ def estimate_of(solution: Solution, fitted: FrameFit) -> Estimate:
     doubts = (
         solution.doubts + [trust.UNCONVERGED] * (not fitted.converged) + trust.index_doubts(index, deviation)
     )
-    doubts += trust.fit_doubts(spectrum, signal.values, without_film=solution.without_film)
+    doubts += trust.fit_doubts(
+        spectrum, signal.values, without_film=solution.without_film, given=solution.setup.given
+    )
     doubts += trust.gain_doubts(model.main.exposure.scale(point), "this spectrum") * (
         not solution.setup.free_scale and point is not solution.point
     )
+    if TOO_THIN in doubts:  # all else follows from that
+        doubts = [TOO_THIN]
     return Estimate(
         index,
         deviation,

@@ -62,6 +62,13 @@ class Frames:
             quick = None if has_no_rate else QuickFits(solution, fitted, estimate)
         except (ArithmeticError, np.linalg.LinAlgError):
             return self._unknown([DIVERGED])
+        # A film that grows may rightly dim the light by much, so this is asked only of a frame that fits badly.
+        if (
+            estimate.doubts
+            and self.latest
+            and (dark := trust.brightness_doubts(frame[SPECTRUM].values, self.latest.modelled))
+        ):
+            return self._unknown(dark)
         if place == solution.starting_place:
             solution.other_thickness = other_thickness(fitted)
         estimate = estimate if quick is None else quick.estimate

@@ -1,6 +1,7 @@
 """An unknown film of one n and k, whose thickness changes. It is followed outward from its thinnest frame."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,13 +19,14 @@ from reflectornn.retrieval.processes.amounts import path
 from reflectornn.retrieval.processes.key_frames import KeyFrames, thinned
 from reflectornn.retrieval.processes.process import GROWTH, Process
 from reflectornn.retrieval.processes.rough_series import Films, Rough, RoughSeries, distinct
-from reflectornn.retrieval.processes.series_fit import SeriesFit
+from reflectornn.retrieval.processes.series_fit import ITERATIONS, SeriesFit
 from reflectornn.retrieval.processes.solution import Solution
 from reflectornn.retrieval.processes.unknown_film import Description, as_clear, as_splines, likeliest
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.tracking.mishaps import SILICON_WARMS
 
-MOST_KEYS = 24
+MOST_KEYS, HURRIED_KEYS, SKETCHED_KEYS = 24, 12, 4
+THIN_ARC, OTHER_FILM = 0.25, 0.2  # the second is a share of n + ik
 INDICES = (1.35, 1.5, 1.65, 1.9, 2.3, 3.2, 1.9 + 0.4j, 2.8 + 0.6j, 4.2 + 1.2j)
 FIRST_ARC, FEWEST_FIRST, WIDER = 0.6, 3, 1.7
 PATH_FRAMES, PATH_NM = 5, np.geomspace(10, 220, 9)
@@ -36,19 +38,26 @@ NEARLY_CLEAR = 0.04  # k over n
 HOT = 0.03  # the usual size of a substrate's warming, as a share of silicon's over 250 K
 
 
-def solve_growth(setup: Setup, frames: KeyFrames, earlier: Solution | None = None) -> Solution:
-    """`earlier` is a solution for fewer of these frames."""
-    setup = films.searching(setup)
+def solve_growth(setup: Setup, frames: KeyFrames, earlier: Solution | None, hurried: bool) -> Solution:
+    """`earlier` is a solution for fewer of these frames.
+
+    If it is `hurried`, it takes fewer frames, and does not try to tell apart films that fit roughly alike.
+    """
+    setup, most_keys = films.searching(setup), HURRIED_KEYS if hurried else MOST_KEYS
+    if hurried:
+        frames = replace(frames, kept=tuple(thinned(frames.kept, 2 * most_keys, [frames.starting])))
     omissions = [NOTHING, *[BACK_SIDE] * back_side_is_unknown(setup)]
-    searches = [_Search(setup, frames, x) for x in omissions]
+    searches = [_Search(setup, frames, x, most_keys) for x in omissions]
     known = [] if earlier is None or earlier.doubts else [earlier.film[0] ** 2]
-    rough = [(search, x) for search in searches for x in search.rough_films(known)]
+    is_early = hurried and not known and searches[0].is_thin
+    rough = [(search, x) for search in searches for x in search.rough_films(known, widely=not is_early)]
     if not rough:
         raise ArithmeticError("no film explains the spectra")
-    least = min(x.cost for _, x in rough)
-    fits = [fit for search, x in rough if x.cost < FINAL_WITHIN * (least + 0.05) for fit in search.fits(x)]
-
-    return Solution(setup, *likeliest(setup, fits))
+    least, search, best = min(((x.cost, search, x) for search, x in rough), key=lambda x: x[0])
+    rough = [(search, x) for search, x in rough if x.cost < FINAL_WITHIN * (least + 0.05)]
+    if is_early or (hurried and any(rms(np.sqrt(x.eps / best.eps) - 1) > OTHER_FILM for _, x in rough)):
+        return Solution(setup, search.sketch(best), inherited=abs(best.eps) ** 0.5 / 4)
+    return Solution(setup, *likeliest(setup, [fit for search, x in rough for fit in search.fits(x)], hurried))
 
 
 def _growing(eps: Array, nm: Array, _: Array) -> Films:
@@ -56,7 +65,7 @@ def _growing(eps: Array, nm: Array, _: Array) -> Films:
 
 
 class _Search:
-    def __init__(self, setup: Setup, frames: KeyFrames, omission: Omission) -> None:
+    def __init__(self, setup: Setup, frames: KeyFrames, omission: Omission, most_keys: int) -> None:
         assert setup.stack is not None
         self._setup, self._frames, self._omission, self._keys = setup, frames, omission, frames.kept
         sample = omission.applied(StatedStack(setup.stack, setup.na, None))
@@ -68,15 +77,18 @@ class _Search:
         )
         self._bare_costs, arcs = bare[:, 0], np.array([x.arc for x in self._keys])
         self._away = abs(arcs - arcs[bare.argmin()])
+        self._most_keys, self.is_thin = most_keys, bare.min() < BARE_COST and self._away.max() < THIN_ARC
         self._order = np.argsort(self._away, kind="stable")
         self._count = max(int((self._away < FIRST_ARC).sum()), int((self._away == 0).sum()) + FEWEST_FIRST)
 
-    def rough_films(self, known: Sequence[Array]) -> list[Rough]:
+    def rough_films(self, known: Sequence[Array], widely: bool) -> list[Rough]:
         """The quickest ways are tried first."""
         every = range(len(self._keys))
         found = distinct((self._refined(x, every) for x in known), FINALISTS, WITHIN)
         if not _explains(found):
             found = distinct([*found, *self._outward(self._from_flat_films())], FINALISTS, WITHIN)
+        if not widely:
+            return found
         if not (_explains(found) and (known or _is_nearly_clear(found[0].eps))) and self._away.any():
             found = distinct([*found, *self._outward(self._along_paths())], FINALISTS, WITHIN)
         if not _explains(found) and self._bare_costs.min() > BARE_COST:
@@ -93,6 +105,11 @@ class _Search:
         if setup.dispersion != "clear":
             found.append(self._fit(rough, as_splines(setup, rough.eps)))
         return found
+
+    def sketch(self, rough: Rough) -> SeriesFit:
+        """A few steps on a few frames."""
+        describe = as_clear if self._setup.dispersion == "clear" else as_splines
+        return self._fit(rough, describe(self._setup, rough.eps), SKETCHED_KEYS, SKETCHED_KEYS)
 
     def _from_flat_films(self) -> Iterator[Rough]:
         ones, frames = np.ones(len(self._setup.energy), complex), sorted(self._order[: self._count])
@@ -135,11 +152,13 @@ class _Search:
         )
         return rough.fit(_growing, eps, nm, max(nm.max(), 10) / 2, frames)
 
-    def _fit(self, rough: Rough, description: Description) -> SeriesFit:
+    def _fit(
+        self, rough: Rough, description: Description, most_keys: int = MOST_KEYS, iterations: int = ITERATIONS
+    ) -> SeriesFit:
         setup, first, (film, components, start, _) = self._setup, self._frames.first, description
         assert setup.stack is not None
         amounts = dict(zip(self._keys, np.maximum(rough.amounts, THINNEST), strict=True))
-        keys = thinned(self._keys, MOST_KEYS, [first.place])
+        keys = thinned(self._keys, min(most_keys, self._most_keys), [first.place])
         sample = StatedStack(setup.stack.with_film_nm(max(amounts.values())), setup.na, rough.eps)
         model = setup.measurement(first.frame, self._omission.applied(sample), film).model
         # A film is often grown hot, on a substrate whose table is of a cold one.
@@ -164,6 +183,7 @@ class _Search:
             known | dict(start),
             self._weights,
             keys.index(first),
+            iterations=iterations,
         )
 
 

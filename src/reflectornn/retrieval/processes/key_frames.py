@@ -13,6 +13,7 @@ from reflectornn.retrieval.budget.trust import FEWEST_KNOWN, rms, unlike
 
 MOST_KEPT = 48
 DISTINCT, LEAP = 0.006, 0.08  # shares of the signal
+DARK = 0.05  # of the last key frame
 IN_TIME = 0.2  # the weight of a gap in time, against one along the arc
 DETOUR = 0.3  # a frame is a glitch if its neighbours lie this much nearer to each other than to it
 
@@ -45,7 +46,8 @@ class KeyFrames:
     def offered(self, key: Key) -> "KeyFrames":
         """With this frame, unless it is dark. Of those that show nothing new, a short run keeps all."""
         spectrum, kept, is_needed = key.spectrum, list(self.kept), key.place == self.starting
-        if not is_needed and (spectrum.known.mean() < FEWEST_KNOWN or not spectrum.is_lit):
+        is_dim = bool(kept) and spectrum.values.mean() < DARK * kept[-1].spectrum.values.mean()
+        if not is_needed and (spectrum.known.mean() < FEWEST_KNOWN or is_dim or not spectrum.is_lit):
             return self
         if len(kept) > 1 and kept[-1].place != self.starting and _is_glitch(kept[-2], kept[-1], key):
             kept.pop()

@@ -29,7 +29,7 @@ from reflectornn.retrieval.starts.thickness_scan import ThicknessScan
 
 MOST_KEYS = 6
 MATERIAL = "material"
-# How a film differs from its table: its eps - 1 grows and tilts; it absorbs; its spectrum shifts and is damped.
+# How a film differs from its table: eps - 1 grows and tilts; it absorbs; its spectrum shifts and is damped.
 GROWS, TILTS, ABSORBS, SHIFTS = 1.0, 0.15, 0.03, 0.15
 OWN_TABLE, BORROWED_TABLE, ANOTHER_SAMPLE = 0.001, 0.01, 0.08  # the first of those; the last is for the bands
 FAR_OFF = 3.0  # the log weight of an error that is better fitted with lines and splines

@@ -21,7 +21,7 @@ from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.tracking.series import follow, longest_stride
 from reflectornn.retrieval.tracking.stimulus import Course
 
-# The factors by which the key frames must grow in number, so that the fits' cost grows as the log of a run's length
+# Factors by which the key frames must grow in number, so that refits cost as the log of a run's length
 SHARPENING, KNOWN_FILM, IN_TROUBLE, UNLIKELY = 1.3, 4.0, 1.1, 2.0
 
 
@@ -33,7 +33,11 @@ class LiveRun:
         self._keys = KeyFrames(0).offered(Key(frame, 0, course.at))
         self._solved_at, self._failures = 1, 0  # key frames added; searches for two phases in vain
         self._tracker, self._tracked_to = None if start is None else follow(start, course), 0
-        solution = with_one_index(setup, self._keys) if start is None else as_swelling(start, self._keys)
+        solution = (
+            with_one_index(setup, self._keys, hurried=True)
+            if start is None
+            else as_swelling(start, self._keys)
+        )
         self._frames = None if solution is None else Frames(solution, longest_stride())
         self.first = self._frames.fully(frame, 0) if self._frames else start.first  # type: ignore[union-attr]
 
@@ -65,7 +69,7 @@ class LiveRun:
         if not self._is_due(KNOWN_FILM if is_known else SHARPENING):
             trial = copy(self._frames)
             estimate = trial.fully(frame, self._place)
-            if not (estimate.doubts and self._is_due(IN_TROUBLE)):
+            if not (estimate.doubts and not self._frames.solution.doubts and self._is_due(IN_TROUBLE)):
                 self._frames = trial
                 return estimate
         if solution := self._solved(self._frames.solution):
@@ -82,7 +86,7 @@ class LiveRun:
         self._solved_at = self._keys.added
         if self._start is None:
             try:
-                return with_one_index(self._setup, self._keys, earlier)
+                return with_one_index(self._setup, self._keys, earlier, hurried=True)
             except InputError:
                 return earlier
         if earlier.process.name == SWELLING:
@@ -90,7 +94,7 @@ class LiveRun:
         return as_transition(self._start, self._keys, earlier.phases()[1][1])
 
     def _tracked(self, frame: Frame, stimulus: float) -> Estimate:
-        """By free tracking, which first catches up through the key frames; or as two phases, if they are due."""
+        """By free tracking, which first catches up through the key frames; or as two phases."""
         tracker, start = self._tracker, self._start
         assert tracker is not None and start is not None
         for key in (x for x in self._keys.kept if self._tracked_to < x.place < self._place):

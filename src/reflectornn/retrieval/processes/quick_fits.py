@@ -95,7 +95,7 @@ class QuickFits:
         return replace(estimate, modelled=modelled, readings=readings, thickness=nm, index=index, share=share)
 
     def _linearised(self, amount: float) -> tuple[Array, Array]:
-        """The spectrum; and rows of its derivatives by the amount, the stray light, the gain and the wobble."""
+        """The spectrum; and rows of its derivatives by the amount, stray light, gain and wobble."""
         if self._process.mixture is None:
             reflectance, _, slope = self._respond(self._eps, amount)
         else:

@@ -21,7 +21,7 @@ from reflectornn.retrieval.starts.screen import Screen
 POINTS, ROUGHNESS, KNOTS, ITERATIONS = 80, 0.006, 30, 14
 PATH_POINTS, PATH_ROUGHNESS, MOST_PATHS, MOST_ANGLES = 24, 0.03, 3, 2
 NEGATIVE, NEAR = 0.02, 0.05  # shares of eps: how far eps2 may fall below 0; how near the splines start
-SHARED_STRAY, SHARED_COLOUR = np.array([2.0, 0.7, 0.4]), 0.01  # over each frame's own; of the signal
+SHARED_STRAY, SHARED_COLOUR = np.array([3.0, 1.0, 0.6]), 0.01  # over each frame's own; of the signal
 SAME_FILM = 0.05  # of eps
 
 
@@ -85,7 +85,7 @@ class RoughSeries:
     def paths(
         self, making: Making, trials: Sequence[Array], frames: Sequence[int]
     ) -> list[tuple[Array, Array]]:
-        """Starts that are found a wavelength at a time: an eps, and the one of the trial amounts that it has."""
+        """Starts that are found a wavelength at a time: each an eps, with its trial of amounts."""
         screens, wavelength = (
             self._screens(frames, PATH_POINTS, PATH_ROUGHNESS),
             self._model.sample.wavelength,

@@ -50,7 +50,7 @@ class SeriesFit:
         own = {name: x for name, x in start.items() if name in model.layout and name != process.moved[0]}
         reach, spread, known = process.reach, 0.0, np.outer(amounts, process.direction)
         if process.is_scale_free:
-            # An unknown film's prior pulls it toward a small eps, and so a large thickness. This one pulls back.
+            # An unknown film's prior pulls toward a small eps, and so a thick film. This one pulls back.
             reach, spread, known = max(rms(amounts), 1.0), SCALE_SPREAD, 0 * known
             own[AMOUNTS] = amounts / reach
         moves = {name: np.array([[reach]]) for name in process.moved}

@@ -19,7 +19,6 @@ from reflectornn.retrieval.budget.first_doubts import NAMES, baseline_doubts, in
 from reflectornn.retrieval.budget.readouts import Readouts
 from reflectornn.retrieval.calibration.calibration import scatter
 from reflectornn.retrieval.processes.amounts import AmountTable
-from reflectornn.retrieval.processes.process import GROWTH
 from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.result import Parameter
 from reflectornn.retrieval.setup import Setup
@@ -27,15 +26,16 @@ from reflectornn.retrieval.setup import Setup
 VAGUEST = 0.06  # of an unknown film's n + ik
 MOST_MISSED = 0.34  # of the key frames
 TOO_THIN = (
-    "The spectra do not fix n and k yet: the film is still too thin, or its thickness has changed too little. "
-    "Go on, or give a baseline."
+    "The spectra do not fix n and k yet: the film is still too thin, or its thickness has changed too "
+    "little. Go on, or give a baseline."
 )
 
 
 class Solution:
     """`odds` are the rivals', over its own. They must be fits to the same key frames.
 
-    `inherited` is a deviation of n + ik that the fit does not know of, and `of_change` one that goes with the amount.
+    `inherited` is a deviation of n + ik that the fit does not know of, and `of_change` is one that grows with
+    the amount.
     """
 
     refusal = "it was not trained on films that grow, swell or switch"
@@ -124,18 +124,14 @@ class Solution:
         """Those that every state inherits."""
         best, model, point, setup = self.best, self.model, self.point, self.setup
         index, deviation = self.film[0], bands.in_quadrature(*self.film[1].values())
-        if (
-            self.process.name == GROWTH
-            and setup.baseline is None
-            and trust.rms(deviation) > VAGUEST * trust.rms(index)
-        ):
+        if self.process.is_scale_free and trust.rms(deviation) > VAGUEST * trust.rms(index):
             return [TOO_THIN]
         doubts = [
             *self._inherited_doubts,
             *[trust.UNCONVERGED] * (not best.fit.converged),
             *model.sample.doubts(point),
         ]
-        doubts += instrument_doubts(model, point)
+        doubts += instrument_doubts(model, point, setup)
         measurement = best.series.each[best.starting]
         for name in measurement.frame:
             doubts += trust.gain_doubts(model.channels[name].exposure.scale(point), NAMES[name]) * (

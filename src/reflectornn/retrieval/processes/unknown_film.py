@@ -63,8 +63,10 @@ def as_lines(setup: Setup, eps: Array) -> Description:
     )
 
 
-def likeliest(setup: Setup, fits: Iterable[SeriesFit]) -> tuple[SeriesFit, list[SeriesFit], list[float]]:
-    """The best fit, its rivals and their odds. Those that could win are first described anew.
+def likeliest(
+    setup: Setup, fits: Iterable[SeriesFit], hurried: bool = False
+) -> tuple[SeriesFit, list[SeriesFit], list[float]]:
+    """The best fit, its rivals and their odds. Unless it is `hurried`, those that could win are described anew.
 
     Splines have a prior that follows the rough eps, so it is made again from the fitted one. Where they leave
     much open, lines say more of what a real film can be.
@@ -78,7 +80,7 @@ def likeliest(setup: Setup, fits: Iterable[SeriesFit]) -> tuple[SeriesFit, list[
     ranked, found, seen = sorted(fits, key=price), [], list[Array]()
     for fit in (x for x in ranked if price(x) < price(ranked[0]) + WORTH_REDOING):
         film, index = _unknown(fit), _unknown(fit).index(fit.points[fit.starting])
-        if film.kind == "clear":
+        if film.kind == "clear" or hurried:
             found.append(fit)
         elif all(rms(index - x) > SAME_FILM * rms(x) for x in seen):
             seen.append(index)
