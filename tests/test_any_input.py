@@ -14,7 +14,7 @@ import reflectornn as rr
 from reflectornn.api.experiment import Experiment, describe
 from reflectornn.api.preparation import input_files, prepare
 from reflectornn.api.stated import sample_options
-from reflectornn.cli.experiment_file import OUTPUT_KEYS, read_experiment
+from reflectornn.experiment_file import OUTPUT_KEYS, read_experiment
 from reflectornn.maps.cube import open_cube
 
 WAVELENGTH = np.linspace(450, 750, 20)

@@ -13,7 +13,7 @@ import reflectornn as rr
 from reflectornn.api.experiment import describe
 from reflectornn.api.preparation import input_files, prepare
 from reflectornn.cli import browse
-from reflectornn.cli.experiment_file import read_experiment
+from reflectornn.experiment_file import read_experiment
 from reflectornn.maps.cube import open_cube
 from reflectornn.measurement.recording import Reading, Recording
 

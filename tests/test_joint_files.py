@@ -9,7 +9,7 @@ import tmm
 import reflectornn as rr
 from reflectornn.api.fingerprint import fingerprint, input_paths
 from reflectornn.cli import app
-from reflectornn.cli.experiment_file import read_experiment
+from reflectornn.experiment_file import read_experiment
 from reflectornn.from_files import open_experiment
 from reflectornn.live.history import Board
 from reflectornn.live.plots import Plots

@@ -15,7 +15,7 @@ import yaml
 import reflectornn as rr
 from reflectornn.api.experiment import Experiment, describe
 from reflectornn.cli import main
-from reflectornn.cli.experiment_file import OUTPUT_KEYS, TEMPLATE, read_experiment
+from reflectornn.experiment_file import OUTPUT_KEYS, TEMPLATE, read_experiment
 
 W = planted.WAVELENGTH
 

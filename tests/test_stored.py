@@ -8,7 +8,7 @@ import planted
 import pytest
 
 import reflectornn as rr
-from reflectornn.cli.experiment_file import read_experiment
+from reflectornn.experiment_file import read_experiment
 from reflectornn.maps.store import open_map
 from reflectornn.networks.inference import Network
 

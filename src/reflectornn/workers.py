@@ -25,14 +25,14 @@ def in_parallel(
     if workers < 2:
         yield from (work(*job) for job in jobs)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), end_with_parent)
     try:
         yield from pool.map(work, *zip(*jobs, strict=True))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _end_with_parent() -> None:
+def end_with_parent() -> None:
     """A pool's workers would outlive a killed parent, and write into the run that resumes it."""
     parent = multiprocessing.parent_process()
     assert parent is not None

@@ -100,6 +100,7 @@ def _named(value: Any) -> Any:
 
 
 FILE_FIELDS = ("series", "bare", "dark", "mirror", "bare_dark", "mirror_dark", "open_beam")
+PATH_FIELDS = (*FILE_FIELDS, "thicknesses", "model")
 # These are of the film or of the whole run. Any other may differ from channel to channel.
 SHARED_FIELDS = (
     *(name for name in Experiment.model_fields if name.startswith(("baseline", "stimulus"))),
@@ -134,18 +135,20 @@ def describe(options: dict[str, Any], where: str = "the options") -> Experiment:
 def _channel(
     table: dict[str, Any], tables: Sequence[dict], defaults: dict[str, Any], where: str
 ) -> Experiment:
-    """`false` takes a default away. The stack of another channel of its sample comes before the default."""
     if shared := [key for key in table if key in SHARED_FIELDS]:
         raise InputError(f"In {where}, {shared[0]} is for all channels. Move it above the first [[channel]].")
+    return _validated(with_defaults(table, tables, defaults), where)
+
+
+def with_defaults(table: dict[str, Any], tables: Sequence[dict], defaults: dict[str, Any]) -> dict[str, Any]:
+    """`false` takes a default away. The stack of another channel of its sample comes before the default."""
     sample = table.get("sample", defaults.get("sample"))
     stacks = (
         x["stack"] for x in tables if x.get("stack") and x.get("sample", defaults.get("sample")) == sample
     )
     of_sample = {"stack": stack} if sample and (stack := next(stacks, None)) else {}
     dropped = {key for key, x in table.items() if x is False or x is None}
-    return _validated(
-        {key: x for key, x in (defaults | of_sample | table).items() if key not in dropped}, where
-    )
+    return {key: x for key, x in (defaults | of_sample | table).items() if key not in dropped}
 
 
 def refuse_joint(options: dict[str, Any], work: str) -> None:

@@ -11,7 +11,7 @@ from reflectornn.cli import analyses
 from reflectornn.cli.browse import inspect, materials
 from reflectornn.cli.demo import demo
 from reflectornn.cli.evaluate import evaluate
-from reflectornn.cli.experiment_file import init
+from reflectornn.cli.init import init
 from reflectornn.cli.live import capture, live, view
 from reflectornn.cli.maps import map
 from reflectornn.cli.plan import plan

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from reflectornn.cli.experiment_file import read_experiment
 from reflectornn.cli.options import Layout, Unit
+from reflectornn.experiment_file import read_experiment
 
 SAMPLE, SPECTRA, COUNTS = "The sample", "The spectra", "Raw counts"
 Columns = Annotated[

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from reflectornn.cli.experiment_file import OUTPUT_KEYS
 from reflectornn.cli.experiment_options import gathered, with_experiment
 from reflectornn.cli.options import Axis, Format, Overwrite, Saved
 from reflectornn.cli.retrieve import print_summary
 from reflectornn.errors import InputError, needing
+from reflectornn.experiment_file import OUTPUT_KEYS
 from reflectornn.files import check_new, replacing
 
 SOURCES, PAGE = "Other sources", "The page"

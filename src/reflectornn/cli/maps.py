@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from reflectornn.cli.experiment_file import OUTPUT_KEYS
 from reflectornn.cli.experiment_options import gathered, with_experiment
 from reflectornn.cli.options import Overwrite
+from reflectornn.experiment_file import OUTPUT_KEYS
 
 
 @with_experiment("layout", "states", hidden=["thicknesses"])
