@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from reflectornn.cli import analyses
+from reflectornn.cli.app import app as page
 from reflectornn.cli.browse import inspect, materials
 from reflectornn.cli.demo import demo
 from reflectornn.cli.evaluate import evaluate
@@ -23,7 +24,7 @@ from reflectornn.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 PANELS: dict[str, Sequence[Callable[..., None]]] = {
-    "Retrieve n and k": (retrieve, demo, live, map),
+    "Retrieve n and k": (page, retrieve, demo, live, map),
     "Prepare": (plan, init, inspect, materials, capture),
     "Use a saved result": (view, plot, export, *analyses.COMMANDS),
     "The method": (evaluate, train, reproduce),
