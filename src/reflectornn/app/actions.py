@@ -56,8 +56,11 @@ class Actions:
 
     @action
     def start(self) -> Answer:
-        plots = {name: empty_plot() for name in ("preview", "n", "k")}
-        return {"fields": fields(), "plots": plots, "folder": str(self.workspace.root), **self._typed}
+        return {"fields": fields(), "folder": str(self.workspace.root), **self._typed}
+
+    @action
+    def plot(self) -> Answer:
+        return empty_plot()
 
     @action
     def listing(self, folder: str) -> Answer:
@@ -112,6 +115,8 @@ class Actions:
     @action
     def fit(self, draft: Draft) -> Answer:
         def begin() -> Job:
+            if not (draft.get("series") or draft.get("channel")):
+                raise InputError("Choose your spectra first, and give them the role series.")
             if not self._fitter.is_alive:
                 self._fitter = Fitter()
             return Fit(self.workspace, draft, self._finished, self._fitter)
@@ -148,9 +153,10 @@ class Actions:
         return summary(run) | {"files": files, "figures": kinds, "formats": PICTURE_FORMATS}
 
     @action
-    def compare(self, name: str, other: str, state: int) -> Answer:
+    def compare(self, name: str, other: str, state: int | None) -> Answer:
         run = self.run(name)
-        return comparison(run, self.run(other), min(state, len(run.result.n) - 1))
+        last = len(run.result.n) - 1  # by default, since a baseline all but fixes the first
+        return comparison(run, self.run(other), last if state is None else min(state, last))
 
     @action
     def export(self, name: str, state: int, suffix: str, untrusted: bool) -> Answer:

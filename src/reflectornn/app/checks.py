@@ -15,7 +15,7 @@ from reflectornn.api.experiment import FILE_FIELDS, Experiment, describe
 from reflectornn.api.file_channels import channels_of
 from reflectornn.api.inputs import Run, state_number
 from reflectornn.api.measured import read_measured
-from reflectornn.api.optics import material
+from reflectornn.api.optics import material, sample_stack
 from reflectornn.api.options import Options
 from reflectornn.api.preparation import Prepared, prepare, read_role, read_series, series_quantity
 from reflectornn.api.stated import sample_options
@@ -27,6 +27,7 @@ from reflectornn.app.workspace import Workspace
 from reflectornn.errors import InputError
 from reflectornn.experiment_file import OUTPUT_KEYS, placed
 from reflectornn.from_files import open_experiment
+from reflectornn.maps.recognition import holds_a_cube
 from reflectornn.measurement.channel_files import read_by_channel
 from reflectornn.measurement.columns import UnclearColumns
 from reflectornn.measurement.file_sets import find_files
@@ -41,6 +42,7 @@ NOT_PREPARING = {"stack", "resolution", "backside", "states", "sample", "instrum
     "despike",
     "free_scale",
 }
+_MEND = re.compile(r"\boption \w+(?: or \w+)?|\b(?:the|that) quantity")
 Kept = TypeVar("Kept")
 
 
@@ -68,10 +70,10 @@ class Findings:
             key = cause_of(message, or_named_in or {}) or key
             self.faults.setdefault(key, message)
             if key in ROLES:
-                mends = _keys_in(
-                    " ".join(re.findall(r"(?:option|give that|give the) (\w+(?: or \w+)?)", message))
+                mends = _keys_in(" ".join(_MEND.findall(message)))
+                self.questions.setdefault(key, {}).update(
+                    {x: "" for x in mends if x not in (*ROLES, "range")}
                 )
-                self.questions.setdefault(key, {}).update({x: "" for x in mends if x not in ROLES})
 
 
 def cause_of(message: str, table: Draft) -> str | None:
@@ -99,6 +101,7 @@ class Checker:
         taken = [x for own in sound for key in ROLES[1:] for x in np.atleast_1d(own.get(key, [])).tolist()]
         for table, options, findings in zip(tables, sound, found, strict=True):
             self._read(table, options, taken, findings)
+            _check_coverage(findings)
             if findings.channels and not findings.faults:
                 with findings.blaming("series", {"stack": None, **table}):
                     _check_together(findings, is_joint="channel" in draft)
@@ -165,9 +168,12 @@ class Checker:
                 findings.words["baseline"] = reading.material_in_words(findings.baseline)
 
     def _read_spectra(self, experiment: Experiment, role: str, files: list[Path], findings: Findings) -> None:
-        stated = experiment.model_dump(include=READING) | {"quantity": series_quantity(experiment)}
+        stated = experiment.model_dump(include=READING)
+        stated["quantity"] = series_quantity(experiment)
 
         def read() -> list[Spectra]:
+            if len(files) == 1 and experiment.layout is None and holds_a_cube(files[0]):
+                raise InputError(f"{files[0]} holds a map, which is for the command reflectornn map.")
             if role == "series" and stated["quantity"] != "counts":
                 return read_by_channel(files, **stated)
             try:
@@ -226,6 +232,17 @@ def _check_stimulus(experiment: Experiment, prepared: Prepared, count: int) -> N
     values = None if experiment.thicknesses else stimulus_of(experiment, prepared.series)[0]
     if values is not None and len(values) != count > 1:
         raise InputError(f"Give one number for each of the {count:,} spectra, not {len(values):,}.")
+
+
+def _check_coverage(findings: Findings) -> None:
+    """Whether the materials have values for the spectra's wavelengths."""
+    for channel in findings.channels[:1]:
+        with findings.blaming("stack"):
+            if channel.stack is not None:
+                sample_stack(channel.stack, np.asarray(channel.wavelength))
+        with findings.blaming("baseline"):
+            if findings.baseline:
+                findings.baseline.nk(channel.wavelength)
 
 
 def _check_together(findings: Findings, is_joint: bool) -> None:

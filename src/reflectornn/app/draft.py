@@ -29,7 +29,7 @@ def filled(draft: Draft) -> Draft:
     texts = {
         key: " ".join(x.split()) if key == "stack" and isinstance(x, str) else x for key, x in draft.items()
     }
-    given = {key: x.strip() if isinstance(x, str) else x for key, x in texts.items()}
+    given: Draft = {key: x.strip() if isinstance(x, str) else x for key, x in texts.items()}
     return {
         key: [filled(table) for table in x] if key == "channel" else _as_number(key, x)
         for key, x in given.items()

@@ -141,7 +141,12 @@ class LiveRun(Job):
         super().stop()
 
     def _work(self) -> None:
-        serving = {"browser": False, "port": 0, "secret": True, "allowed": self._workspace.holds}
+        serving: dict[str, Any] = {
+            "browser": False,
+            "port": 0,
+            "secret": True,
+            "allowed": self._workspace.holds,
+        }
         result = watch(
             self._source, self._folder, stop=self._stop, tell=self._told, **serving, **self._options
         )

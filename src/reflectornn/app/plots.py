@@ -9,14 +9,18 @@ from bokeh.plotting import figure
 from bokeh.themes import Theme
 
 from reflectornn.arrays import Array
-from reflectornn.live.plots import MOST_POINTS, THEME
+from reflectornn.live.panel import MOST_POINTS, THEME
 
 Line = dict[str, Any]
 
 
 def empty_plot() -> Any:
     plot = figure(
-        name="plot", sizing_mode="stretch_both", tools="box_zoom,reset,save", x_axis_label="Wavelength (nm)"
+        name="plot",
+        sizing_mode="stretch_both",
+        tools="box_zoom,reset,save",
+        x_axis_label="Wavelength (nm)",
+        y_axis_label="Value",
     )
     plot.toolbar.logo, plot.x_range.range_padding = None, 0
     bands, lines = (
@@ -25,6 +29,8 @@ def empty_plot() -> Any:
     )
     plot.patches("x", "y", source=bands, fill_color="colour", fill_alpha=0.25, line_color=None)
     drawn = plot.multi_line("x", "y", source=lines, line_color="colour", line_width="width")
+    frame = ColumnDataSource({"x": [], "y": []}, name="frame")
+    plot.y_range.renderers = [plot.scatter("x", "y", source=frame, alpha=0)]
     plot.add_tools(
         HoverTool(renderers=[drawn], tooltips="@name: $snap_y{0.0000} at $snap_x{0.0} nm", visible=False)
     )

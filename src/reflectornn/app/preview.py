@@ -10,7 +10,7 @@ from reflectornn.api.optics import material, sample_stack, view_of
 from reflectornn.app.checks import Findings
 from reflectornn.app.plots import Line, line, thinned
 from reflectornn.arrays import Array
-from reflectornn.live.plots import BLUE, FAINT, GREEN, INK, ORANGE
+from reflectornn.live.panel import BLUE, FAINT, GREEN, INK, ORANGE
 from reflectornn.measurement.quantities import ABSOLUTE, Conversion
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.optics.materials import Material
@@ -41,7 +41,7 @@ def as_read(findings: Findings, role: str, part: int, state: int | None) -> Prev
 
 
 def over_spectra(findings: Findings, part: int, state: int | None, trial: str) -> Preview:
-    """The film has the baseline's n and k, or else those of the material `trial`. By default it is the baseline's state."""
+    """The film has the baseline's n and k, or else those of the material `trial`."""
     if not findings.channels:
         return as_read(findings, "series", part, state)
     channel = findings.channels[min(part, len(findings.channels) - 1)]
@@ -56,7 +56,7 @@ def over_spectra(findings: Findings, part: int, state: int | None, trial: str) -
     )
     own_bare = bare[state % len(bare)] if bare is not None and channel.quantity in ABSOLUTE else None
     lines = _measured(axis, spectra, state, "measured")
-    lines += [] if own_bare is None else [line(axis, own_bare, "bare, measured", BLUE)]
+    lines += [] if own_bare is None else [line(axis, own_bare, "bare", BLUE)]
     preview: Preview = {
         "label": QUANTITY_LABELS[channel.quantity],
         "parts": [f"{x.sample or ''} {light(vars(x))}".strip() for x in findings.channels],
@@ -102,19 +102,19 @@ def _modelled(
         ranged = [
             f"{name} at {nm:.3g} nm"
             for name, nm, x in zip(stack.names, stack.nm, stack.stated_nm, strict=True)
-            if is_range(x)
+            if is_range(x) or (name == "film" and findings.experiment.thicknesses)
         ]
         said = [
             f"the film as {film.name}",
             *ranged,
-            *["an NA of 0"] * (channel.na is None),
+            *["an NA of 0"] * (channel.na is None and not channel.angle),
             *["its scale matched"] * is_scaled,
         ]
-        styles = [("the stack", ORANGE), ("the stack, bare", GREEN)]
+        styles = [("stack", ORANGE), ("bare stack", GREEN)]
         misfit = np.sqrt(np.nanmean((curves[0] - measured[0]) ** 2))
         return (
             [line(axis, x, *style, width=2.5) for x, style, _ in zip(curves, styles, measured, strict=False)],
-            f"Not yet fitted: {misfit:.2g} rms from the measured one. Drawn with {', '.join(said)}.",
+            f"Not yet fitted: {misfit:.2g} rms from the measured one. Drawn with {'; '.join(said)}.",
         )
     return [], ""
 
@@ -122,7 +122,7 @@ def _modelled(
 def _measured(axis: Array, rows: Array, state: int, name: str) -> list[Line]:
     others = np.setdiff1d(np.linspace(0, len(rows) - 1, MOST_OTHERS).round().astype(int), state)
     return [
-        *(line(axis, rows[at], "other spectra", FAINT, 0.6) for at in others),
+        *(line(axis, rows[at], "others", FAINT, 0.6) for at in others),
         line(axis, rows[state], name, INK),
     ]
 
@@ -130,7 +130,8 @@ def _measured(axis: Array, rows: Array, state: int, name: str) -> list[Line]:
 def _constants(table: Material, series: list[Spectra] | None) -> Preview:
     """A formula has no ends of its own."""
     own = series[0].wavelength[[0, -1]] if series else (400, 800)
-    axis = np.geomspace(*(table.range if 0 < table.range[0] < table.range[1] < np.inf else own), 600)
+    low, high = table.range if 0 < table.range[0] < table.range[1] < np.inf else own
+    axis = np.geomspace(low, high, 600)
     index = table.nk(axis.clip(*table.range))
     return {
         "label": "n and k",

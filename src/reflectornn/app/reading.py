@@ -81,6 +81,7 @@ def questions(parts: list[Spectra]) -> dict[str, str]:
         is_large = np.mean(first.values > HIGHEST) > 0.5
         taken = "They are too large for a fraction." if is_large else "Unless you say, they are reflectances."
         asked["quantity"] = f"What are these values? The file does not say. {taken}"
+        asked["quantity"] += " If they are n and k, make it the baseline." * (first.names == ["", ""])
     if first.angle is None and (first.polarisation or first.quantity in ELLIPSOMETRIC):
         asked["angle"] = "At what angle from the normal, in degrees? The file does not say."
     if len(first.values) > 1 and first.stimulus is None:

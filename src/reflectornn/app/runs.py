@@ -9,7 +9,7 @@ import numpy as np
 from reflectornn.app.draft import Draft, filled, tables_of
 from reflectornn.app.fields import FOR_ALL
 from reflectornn.app.plots import band, line
-from reflectornn.live.plots import BLUE, ORANGE
+from reflectornn.live.panel import BLUE, ORANGE
 from reflectornn.measurement.bad_pixels import in_words
 from reflectornn.retrieval.result import Result
 from reflectornn.retrieval.summary import doubts, facts, parameter_rows
@@ -49,17 +49,18 @@ def comparison(run: Run, other: Run, state: int) -> dict[str, Any]:
     """Each table's rows are a name, the other run's value and this one's."""
     pairs = (other, _same_state(run.result, other.result, state)), (run, state)
     plots: dict[str, Any] = {part: {"label": part, "lines": [], "bands": []} for part in "nk"}
-    for (own, at), colour in zip(pairs, (BLUE, ORANGE), strict=True):
+    for (own, at), colour, width in zip(pairs, (BLUE, ORANGE), (3.5, 1.5), strict=True):
         for part, plot in plots.items():
             axis, (values, reach) = own.result.wavelength, _with_band(own.result, part, at)
             plot["lines"].append(
-                line(axis, values, f"{own.folder.name}, state {own.state_names[at]}", colour)
+                line(axis, values, f"{own.folder.name}, state {own.state_names[at]}", colour, width)
             )
             plot["bands"].append(band(axis, (values - reach).clip(0), values + reach, colour))
     settings = _side_by_side(*(_settings(filled(x.typed)) for x in (other, run)))
     return {
         "plots": plots,
         "states": run.state_names,
+        "state": state,
         "words": _difference(other.result, pairs[0][1], run.result, state),
         "settings": [row for row in settings if row[1] != row[2]],
         "findings": _side_by_side(*(_findings(x.result) for x in (other, run))),

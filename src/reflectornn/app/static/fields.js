@@ -4,8 +4,9 @@ import {$, $$, button, el, faultLine, offer} from "./dom.js"
 import {searching} from "./search.js"
 import {changed, get, put, state, tables} from "./state.js"
 
-const IN_FRONT = ["baseline", "vary_thickness", "vary_index", "solvent", "dispersion", "range", "na", "angle"]
+const IN_FRONT = ["baseline", "vary_thickness", "vary_index", "solvent", "dispersion", "na", "angle"]
 const OF_CHANNELS = "Several channels"
+const UNSET = {dispersion: "auto", polarisation: "unpolarised"}
 const asText = value => [value ?? ""].flat().join(" ")
 
 // With no `channel`, it is that of the channel that is shown. A `question` takes the place of its help.
@@ -24,7 +25,7 @@ export function field(key, channel, question) {
     input.oninput = () => set(input.value)
     input.refresh = () => {
       const value = asText(get(key, channel))
-      if (choices.length) offer(input, [["", usual ?? ""], ...new Set([...choices.filter(x => x !== usual), value].filter(Boolean))])
+      if (choices.length) offer(input, [["", usual ?? UNSET[key] ?? "not stated"], ...new Set([...choices.filter(x => x !== (usual ?? UNSET[key])), value].filter(Boolean))])
       if (input.value !== value) input.value = value
     }
   }
@@ -47,7 +48,7 @@ export function faultOf(key, channel) {
 }
 
 export function buildFields() {
-  const keys = Object.keys(state.fields).filter(x => !state.fields[x].role && ![...IN_FRONT, "stack"].includes(x))
+  const keys = Object.keys(state.fields).filter(x => !state.fields[x].role && ![...IN_FRONT, "stack", "range"].includes(x))
   const [first, ...others] = [...new Set(keys.map(x => state.fields[x].section))].map(title => {
     const own = keys.filter(x => state.fields[x].section === title), given = el("small")
     const folded = el("details.options", el("summary", title, given), own.map(x => field(x)))
@@ -57,8 +58,8 @@ export function buildFields() {
     }
     return folded
   })
-  $("#reading").append(first)
-  $("#sample").append(...IN_FRONT.map(x => field(x)), ...others)
+  $("#reading").append(field("range"), el("h3", "More options"), first)
+  $("#sample").append(...IN_FRONT.map(x => field(x)), el("h3", "More options"), ...others)
 }
 
 export function refreshFields() {

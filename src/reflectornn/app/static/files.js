@@ -1,19 +1,19 @@
 // The files: a card for each role, with what was read and what must be asked.
 
-import {$, $$, ask, button, el, icon, offer} from "./dom.js"
+import {$, $$, ask, button, el, icon} from "./dom.js"
 import {faultOf, field} from "./fields.js"
 import {addChannel, changed, get, put, removeChannel, state, tables} from "./state.js"
 
 const ROLES = {
-  series: "series: with the film",
-  bare: "bare: without the film",
-  baseline: "baseline: its n and k",
-  dark: "dark: with no light",
-  mirror: "mirror: its counts",
-  open_beam: "open beam: no sample",
-  bare_dark: "dark of the bare",
-  mirror_dark: "dark of the mirror",
-  thicknesses: "thicknesses of flakes",
+  series: "Spectra with the film",
+  bare: "The same place without the film",
+  baseline: "The film's n and k in one state",
+  dark: "Counts with no light",
+  mirror: "Counts of a mirror",
+  open_beam: "Counts with no sample, for a transmittance",
+  bare_dark: "The bare spectrum's own dark",
+  mirror_dark: "The mirror's own dark",
+  thicknesses: "The film's thickness in each spectrum",
 }
 const ONE_FILE = ["baseline", "thicknesses"], MOST_ROWS = 3, MOST_UNFOLDED = 300
 const ANSWERS = ["unit", "layout", "columns", "quantity"]
@@ -43,13 +43,12 @@ function move(paths, from, to) {
   if (role === "spare") state.spare.push(...paths)
   else if (role) give(paths, role, +channel)
   if (ROLES[role]) Object.assign(state.look, {channel: +channel, role: "series", part: 0})
-  if (from?.role === "series" && state.draft.channel && !get("series", from.channel)) removeChannel(from.channel)
   changed()
 }
 
 export async function addFiles(paths) {
-  const {roles} = await ask("roles", {paths}), known = new Set([...groups().flatMap(x => x.paths), ...state.spare])
-  const {channel} = state.look
+  const {roles} = await ask("roles", {paths}), {channel} = state.look
+  const known = new Set([...Object.keys(ROLES).flatMap(role => pathsOf(role, channel)), ...state.spare])
   for (const role of new Set(roles)) {
     const own = paths.filter((path, at) => roles[at] === role && !known.has(path))
     if (role === "spare" || (ONE_FILE.includes(role) && get(role, channel))) state.spare.push(...own)
@@ -62,11 +61,14 @@ export async function addFiles(paths) {
 function row(paths, from) {
   const named = paths.length > 1 ? `${nameOf(paths[0])} and ${paths.length - 1} more` : nameOf(paths[0])
   const select = el("select", {"aria-label": `Role of ${named}`, onchange: () => move(paths, from, select.value)})
-  const roles = tables().flatMap((_, at) => Object.entries(ROLES).flatMap(([role, words]) => {
-    if (state.fields[role].shared) return at ? [] : [[`${role} 0`, words]]
-    return [[`${role} ${at}`, state.draft.channel ? `${words.split(":")[0]}, channel ${at + 1}` : words]]
-  }))
-  offer(select, [...roles, ["another", "another channel"], ["spare", "not used"]], from ? `${from.role} ${from.channel}` : "spare")
+  for (const [role, label] of Object.entries(ROLES)) {
+    const isEach = state.draft.channel && !state.fields[role].shared
+    const option = (_, at) => new Option(role.replace("_", " ") + (isEach ? `, channel ${at + 1}` : ""), `${role} ${at}`)
+    select.append(el("optgroup", {label}, (isEach ? tables() : [0]).map(option)))
+  }
+  select.append(el("optgroup", {label: "Another sample, angle or instrument"}, new Option("another channel", "another")))
+  select.append(new Option("not used", "spare"))
+  select.value = from ? `${from.role} ${from.channel}` : "spare"
   const look = () => from && (Object.assign(state.look, {channel: from.channel, role: from.role, part: 0}), changed())
   const name = button(named, look, {className: "name wide", title: `Draw ${paths[0]}`})
   return el("div.row", name, select, icon("×", `Leave out ${named}`, () => move(paths, from, "")))
@@ -80,7 +82,7 @@ function card(group) {
   made.refresh = () => {
     const found = state.found[channel], isSeries = role === "series"
     made.ariaCurrent = role === state.look.role && (channel === state.look.channel || role === "baseline")
-    if (found) words.textContent = [found.words[role], ...(isSeries ? found.notes : [])].filter(Boolean).join(" ")
+    if (found) words.textContent = [`${ROLES[role]}.`, found.words[role], ...(isSeries ? found.notes : [])].filter(Boolean).join(" ")
     // A question stays once it is answered, so that the answer can be changed.
     const answered = isSeries ? ANSWERS.filter(x => get(x, channel) !== undefined) : []
     const ofChannels = isSeries && state.draft.channel ? ["sample"] : [], open = found?.questions[role] ?? {}
@@ -104,10 +106,13 @@ export function refreshFiles() {
     const spare = state.spare.length > 0 && el("div.card",
       state.spare.slice(0, MOST_UNFOLDED).map(x => row([x])),
       el("p.help", "Not used. A table of n and k can be a layer: search for its name in the stack."))
+    const empty = (state.draft.channel ?? []).map((table, at) => !table.series && el("div.card",
+      el("p.fault", `Channel ${at + 1} has no series. Give a file that role, or`),
+      el("div.row", button(`remove channel ${at + 1}`, () => (removeChannel(at), changed())))))
     if (cards.built) state.found = state.found.map(x => ({...x, questions: {}, words: {}, notes: []}))
     if (!every.some(x => x.role === state.look.role)) state.look.role = "series"
     cards.built = now
-    cards.replaceChildren(...every.map(card), spare || "")
+    cards.replaceChildren(...[...empty, ...every.map(card), spare].filter(Boolean))
   }
   $$(".card").forEach(x => x.refresh?.())
 }

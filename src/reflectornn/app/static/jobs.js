@@ -50,7 +50,8 @@ const follow = latestOnly(async () => {
   }
   isFirst = false
   // The panels are those of one run for all tabs of the browser.
-  if (status.shown && status.shown !== shownRun()) await showRun(status.shown).catch(() => null)
+  const name = status.shown ?? status.runs.at(-1)
+  if (name && name !== shownRun()) await showRun(name).catch(() => null)
 })
 
 const begin = async (action, given) => (await ask(action, given), follow())

@@ -52,11 +52,11 @@ const fetchIn = files => showing($("#files-fault"), async () => {
 })
 
 await showing($("#alarm"), async () => {
-  const {fields, plots, folder, draft, spare} = await ask("start")
+  const {fields, folder, draft, spare} = await ask("start")
   Object.assign(state, {fields, draft, spare})
   $("#folder").textContent = folder
-  buildSetup(plots.preview)
-  buildResults(plots)
+  buildSetup()
+  buildResults()
   buildJobs(showTab)
   $$("[data-tab]").forEach(tab => (tab.onclick = () => showTab(tab.dataset.tab)))
   $("#choose").onclick = () => pick("Choose files", "Add", take)
@@ -72,4 +72,5 @@ await showing($("#alarm"), async () => {
   })
   changed()
   onChange(() => ($("#alarm").textContent = ""))
+  document.body.inert = false
 })

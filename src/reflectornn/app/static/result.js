@@ -9,7 +9,8 @@ const REPORT = "report.html"
 const typeset = rows => rows.map(cells => cells.map(x => x.replaceAll("+-", "±")))
 const choice = (words, choices) => offer(el("select", {"aria-label": words}), choices)
 const sorted = x => (x?.constructor === Object ? Object.entries(x).sort().map(sorted) : Array.isArray(x) ? x.map(sorted) : x)
-let shown = {}, draw
+const draw = {n: plotIn($("#n")), k: plotIn($("#k"))}
+let shown = {}
 
 function link(name, file, words = file) {
   const href = `runs/${`${name}/${file}`.split("/").map(encodeURIComponent).join("/")}`
@@ -28,7 +29,8 @@ function exports(name, run) {
   })
   return [
     el("h3", "Export one state's n and k"),
-    el("div.row", which, suffix, button("Export", write(fault, "export", () => ({state: +which.value, suffix: suffix.value, untrusted: untrusted.checked})))),
+    el("label.row", "State", which),
+    el("div.row", suffix, button("Export", write(fault, "export", () => ({state: +which.value, suffix: suffix.value, untrusted: untrusted.checked})))),
     run.trusted < run.states.length && el("label.row", untrusted, "even if it is untrusted"),
     fault,
     el("h3", "A figure for a paper"),
@@ -49,9 +51,9 @@ export async function showRun(name) {
     run.files.includes(REPORT) && el("p", link(name, REPORT, "Open the report")),
     table(typeset(run.facts)),
     run.advice && [el("h3", "What to measure next"), el("p", run.advice)],
+    exports(name, run),
     run.parameters.length > 0 && [el("h3", "Fitted, in the starting state"), table(typeset(run.parameters.map(([name, value, range]) => [name, range ? `${value}; ${range} in the run` : value])))],
     run.notes.length > 0 && [el("h3", "Done to the spectra"), ...run.notes.map(x => el("p.help", x))],
-    exports(name, run),
   ))
   $("iframe").contentWindow.location.replace("../")
   markIfOutdated()
@@ -73,8 +75,8 @@ export function listRuns(names) {
 
 export const compare = () => showing($("#alarm"), async () => {
   const [other, name, at] = ["#before", "#after", "#compared"].map(x => $(x).value)
-  const found = await ask("compare", {name, other, state: +at}), heads = ["", other, name]
-  offer($("#compared"), numbered(found.states), Math.min(+at, found.states.length - 1))
+  const found = await ask("compare", {name, other, state: at === "" ? null : +at}), heads = ["", other, name]
+  offer($("#compared"), numbered(found.states), found.state)
   $("#differences").replaceChildren(
     el("p", found.words),
     el("h3", "Settings that differ"),
@@ -86,8 +88,7 @@ export const compare = () => showing($("#alarm"), async () => {
   for (const part of "nk") draw[part](found.plots[part])
 })
 
-export function buildResults(plots) {
-  draw = {n: plotIn($("#n"), plots.n), k: plotIn($("#k"), plots.k)}
+export function buildResults() {
   $("#shown").onchange = event => showing($("#alarm"), () => showRun(event.target.value))
   $("#outdated button").onclick = () => replaceDraft(shown.typed)
   for (const id of ["#before", "#after", "#compared"]) $(id).onchange = compare

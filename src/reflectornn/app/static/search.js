@@ -3,6 +3,8 @@
 import {ask, el, latestOnly} from "./dom.js"
 import {state} from "./state.js"
 
+const fallsShort = ({range}) => Boolean(range && state.span && (range[0] > state.span[0] || range[1] < state.span[1]))
+
 export function searching(input, isLayer = false) {
   const list = el("div.offers", {role: "listbox", hidden: true})
   let offers = [], marked = -1, wanted = false
@@ -15,7 +17,7 @@ export function searching(input, isLayer = false) {
   }
 
   function entry({name, range, source}, at) {
-    const {span} = state, isShort = range && span && (range[0] > span[0] || range[1] < span[1])
+    const isShort = fallsShort({range})
     const reach = range && ` ${range.map(x => +x.toPrecision(4)).join("-")} nm${isShort ? ", short of your spectra" : ""}`
     const onmousedown = event => (event.preventDefault(), take(name))
     const about = el(isShort ? "span.question" : "span.help", reach)
@@ -32,6 +34,7 @@ export function searching(input, isLayer = false) {
 
   const search = latestOnly(async () => {
     offers = (await ask("search", {words: input.value, is_layer: isLayer}).catch(() => ({offers: []}))).offers
+    offers.sort((a, b) => fallsShort(a) - fallsShort(b))
     marked = -1
     show()
   })

@@ -8,13 +8,15 @@ import {searching} from "./search.js"
 import {buildStack} from "./stack.js"
 import {changed, get, onChange, state} from "./state.js"
 
+const NO_MODEL = "Once a stack is stated and has no fault, its spectrum is drawn over these."
+
 export function refresh() {
   refreshFiles()
   refreshFields()
 }
 
-export function buildSetup(emptyPlot) {
-  const {look} = state, draw = plotIn($("#preview .plot"), emptyPlot)
+export function buildSetup() {
+  const {look} = state, draw = plotIn($("#preview .plot"))
   const trial = el("input", {name: "trial", placeholder: "1.5", oninput: () => ((look.trial = trial.value), changed())})
   const words = el("p.help", "A number or a material, only for this picture. The fit finds the film's own n and k.")
   $("#trial").append(el("div.field", el("label", "Draw the film as", searching(trial)), faultOf("trial"), words))
@@ -23,8 +25,8 @@ export function buildSetup(emptyPlot) {
   function show(preview) {
     const {lines, parts = [], states = [], note} = preview, isSeries = look.role === "series"
     if (isSeries && lines.length) state.span = [lines[0].x[0], lines[0].x.at(-1)]
-    $("#drawn").textContent = !isSeries ? `The ${look.role.replace("_", " ")}` : note ? "The stack over your spectra" : "Your spectra"
-    $("#note").textContent = note ?? (!lines.length ? "What is read from a file shows here." : isSeries ? "With a stack, its spectrum is drawn over these." : "")
+    $("#drawn").textContent = !isSeries ? `The ${look.role.replace("_", " ")}` : "Your spectra"
+    $("#note").textContent = note || (!lines.length ? "What is read from a file shows here." : isSeries ? NO_MODEL : "Click the series to see the stack again.")
     $("#trial").hidden = !isSeries || !get("stack") || Boolean(get("baseline"))
     offer($("#part"), numbered(parts), Math.min(look.part, parts.length - 1)).hidden = parts.length < 2
     offer($("#state"), numbered(states), preview.state).hidden = states.length < 2
