@@ -49,9 +49,12 @@ def placed(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     """With its paths, and those of its channels, made to start from `folder`."""
     from reflectornn.api.experiment import PATH_FIELDS
     from reflectornn.api.fingerprint import MATERIAL_FIELDS
+    from reflectornn.api.mixture_text import parse_mixture
     from reflectornn.api.optics import is_path
     from reflectornn.api.saved_baseline import saved_at
     from reflectornn.api.stack_text import parse_stack
+    from reflectornn.optics.materials import parts_of
+    from reflectornn.optics.mixtures import with_parts
 
     def beside(given: Any) -> Any:
         if isinstance(given, list):
@@ -68,7 +71,8 @@ def placed(table: dict[str, Any], folder: Path) -> dict[str, Any]:
         elif key == "baseline" and (saved := saved_at(value, folder)):
             options[key] = saved
         elif key in MATERIAL_FIELDS:
-            options[key] = material(value)
+            whole = parse_mixture(value)
+            options[key] = with_parts(whole, material) if any(map(is_path, parts_of(whole))) else value
         elif key == "stack" and isinstance(value, str):
             options[key] = parse_stack(value).with_materials(material)
         elif key == "channel" and isinstance(value, list):

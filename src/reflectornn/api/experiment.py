@@ -55,7 +55,7 @@ class Experiment(BaseModel):
     open_beam: Files | None = None
     bare_dark: Files | None = None
     mirror_dark: Files | None = None
-    mirror_reflectance: str | Path | float | None = None
+    mirror_reflectance: str | Path | float | InstanceOf[Mixture] | None = None
     exposure: Positive | None = None
     bare_exposure: Positive | None = None
     mirror_exposure: Positive | None = None

@@ -25,6 +25,7 @@ from reflectornn.output.choices import PICTURE_FORMATS
 from reflectornn.output.exports import BY_SUFFIX, export
 
 MOST_RUNS = 10  # that are kept in memory. All stay on disk.
+TRIAL_INDEX = "1.5"  # as which a film with no baseline is drawn, until the user names another
 Answer = dict[str, Any]
 ACTIONS: dict[str, Callable[..., Answer]] = {}
 
@@ -87,7 +88,11 @@ class Actions:
             found = self._checker.check(filled(draft))
         own, place = found[min(look["channel"], len(found) - 1)], (look["part"], look["state"])
         if look["role"] == "series":
-            drawn = preview.over_spectra(own, *place, look["trial"])
+            film = own.baseline
+            if film is None and "baseline" not in own.faults:
+                with own.blaming("trial"):
+                    film = drafts.material_in(self.workspace, look["trial"].strip() or TRIAL_INDEX)
+            drawn = preview.over_spectra(own, *place, film)
         else:
             drawn = preview.as_read(own, look["role"], *place)
         channels = [

@@ -11,7 +11,8 @@ from typing import Any
 
 from reflectornn.api.experiment import FILE_FIELDS, MOST_CHANNELS, PATH_FIELDS, describe, with_defaults
 from reflectornn.api.fingerprint import MATERIAL_FIELDS
-from reflectornn.api.optics import is_path
+from reflectornn.api.mixture_text import parse_mixture
+from reflectornn.api.optics import is_path, material
 from reflectornn.api.saved_baseline import saved_at
 from reflectornn.api.stack_text import parse_stack
 from reflectornn.app.fields import FOR_ALL
@@ -20,6 +21,7 @@ from reflectornn.errors import InputError
 from reflectornn.experiment_file import OUTPUT_KEYS, as_text, placed, read_as_written
 from reflectornn.measurement.file_sets import check_limits
 from reflectornn.networks.model_file import NAME
+from reflectornn.optics.materials import Material, parts_of
 
 Draft = dict[str, Any]
 
@@ -76,6 +78,11 @@ def options_of(workspace: Workspace, draft: Draft) -> dict[str, Any]:
     return placed(draft, workspace.root)
 
 
+def material_in(workspace: Workspace, text: str) -> Material:
+    """Any material, under the same guard as those of a draft."""
+    return material(options_of(workspace, {"solvent": text.strip()})["solvent"])
+
+
 def opened(workspace: Workspace, name: str) -> Draft:
     """Faults in its values are left for the checks, which show them beside their fields."""
     written = read_as_written(path := workspace.inside(name))
@@ -106,7 +113,7 @@ def _moved(workspace: Workspace, table: Draft, old: Path, new: Path) -> Draft:
             return given
         return Path(os.path.relpath(start / given.replace("\\", "/"), end)).as_posix()
 
-    def material(found: re.Match[str]) -> str:
+    def table_file(found: re.Match[str]) -> str:
         return moved if is_path(moved := path(found[0])) else f"./{moved}"
 
     def value(key: str, given: Any) -> Any:
@@ -118,7 +125,7 @@ def _moved(workspace: Workspace, table: Draft, old: Path, new: Path) -> Draft:
             is_saved = key == "baseline" and workspace.holds(old / str(given)) and saved_at(given, old)
             if names := [given] if is_saved else _paths(key, given):
                 longest_first = sorted(map(re.escape, names), key=len, reverse=True)
-                return re.sub("|".join(longest_first), material, given)
+                return re.sub("|".join(longest_first), table_file, given)
         return given
 
     return {key: value(key, x) for key, x in table.items()}
@@ -128,7 +135,7 @@ def _paths(key: str, value: Any) -> list[str]:
     """The paths that a value names, as they are written in it."""
     if key in (*PATH_FIELDS, "output"):
         return [x for x in _listed(value) if isinstance(x, str)]
-    media = [value] * (key in MATERIAL_FIELDS)
+    media = parts_of(parse_mixture(value)) if key in MATERIAL_FIELDS else []
     if key == "stack" and isinstance(value, str):
         parse_stack(value).with_materials(lambda x: media.append(x) or x)  # type: ignore[func-returns-value]
     return [x.strip() for x in media if is_path(x)]

@@ -59,6 +59,10 @@ def _serve(pipe: Any) -> None:
     from reflectornn.output.folder import save
 
     import_module("reflectornn.output.report")
+
+    def tell(done: int, total: int) -> None:
+        pipe.send((done, total))
+
     while True:
         try:
             job = pipe.recv()
@@ -67,7 +71,7 @@ def _serve(pipe: Any) -> None:
         try:
             if isinstance(job, dict):
                 experiment = open_experiment(job)
-                result = run_experiment(experiment, input_files(experiment))
+                result = run_experiment(experiment, input_files(experiment), progress=tell)
                 pipe.send(None)
             else:
                 save(result, job[0], **job[1])

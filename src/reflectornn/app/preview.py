@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from reflectornn.api.channel import Channel
-from reflectornn.api.optics import material, sample_stack, view_of
+from reflectornn.api.optics import sample_stack, view_of
 from reflectornn.app.checks import Findings
 from reflectornn.app.plots import Line, line, thinned
 from reflectornn.arrays import Array
@@ -20,7 +20,6 @@ from reflectornn.output.choices import QUANTITY_LABELS
 from reflectornn.retrieval.summary import light
 
 MOST_OTHERS = 12
-TRIAL_INDEX = "1.5"  # of a film with no baseline, until the user names another
 Preview = dict[str, Any]
 
 
@@ -40,8 +39,8 @@ def as_read(findings: Findings, role: str, part: int, state: int | None) -> Prev
     }
 
 
-def over_spectra(findings: Findings, part: int, state: int | None, trial: str) -> Preview:
-    """The film has the baseline's n and k, or else those of the material `trial`."""
+def over_spectra(findings: Findings, part: int, state: int | None, film: Material | None) -> Preview:
+    """By default, over the spectrum to which the baseline belongs."""
     if not findings.channels:
         return as_read(findings, "series", part, state)
     channel = findings.channels[min(part, len(findings.channels) - 1)]
@@ -64,16 +63,16 @@ def over_spectra(findings: Findings, part: int, state: int | None, trial: str) -
         "state": state,
         "lines": lines,
     }
-    if channel.stack is not None and "baseline" not in findings.faults:
+    if channel.stack is not None and film is not None:
         some = thinned(len(axis))
         measured = [x[some] for x in (spectra[state], own_bare) if x is not None]
-        models, preview["note"] = _modelled(findings, channel, axis[some], measured, trial)
+        models, preview["note"] = _modelled(findings, channel, axis[some], measured, film)
         lines += models
     return preview
 
 
 def _modelled(
-    findings: Findings, channel: Channel, axis: Array, measured: list[Array], trial: str
+    findings: Findings, channel: Channel, axis: Array, measured: list[Array], film: Material
 ) -> tuple[list[Line], str]:
     assert findings.experiment is not None and channel.stack is not None
     stack = eps = None
@@ -82,7 +81,7 @@ def _modelled(
             channel.stack, axis, view_of(channel.quantity, channel.angle, channel.polarisation)
         )
     with findings.blaming("baseline" if findings.baseline else "trial"):
-        eps = (film := findings.baseline or material(trial.strip() or TRIAL_INDEX)).nk(axis) ** 2
+        eps = film.nk(axis) ** 2
     if stack is None or eps is None:
         return [], ""
     with findings.blaming("na"):

@@ -10,8 +10,8 @@ const told = {} // the stage at which each job was last seen
 let timer, showTab, isFirst = true
 
 function fitInWords({stage, done, total, seconds}) {
-  const fitted = done < total ? `Fitted ${done} of ${total} states` : "Revising the states"
-  return `${{fitting: fitted, saving: "Saving"}[stage] ?? "Fitting the first state"}, ${seconds} s`
+  const fitted = done < total ? `Fitted ${done} of ${total} states` : "Finishing"
+  return `${{fitting: fitted, saving: "Saving"}[stage] ?? "Fitting"}, ${seconds} s`
 }
 
 async function ended(kind, {stage, folder, error, cause}) {
