@@ -6,10 +6,10 @@ from contextlib import closing
 from dataclasses import replace
 from hashlib import sha256
 from http.client import HTTPConnection
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
-import lab
 import numpy as np
 import planted
 import pytest
@@ -194,7 +194,7 @@ def test_the_stack_is_drawn_as_the_spectra_were_measured(app):
 def test_a_fault_lies_with_its_cause_and_leaves_the_spectra_drawn(app, change, key, words):
     found = app.check(PLAIN | change)
     assert list(found.faults) == [key] and re.search(words, found.faults[key])
-    assert any(x == pytest.approx(planted.run().spectra[1], abs=1e-6) for x in found.curves.values())
+    assert found.curves["measured"] == pytest.approx(planted.run().spectra[0], abs=1e-6)
 
 
 def test_what_a_file_leaves_unsaid_is_asked(app):
@@ -259,21 +259,14 @@ def test_an_experiment_means_the_same_wherever_it_is_saved(app):
 
 
 def test_two_runs_are_compared_at_the_same_stimulus(tmp_path):
-    def run(stimulus, n, std):
-        n = np.add.outer(n, 0 * WAVELENGTH)
-        result = rr.load(lab.__file__.replace("lab.py", "stored/result-4.nc"))
-        arrays = dict.fromkeys(("n", "k", "fit", "spectra"), n) | dict.fromkeys(
-            ("n_std", "k_std"), std + 0 * n
-        )
-        own = {
-            "stimulus": np.array(stimulus),
-            "trusted": np.ones(len(n), bool),
-            "left_out": {},
-            "parameters": {},
-        }
-        return Run(tmp_path, {"na": str(std)}, replace(result, wavelength=WAVELENGTH, **arrays, **own))
+    stored = rr.load(Path(__file__).with_name("stored") / "result-4.nc")
 
-    found = comparison(run([50, 80], [2.5, 3.0], 0.01), run([20, 50, 80], [1.0, 2.4, 3.0], 0.02), 0)
+    def run(stimulus, n, std):
+        n = np.add.outer(n, 0 * stored.wavelength)
+        result = replace(stored, stimulus=np.array(stimulus), n=n, n_std=std + 0 * n)
+        return Run(tmp_path, {"na": str(std)}, result)
+
+    found = comparison(run([50, 80], [2.5, 3.0], 0.01), run([20, 50], [1.0, 2.4], 0.02), 0)
     assert found["words"].startswith("n differs by up to 0.1, and its 95% bands overlap at 0% of")
     assert found["settings"] == [("na", "0.02", "0.01")]
 

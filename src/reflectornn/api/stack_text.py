@@ -13,7 +13,7 @@ CLAUSES = ("backside", "resolution")
 LONGEST = 100_000  # characters
 # A slash divides layers if it has a space on each side or follows a thickness. Any other is in a path.
 _TIGHT_SLASH = re.compile(
-    r"(\s(?:=\s*)?[-+]?[\d.,]+(?:\s*[-\u2013]\s*[\d.,]+)?\s*(?:nm)?|\s\?|\suniaxial"
+    r"(\s(?:=\s*)?[-+]?\.?\d[\d.,]*(?:\s*[-\u2013]\s*[\d.,]+)?\s*(?:nm)?|\s\?|\suniaxial"
     r"|^\s*immersion\s+[\w.]+(?!/\S*\.[a-z]{2,5}\s+/))\s*/",
     re.IGNORECASE,
 )

@@ -71,9 +71,8 @@ class Findings:
             self.faults.setdefault(key, message)
             if key in ROLES:
                 mends = _keys_in(" ".join(_MEND.findall(message)))
-                self.questions.setdefault(key, {}).update(
-                    {x: "" for x in mends if x not in (*ROLES, "range")}
-                )
+                asked = self.questions.setdefault(key, {})
+                asked |= {x: "" for x in mends if x not in (*ROLES, "range", *asked)}
 
 
 def cause_of(message: str, table: Draft) -> str | None:

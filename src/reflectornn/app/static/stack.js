@@ -9,7 +9,7 @@ const STARTS = {"on silicon": "film ? / Si", "on an oxidised wafer": "film ? / S
 const NUMBER = String.raw`[\d.,]+(?:e[-+]?\d+)?(?:\s*nm)?`
 const THICKNESS = String.raw`(?:\?|=?\s*${NUMBER}(?:\s*(?:[-\u2013]|to)\s*${NUMBER})?)(?:\s+uniaxial\b.*)?`
 const LAYER = new RegExp(String.raw`^(?!immersion\s)(.*?\S)(?:\s+|(?==))(${THICKNESS})$`, "i")
-const SLASH = /(?:\s\/\s|(?<=\s[=\d.,-]+(?:\s*nm)?|\s\?)\s*\/)(?![^(]*\))/, CLAUSES = /;(?![^(]*\)).*/
+const SLASH = /(?:\s\/\s|(?<=\s=?\.?\d[\d.,-]*(?:\s*nm)?|\s\?)\s*\/)(?![^(]*\))/, CLAUSES = /;(?![^(]*\)).*/
 let rows = [], clauses = "", built
 
 function rowsOf(text) {
