@@ -69,7 +69,7 @@ class Actions:
 
     @action
     def roles(self, paths: list[str]) -> Answer:
-        return {"roles": guessed_roles(list(map(self.workspace.inside, paths)))}
+        return {"roles": guessed_roles(self.workspace.all_inside(paths))}
 
     @action
     def place(self, files: list[Answer]) -> Answer:

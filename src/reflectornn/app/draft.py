@@ -6,6 +6,7 @@ Its paths start from the workspace. With several channels, each has a whole tabl
 import os
 import re
 from contextlib import suppress
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +45,12 @@ def _as_number(key: str, given: Any) -> Any:
         return given
     with suppress(InputError):  # it stays as it was typed, and the checks say what is wrong
         value = getattr(describe({"series": "", key: given}), key)
-        return list(value) if isinstance(value, tuple) else value
+        return list(map(_shortest, value)) if isinstance(value, tuple | list) else _shortest(value)
     return given
+
+
+def _shortest(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e9 else value
 
 
 def tables_of(draft: Draft) -> list[Draft]:
@@ -62,12 +67,11 @@ def check_inside(workspace: Workspace, key: str, value: Any) -> None:
         workspace.inside(value.strip())
         if saved := saved_at(value, workspace.root):
             workspace.inside(saved)
-    for path in map(workspace.inside, _paths(key, value)):
-        if key in FILE_FIELDS:
-            for file in check_limits(path)[1]:
-                workspace.inside(file)
-        elif key == "model" and path.is_dir():
-            workspace.inside(path / NAME)
+    paths = workspace.all_inside(_paths(key, value))
+    if key in FILE_FIELDS and paths:
+        workspace.all_inside(check_limits(paths)[1])
+    elif key == "model":
+        workspace.all_inside(x / NAME for x in paths if x.is_dir())
 
 
 def options_of(workspace: Workspace, draft: Draft) -> dict[str, Any]:
@@ -88,7 +92,7 @@ def opened(workspace: Workspace, name: str) -> Draft:
     written = read_as_written(path := workspace.inside(name))
     for table in (written, *written.get("channel", ())):
         for key, value in table.items():
-            if key != "channel" and not all(isinstance(x, str | int | float) for x in _listed(value)):
+            if key != "channel" and not all(map(_fits_a_field, _listed(value))):
                 raise InputError(f"In {path}, {key} cannot be {value!r}.")
     if written.get("channel"):
         own = [{key: x for key, x in table.items() if key not in FOR_ALL} for table in tables_of(written)]
@@ -96,6 +100,10 @@ def opened(workspace: Workspace, name: str) -> Draft:
             raise InputError(f"In {path}, {astray[0]} is for all channels. Move it above the first one.")
         written = {key: x for key, x in written.items() if key in FOR_ALL} | {"channel": own}
     return _moved(workspace, written, path.parent, workspace.root)
+
+
+def _fits_a_field(value: Any) -> bool:
+    return isinstance(value, str | int) or (isinstance(value, float) and isfinite(value))
 
 
 def save(workspace: Workspace, draft: Draft, path: Path, overwrite: bool = False) -> None:

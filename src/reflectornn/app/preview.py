@@ -32,7 +32,7 @@ def as_read(findings: Findings, role: str, part: int, state: int | None) -> Prev
     state = min(state or 0, len(own.values) - 1)
     return {
         "label": QUANTITY_LABELS.get(own.quantity, own.quantity) if own.quantity_known else "Value",
-        "lines": _measured(own.wavelength, own.values, state, f"{role.replace('_', ' ')}, as read"),
+        "lines": _measured(own.wavelength, own.values, state, "measured"),
         "parts": [x.channel_name for x in parts],
         "states": own.names,
         "state": state,

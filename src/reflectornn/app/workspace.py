@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from hashlib import file_digest
 from itertools import count
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 from reflectornn.errors import InputError
@@ -30,13 +32,17 @@ class Workspace:
             return False
 
     def inside(self, path: str | Path) -> Path:
-        place = self.root / (path.replace("\\", "/") if isinstance(path, str) else path)
-        if not self.holds(place):
+        if not self.holds(place := self._place(path)):
             raise InputError(
                 f"{place} leads out of the folder in which the app was started. Copy it there, or start the "
                 "app in a folder that holds it."
             )
         return place
+
+    def all_inside(self, paths: Iterable[str | Path]) -> list[Path]:
+        """Quicker for thousands of files, since one that is no link lies where its folder does."""
+        holds, places = cache(self.holds), [self._place(x) for x in paths]
+        return [x if holds(x.parent) and _is_plain_file(x) else self.inside(x) for x in places]
 
     def name_of(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.root)).as_posix()
@@ -89,6 +95,9 @@ class Workspace:
         with replacing(self.inside(name), overwrite) as partial:
             partial.write_bytes(contents)
 
+    def _place(self, path: str | Path) -> Path:
+        return self.root / (path.replace("\\", "/") if isinstance(path, str) else path)
+
     def _is_same(self, path: Path, size: int, sha256: str | None) -> bool:
         try:
             if not (self.holds(path) and path.is_file() and path.stat().st_size == size):
@@ -111,3 +120,10 @@ class Workspace:
             raise InputError(f"{folder} cannot be read: {error.strerror}.") from None
         # On Windows, a folder can be a junction without being a link.
         return [x for x in shown if not (x.is_symlink() or x.is_dir()) or self.holds(Path(x))]
+
+
+def _is_plain_file(path: Path) -> bool:
+    try:
+        return S_ISREG(path.lstat().st_mode)
+    except (OSError, ValueError):
+        return False

@@ -15,9 +15,9 @@ function fitInWords({stage, done, total, seconds}) {
 }
 
 async function ended(kind, {stage, folder, error, cause}) {
+  if (stage === "done") await showRun(folder)
   $("#news").textContent = {done: `Saved in the folder ${folder}`, cancelled: "Cancelled. Nothing was written."}[stage] ?? ""
   if (stage === "done") {
-    await showRun(folder)
     // Someone who is typing is left to it.
     if (!document.activeElement.matches("input:not([type=checkbox]), dialog *")) showTab("result")
   } else if (stage === "failed") {
