@@ -152,8 +152,9 @@ def _show_end(board: Board, result: Result, folder: Path, error: BaseException |
 def _showing_faults(board: Board) -> Iterator[None]:
     try:
         yield
-    except Exception as error:
-        board.advice, board.notice, board.stage = "", str(error), STOPPED
+    except BaseException as error:  # a second Ctrl-C too
+        board.advice = "No results were saved. What was recorded is kept, and the run can be resumed."
+        board.notice, board.stage = str(error), STOPPED
         raise
 
 
@@ -194,8 +195,9 @@ def _batch(
     times = clock.recorded(frames, series.stimulus_unit)
     is_timed = times is None or runs_well(int(np.sum(np.diff(times) <= 0)), len(times) - 1)
     result = run_experiment(experiment, files, series, time=times if is_timed else None)
-    if result.rate is not None and not is_timed:
-        result.settings["preparation"].append(UNTIMED)
+    if result.rate is not None and times is not None:
+        by_clock = f"Rates are by when the frames were saved or recorded, over {np.ptp(times):.4g} s in all."
+        result.settings["preparation"].append(by_clock if is_timed else UNTIMED)
     if first and start and start != first[0]:
         result.settings["preparation"].append(
             f"The baseline's own frame could not start the run, so state {numbers.index(start)} did."
