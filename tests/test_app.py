@@ -274,9 +274,12 @@ def test_two_runs_are_compared_at_the_same_stimulus(tmp_path):
 def test_a_live_run_has_the_same_settings_and_reads_no_link_that_leads_out(app):
     (watched := app.root / "watched").mkdir()
     draft = PLAIN | {"range": "450-700", "stimulus": "1 2 3", "report": False}
+    assert "no folder gone to watch" in app.ask("live", draft=draft, source="gone")["error"]
+    assert (
+        "not a known key" in app.ask("live", draft=draft | {"host": "localhost"}, source="watched")["error"]
+    )
     assert "error" not in app.ask("live", draft=draft, source="watched")
-    address = urlsplit(until(lambda: app.ask("status")["jobs"]["live"].get("address")))
-    assert len(address.path) > 32
+    assert len(urlsplit(app.ask("status")["jobs"]["live"]["address"]).path) > 32
     (watched / "a_10C.csv").symlink_to("../../outside/bare.csv")
     write(watched / "a_20C.csv", "nm,R", WAVELENGTH, planted.run().spectra[0])
     app.ask("stop", job="live")

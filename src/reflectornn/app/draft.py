@@ -16,7 +16,7 @@ from reflectornn.api.mixture_text import parse_mixture
 from reflectornn.api.optics import is_path, material
 from reflectornn.api.saved_baseline import saved_at
 from reflectornn.api.stack_text import parse_stack
-from reflectornn.app.fields import FOR_ALL
+from reflectornn.app.fields import FOR_ALL, KEYS
 from reflectornn.app.workspace import Workspace
 from reflectornn.errors import InputError
 from reflectornn.experiment_file import OUTPUT_KEYS, as_text, placed, read_as_written
@@ -63,6 +63,8 @@ def tables_of(draft: Draft) -> list[Draft]:
 
 def check_inside(workspace: Workspace, key: str, value: Any) -> None:
     """Refuses a value that would have anything outside read or written, before anything is."""
+    if key not in (*KEYS, "channel"):
+        raise InputError(f"{key!r} is not a known key.")
     if key == "baseline" and isinstance(value, str):
         workspace.inside(value.strip())
         if saved := saved_at(value, workspace.root):

@@ -134,6 +134,10 @@ class LiveRun(Job):
                 "A spectrometer needs the exposure, in seconds. It is among the options for counts."
             )
         self._thread.start()
+        while self.is_running and "address" not in self._news:  # so that a fault shows where it was started
+            self._thread.join(0.05)
+        if "address" not in self._news:
+            raise InputError(self._news["error"])
 
     def stop(self) -> None:
         if self.is_running:

@@ -55,6 +55,7 @@ export async function showing(fault, work) {
   } catch (error) {
     if (!(error instanceof Refusal)) throw error
     fault.textContent = error.message
+    fault.scrollIntoView({block: "nearest"})
   }
 }
 

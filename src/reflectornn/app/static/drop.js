@@ -13,6 +13,7 @@ async function digest(file) {
 // Their paths in the app's folder. `tell` gets the news.
 export async function bring(files, tell) {
   const about = []
+  files.sort((a, b) => a.name.localeCompare(b.name, "en", {numeric: true}))
   for (const file of files) about.push({name: file.name, size: file.size, sha256: file.size > LARGEST ? null : await digest(file)})
   const {folder, there} = await ask("place", {files: about}), paths = files.map(x => joined(folder, x.name))
   for (const [at, file] of there ? [] : files.entries()) {

@@ -12,7 +12,7 @@ const asText = value => [value ?? ""].flat().join(" ")
 // With no `channel`, it is that of the channel that is shown. A `question` takes the place of its help.
 export function field(key, channel, question) {
   const {help, example, choices, material, default: usual} = state.fields[key], name = key.replaceAll("_", " ")
-  const isTick = typeof example === "boolean"
+  const isTick = typeof example === "boolean", isOwn = channel === undefined && !state.fields[key].shared
   const input = el(choices.length ? "select" : "input", {name: key, spellcheck: false, "data-key": key})
   const set = value => (put(key, value, channel), changed())
   if (isTick) {
@@ -29,7 +29,7 @@ export function field(key, channel, question) {
       if (input.value !== value) input.value = value
     }
   }
-  const label = isTick ? el("label", input, help) : el("label", name, material ? searching(input) : input)
+  const label = isTick ? el("label", input, help) : el("label", el(isOwn ? "span.own" : "span", name), material ? searching(input) : input)
   const words = !isTick && el("p.help", question || help), fault = faultOf(key, channel)
   const parts = question ? [words, label, fault] : [label, fault, words]
   return el(`div.field${isTick ? ".tick" : ""}${question === undefined ? "" : ".question"}`, parts)
@@ -69,6 +69,7 @@ export function refreshFields() {
     const choose = () => (Object.assign(state.look, {channel: at, role: "series", part: 0}), changed())
     return button(`Channel ${at + 1}`, choose, {"aria-pressed": at === state.look.channel, className: hasFault ? "fault" : ""})
   }
+  $("#setup").style.setProperty("--channel", state.draft.channel ? `" of channel ${state.look.channel + 1}"` : "")
   const tabs = state.draft.channel ? tables().map(tab) : []
   if (tabs.map(x => x.outerHTML).join("") !== $("#channels").innerHTML) $("#channels").replaceChildren(...tabs)
 }

@@ -59,7 +59,7 @@ export async function addFiles(paths) {
 }
 
 function row(paths, from) {
-  const named = paths.length > 1 ? `${nameOf(paths[0])} and ${paths.length - 1} more` : nameOf(paths[0])
+  const named = paths.length > 1 ? `${paths.length} files: ${nameOf(paths[0])}, …` : nameOf(paths[0])
   const select = el("select", {"aria-label": `Role of ${named}`, onchange: () => move(paths, from, select.value)})
   for (const [role, label] of Object.entries(ROLES)) {
     const isEach = state.draft.channel && !state.fields[role].shared
@@ -109,7 +109,7 @@ export function refreshFiles() {
     const empty = (state.draft.channel ?? []).map((table, at) => !table.series && el("div.card",
       el("p.fault", `Channel ${at + 1} has no series. Give a file that role, or`),
       el("div.row", button(`remove channel ${at + 1}`, () => (removeChannel(at), changed())))))
-    if (cards.built) state.found = state.found.map(x => ({...x, questions: {}, words: {}, notes: []}))
+    state.found = []
     if (!every.some(x => x.role === state.look.role)) state.look.role = "series"
     cards.built = now
     cards.replaceChildren(...[...empty, ...every.map(card), spare].filter(Boolean))

@@ -42,7 +42,7 @@ const follow = latestOnly(async () => {
   $("#watching").hidden = !(live?.running && live.stage === "recording")
   if (live?.address) $("#watching a").href = live.address
   if (fit?.running) $("#news").textContent = fitInWords(fit)
-  else if (live?.running) $("#news").textContent = {recording: `Recording into the folder ${live.folder}`, finishing: "Finishing the live run"}[live.stage] ?? "Starting the live run"
+  else if (live?.running) $("#news").textContent = {recording: `Recording into the folder ${live.folder}`, finishing: "Finishing the live run"}[live.stage]
   for (const [kind, job] of Object.entries(status.jobs)) {
     if (job.running || told[kind] === job.began) continue
     told[kind] = job.began
@@ -54,7 +54,7 @@ const follow = latestOnly(async () => {
   if (name && name !== shownRun()) await showRun(name).catch(() => null)
 })
 
-const begin = async (action, given) => (await ask(action, given), follow())
+const begin = async (action, given) => (await ask(action, given), ($("#alarm").textContent = ""), follow())
 
 function goLive() {
   const first = String([get("series", 0) ?? ""].flat()[0]), isFile = /\.\w+$/.test(first) && !first.includes("*")

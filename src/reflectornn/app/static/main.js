@@ -5,6 +5,7 @@ import {bring, dropped} from "./drop.js"
 import {addFiles} from "./files.js"
 import {buildJobs} from "./jobs.js"
 import {pick} from "./picker.js"
+import {loadBokeh} from "./plot.js"
 import {buildResults, compare} from "./result.js"
 import {buildSetup} from "./setup.js"
 import {changed, onChange, replaceDraft, state} from "./state.js"
@@ -73,4 +74,5 @@ await showing($("#alarm"), async () => {
   changed()
   onChange(() => ($("#alarm").textContent = ""))
   document.body.inert = false
+  loadBokeh()
 })

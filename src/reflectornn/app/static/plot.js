@@ -2,8 +2,10 @@
 
 import {ask, el} from "./dom.js"
 
-// Bokeh is large, so the page is shown and can be used while it loads.
-const bokeh = new Promise(onload => document.head.append(el("script", {src: "../static/js/bokeh.min.js", onload})))
+// Bokeh is large, so it is fetched only once the page can be used.
+let loading
+export const loadBokeh = () =>
+  (loading ??= new Promise(onload => document.head.append(el("script", {src: "../static/js/bokeh.min.js", onload}))))
 const COLUMNS = ["x", "y", "name", "colour", "width"]
 const USUAL = 0.02, WILD = 3
 
@@ -20,7 +22,7 @@ export function plotIn(place) {
   return async ({lines = [], bands = [], label = ""}) => {
     place.style.visibility = lines.length ? "" : "hidden"
     if (!lines.length) return
-    embedded ??= Promise.all([ask("plot"), bokeh]).then(([empty]) => Bokeh.embed.embed_item(empty, place))
+    embedded ??= Promise.all([ask("plot"), loadBokeh()]).then(([empty]) => Bokeh.embed.embed_item(empty, place))
     const {model} = (await embedded).roots[0]
     for (const [name, some] of Object.entries({lines, bands})) {
       const column = key => some.map(x => (Array.isArray(x[key]) ? Float64Array.from(x[key], y => y ?? NaN) : x[key]))

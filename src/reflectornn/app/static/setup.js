@@ -8,7 +8,12 @@ import {searching} from "./search.js"
 import {buildStack} from "./stack.js"
 import {changed, get, onChange, state} from "./state.js"
 
-const NO_MODEL = "Once a stack is stated and has no fault, its spectrum is drawn over these."
+function hint(lines) {
+  if (state.look.role !== "series") return "Click the name of the series to see your spectra again."
+  if (!lines.length) return "What is read from a file shows here."
+  if (!get("stack") && get("bare") && get("baseline")) return "With a bare spectrum and a baseline, you can run without a stack."
+  return "Once a stack is stated and has no fault, its spectrum is drawn over these."
+}
 
 export function refresh() {
   refreshFiles()
@@ -26,7 +31,7 @@ export function buildSetup() {
     const {lines, parts = [], states = [], note} = preview, isSeries = look.role === "series"
     if (isSeries && lines.length) state.span = [lines[0].x[0], lines[0].x.at(-1)]
     $("#drawn").textContent = !isSeries ? `The ${look.role.replace("_", " ")}` : "Your spectra"
-    $("#note").textContent = note || (!lines.length ? "What is read from a file shows here." : isSeries ? NO_MODEL : "Click the series to see the stack again.")
+    $("#note").textContent = note || hint(lines)
     $("#trial").hidden = !isSeries || !get("stack") || Boolean(get("baseline"))
     offer($("#part"), numbered(parts), Math.min(look.part, parts.length - 1)).hidden = parts.length < 2
     offer($("#state"), numbered(states), preview.state).hidden = states.length < 2
@@ -42,8 +47,10 @@ export function buildSetup() {
     refresh()
     show(preview)
   }))
+  const update = () => (refresh(), check())
   buildStack()
   buildFields()
-  $("#sample").addEventListener("focusout", () => setTimeout(refresh, 200))
-  onChange(() => (refresh(), check()))
+  // A baseline gets its card only once it has been typed, since the page would shift meanwhile.
+  $("#sample").addEventListener("focusout", ({target}) => target.name === "baseline" && setTimeout(update, 200))
+  onChange(update)
 }

@@ -20,11 +20,14 @@ function rowsOf(text) {
 
 const mark = () => JSON.stringify([state.look.channel, get("stack")])
 
-function write() {
-  put("stack", rows.map(row => row.join(" ").trim()).join(" / ") + clauses)
-  built = mark()
+function restate(text, isOfRows = false) {
+  put("stack", text)
+  state.look.role = "series" // over which it is drawn
+  if (isOfRows) built = mark()
   changed()
 }
+
+const write = () => restate(rows.map(row => row.join(" ").trim()).join(" / ") + clauses, true)
 
 function rearrange(change) {
   change()
@@ -65,7 +68,7 @@ function add(at) {
 }
 
 function buildRows() {
-  const start = ([words, text]) => button(words, () => (put("stack", text), changed()))
+  const start = ([words, text]) => button(words, () => restate(text))
   const adding = [button("Add a layer on top", () => add(0)), button("Add one on the substrate", () => add(rows.length - 1))]
   const parts = rows.length
     ? [...rows.map(layer), el("div.row", adding)]
@@ -75,7 +78,7 @@ function buildRows() {
 
 export function buildStack() {
   const text = el("input", {name: "stack", spellcheck: false, "data-key": "stack", placeholder: `such as ${state.fields.stack.example}`})
-  text.oninput = () => (put("stack", text.value), changed())
+  text.oninput = () => restate(text.value)
   text.refresh = () => {
     const value = String(get("stack") ?? ""), fault = state.found[state.look.channel]?.faults.stack ?? ""
     if (text.value !== value) text.value = value

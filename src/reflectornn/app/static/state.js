@@ -28,7 +28,7 @@ export function replaceDraft(draft) {
   changed()
 }
 
-// It starts with the first one's stack, and returns its number.
+// It starts with the first one's stack and objective, and returns its number.
 export function addChannel() {
   const {draft, fields} = state
   if (!draft.channel) {
@@ -36,8 +36,8 @@ export function addChannel() {
     own.forEach(([key]) => delete draft[key])
     draft.channel = [Object.fromEntries(own)]
   }
-  const {stack} = draft.channel[0]
-  return draft.channel.push(stack ? {stack} : {}) - 1
+  const alike = Object.entries(draft.channel[0]).filter(([key]) => ["stack", "na"].includes(key))
+  return draft.channel.push(Object.fromEntries(alike)) - 1
 }
 
 // The files that it still has are kept, with no role.
