@@ -28,7 +28,7 @@ from reflectornn.app.server import App
 from reflectornn.experiment_file import OUTPUT_KEYS, read_experiment
 from reflectornn.from_files import open_experiment
 
-tab = test_page.tab
+browser, tab = test_page.browser, test_page.tab
 PLAIN = {"series": "series.csv", "bare": "bare.csv", "baseline": "nk.txt"}
 OUTSIDE = "leads out of the folder"
 
@@ -163,6 +163,11 @@ def test_the_stack_is_drawn_as_the_spectra_were_measured(app):
     )
     contrast = app.check(draft | {"quantity": "(R0-R)/R0", "bare": ""}).curves["stack"]
     assert contrast == pytest.approx(1 - whole / bare, abs=2e-6)
+    counts = app.check(draft | {"quantity": "counts"}).curves
+    assert counts["measured"] == pytest.approx(planted.run().spectra[0] / planted.run().bare, abs=1e-5)
+    assert counts["stack"] == pytest.approx(whole / bare, abs=2e-6)
+    scaled = app.check(draft | {"free_scale": True}).curves["stack"]
+    assert scaled == pytest.approx(whole * planted.run().spectra[0].mean() / whole.mean(), abs=2e-6)
 
     draft = {"series": "odd/psi.csv", "stack": "film 200 / 3.9", "angle": "70"}
     angles = [tmm.ellips([1, 1.7, 3.9], [np.inf, 200, np.inf], np.radians(70), x) for x in WAVELENGTH]
@@ -287,6 +292,8 @@ def test_a_live_run_has_the_same_settings_and_reads_no_link_that_leads_out(app):
     result, kept = rr.load(app.root / "live"), read_experiment(app.root / "live/experiment.toml")
     assert len(result.n) == 1 and 450 <= result.wavelength[0] < result.wavelength[-1] <= 700
     assert (kept["series"].resolve(), kept["range"]) == (watched, [450, 700])
+    exports = [app.ask("export", name="live", state=0, suffix=".txt", untrusted=False) for _ in range(2)]
+    assert exports == [{"file": "state0.txt"}, {"file": "state0-2.txt"}]
 
 
 @test_page.pytestmark
@@ -308,11 +315,11 @@ def test_a_newcomer_gets_from_files_to_a_result_that_the_command_repeats(app, ta
         tab.get_by_role("checkbox", name=name).check()
     press("Add")
     dropped = tab.evaluate_handle(
-        "text => { const x = new DataTransfer(); x.items.add(new File([text], '<b>run.csv')); return x }",
+        "text => { const x = new DataTransfer(); x.items.add(new File([text], '&amp;run.csv')); return x }",
         (app.root / "series.csv").read_text(),
     )
     tab.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
-    card = tab.locator(".card", has_text="<b>run.csv")
+    card = tab.locator(".card", has_text="&amp;run.csv")
     expect(card).to_contain_text("3 spectra of 240 pixels, 420-780 nm")
     card.get_by_label("quantity").select_option("reflectance")
 
@@ -369,6 +376,21 @@ def test_a_newcomer_gets_from_files_to_a_result_that_the_command_repeats(app, ta
     press("Open")
     expect(tab.get_by_label("range")).to_have_value("")
     expect(tab.get_by_label("Thickness of layer 2")).to_have_value("287")
+
+    tab.get_by_label("Role of bare.csv").select_option(label="another channel")
+    tab.get_by_label("Thickness of layer 1").fill("50")
+    tab.locator("[name=vary_index]").check()
+    press("Save…")
+    press("Save")
+    expect(tab.get_by_text("experiment.toml already exists")).to_be_visible()
+    assert "channel" not in read_experiment(app.root / "experiment.toml")
+    press("Replace it")
+    saved = until(lambda: "channel" in (found := read_experiment(app.root / "experiment.toml")) and found)
+    assert [(x["series"].name, x["stack"].layers[0].nm) for x in saved["channel"]] == [
+        ("&amp;run.csv", 25),
+        ("bare.csv", 50),
+    ]
+    assert saved["vary_index"] is False
 
 
 def test_a_cancelled_fit_leaves_nothing(app):

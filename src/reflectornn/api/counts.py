@@ -17,6 +17,7 @@ from reflectornn.measurement.material_files import holds_a_material
 from reflectornn.measurement.quantities import choose
 from reflectornn.measurement.series import read_spectra
 from reflectornn.measurement.spectra import Spectra
+from reflectornn.optics.materials import Mixture
 from reflectornn.optics.stack import Stack
 
 
@@ -71,7 +72,7 @@ def to_reflectance(
 
 
 def mirror_reflectance_of(
-    source: str | Path | float,
+    source: str | Path | float | Mixture,
     wavelength: Array,
     na: float | None,
     angle: float = 0,

@@ -1,16 +1,13 @@
-"""Takes a draft as far towards a run as is quick, and keeps each fault with the field that caused it."""
+"""Takes a draft as far towards a run as is quick, a step at a time, so that each fault has its cause."""
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from reflectornn.api.baselines import baseline_table, with_bands_of_result
-from reflectornn.api.channel import Channel
 from reflectornn.api.experiment import FILE_FIELDS, Experiment, describe
 from reflectornn.api.file_channels import channels_of
 from reflectornn.api.inputs import Run, state_number
@@ -21,8 +18,10 @@ from reflectornn.api.preparation import Prepared, prepare, read_role, read_serie
 from reflectornn.api.stated import sample_options
 from reflectornn.api.states import state_names, stimulus_of
 from reflectornn.app import reading
-from reflectornn.app.draft import Draft, check_inside, tables_of
-from reflectornn.app.fields import FOR_ALL, KEYS, ROLES
+from reflectornn.app.draft import Draft, check_inside, listed, tables_of
+from reflectornn.app.fields import FOR_ALL, ROLES
+from reflectornn.app.findings import Findings
+from reflectornn.app.memory import Memory
 from reflectornn.app.workspace import Workspace
 from reflectornn.errors import InputError
 from reflectornn.experiment_file import OUTPUT_KEYS, placed
@@ -34,75 +33,38 @@ from reflectornn.measurement.file_sets import find_files
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.measurement.thickness_tables import read_thicknesses
-from reflectornn.optics.materials import Material
-from reflectornn.optics.stack import Stack
+from reflectornn.optics.materials import Material, parts_of
 
 READING = {"unit", "layout", "columns", "quantity", "angle", "polarisation"}
-NOT_PREPARING = {"stack", "resolution", "backside", "states", "sample", "instrument", *FOR_ALL} - {
-    "despike",
-    "free_scale",
-}
-_MEND = re.compile(r"\boption \w+(?: or \w+)?|\b(?:the|that) quantity")
-Kept = TypeVar("Kept")
-
-
-@dataclass
-class Findings:
-    """Of one channel's table. Each part is filled in as far as the faults allow."""
-
-    faults: dict[str, str] = field(default_factory=dict)  # by key
-    words: dict[str, str] = field(default_factory=dict)  # by role, what was read
-    questions: dict[str, dict[str, str]] = field(default_factory=dict)  # by role, and then by key
-    spectra: dict[str, list[Spectra]] = field(default_factory=dict)  # by role, as read
-    baseline: Material | None = None
-    channels: list[Channel] = field(default_factory=list)
-    state_names: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    experiment: Experiment | None = None
-
-    @contextmanager
-    def blaming(self, key: str, or_named_in: Draft | None = None) -> Iterator[None]:
-        """A fault that names an option as its mend asks for that, beside the file."""
-        try:
-            yield
-        except InputError as error:
-            message = re.sub(r"^In the options, ", "", str(error))
-            key = cause_of(message, or_named_in or {}) or key
-            self.faults.setdefault(key, message)
-            if key in ROLES:
-                mends = _keys_in(" ".join(_MEND.findall(message)))
-                asked = self.questions.setdefault(key, {})
-                asked |= {x: "" for x in mends if x not in (*ROLES, "range", *asked)}
-
-
-def cause_of(message: str, table: Draft) -> str | None:
-    """The first of the table's keys that a message's first sentence names."""
-    return next((key for key in _keys_in(re.split(r"\.\s", message)[0]) if key in table), None)
-
-
-def _keys_in(words: str) -> list[str]:
-    return [x for x in re.findall(r"(?<![\w/\\.-])\w+(?![\w/\\-]|\.\w)", words.lower()) if x in KEYS]
+OF_THE_STACK = ("stack", "thicknesses", "resolution", "backside")
+# A change of these leaves the prepared spectra as they are.
+AFTER_PREPARING = {*OF_THE_STACK, *FOR_ALL, "states", "sample", "instrument"} - {"despike", "free_scale"}
+Files = dict[str, list[Path]]
 
 
 class Checker:
-    """It keeps what its last check read, so that typing reads no file again."""
-
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._before: dict[str, Any] = {}
-        self._now: dict[str, Any] = {}
+        self._workspace, self._memory = workspace, Memory()
 
     def check(self, draft: Draft) -> list[Findings]:
-        self._before, self._now, tables = self._now, {}, tables_of(draft)
+        """For each channel."""
+        self._memory.turn()
+        tables = tables_of(draft)
         found = [Findings() for _ in tables]
-        sound = [self._sound_fields(*pair) for pair in zip(tables, found, strict=True)]
+        sound = list(map(self._sound_fields, tables, found))
         # Files that have another role are no part of a folder's series.
-        taken = [x for own in sound for key in ROLES[1:] for x in np.atleast_1d(own.get(key, [])).tolist()]
+        others = [
+            x for own in sound for key in ROLES[1:] for x in listed(own.get(key)) if isinstance(x, Path)
+        ]
         for table, options, findings in zip(tables, sound, found, strict=True):
-            self._read(table, options, taken, findings)
-            _check_coverage(findings)
+            findings.experiment = describe({"series": "", **self._with_materials_read(options, findings)})
+            files = self._read_files(options, others, findings)
+            if "series" in files and not findings.faults.keys() & {*FILE_FIELDS, "thicknesses"}:
+                self._prepare(table, files, findings)
+            if findings.channels:
+                _check_coverage(findings)
             if findings.channels and not findings.faults:
-                with findings.blaming("series", {"stack": None, **table}):
+                with findings.blaming("series", {"stack", *table}):
                     _check_together(findings, is_joint="channel" in draft)
         return found
 
@@ -116,107 +78,76 @@ class Checker:
                     options |= own
         return options
 
-    def _read(self, table: Draft, options: dict[str, Any], taken: list[Any], findings: Findings) -> None:
-        self._read_materials(options, findings)
-        experiment = findings.experiment = describe({"series": "", **options})
-        files: dict[str, list[Path]] = {}
+    def _with_materials_read(self, options: dict[str, Any], findings: Findings) -> dict[str, Any]:
+        """Without those that cannot be, and with a saved result in the place of its name."""
+        read = dict(options)
+        for key, check in (("solvent", material), ("stack", lambda x: x.with_materials(material))):
+            with findings.blaming(key):
+                if key in options:
+                    check(options[key])
+        with findings.blaming("baseline"):
+            if "baseline" in options:
+                own = {key: x for key, x in options.items() if key.startswith("baseline")}
+                kept = self._memory.of(partial(_baseline, own), own, parts_of(own["baseline"]))
+                read["baseline"], findings.baseline = kept
+                findings.words["baseline"] = reading.material_in_words(findings.baseline)
+        return {key: x for key, x in read.items() if key not in findings.faults}
+
+    def _read_files(self, options: dict[str, Any], others: list[Path], findings: Findings) -> Files:
+        experiment, files = findings.experiment, Files()
         for role in (x for x in FILE_FIELDS if x in options):
             with findings.blaming(role):
-                files[role] = find_files(
-                    options[role], [x for x in taken if isinstance(x, Path)] * (role == "series")
-                )
-                self._read_spectra(experiment, role, files[role], findings)
-        if experiment.thicknesses:
-            with findings.blaming("thicknesses"):
-                findings.words["thicknesses"] = reading.thicknesses_in_words(
-                    read_thicknesses(experiment.thicknesses)
-                )
-                findings.questions.get("series", {}).pop("stimulus", None)
-                findings.questions.get("series", {}).pop("stimulus_unit", None)
-        if "series" not in findings.spectra or findings.faults.keys() & {*FILE_FIELDS, "thicknesses"}:
-            return
-        with findings.blaming("series", {key: x for key, x in table.items() if key != "stack"}):
-            # A stack that is half typed must not take the spectra away.
-            stated = experiment.model_copy(update={"stack": table.get("stack")})
-            measured = self._prepared(stated, files)
+                own = files[role] = find_files(options[role], others * (role == "series"))
+                stated = role, experiment.model_dump(include=READING), series_quantity(experiment)
+                parts = self._memory.of(partial(_spectra, experiment, role, own), stated, own)
+                findings.spectra[role], findings.words[role] = parts, reading.spectra_in_words(parts)
+                if role == "series":
+                    findings.questions[role] = reading.questions(parts, are_states=not experiment.thicknesses)
+        with findings.blaming("thicknesses"):
+            if experiment.thicknesses:
+                table = read_thicknesses(experiment.thicknesses)
+                findings.words["thicknesses"] = reading.thicknesses_in_words(table)
+        return files
+
+    def _prepare(self, table: Draft, files: Files, findings: Findings) -> None:
+        """First without the stack, since one that is half typed must not take the spectra away."""
+        experiment = findings.experiment
+        with findings.blaming("series", table.keys() - {"stack"}):
+            measured = self._measured(experiment.model_copy(update={"stack": table.get("stack")}), files)
             findings.notes = list(dict.fromkeys(note for x in measured for note in x.notes))
             findings.state_names = state_names(experiment, measured[0].series)
-            plain = {"stack": None, "thicknesses": None, "resolution": None, "backside": None}
-            findings.channels = channels_of(experiment.model_copy(update=plain), measured, None)
-        if findings.channels:
-            with findings.blaming("stimulus"):
-                _check_stimulus(experiment, measured[0], len(findings.state_names))
-            with findings.blaming("stack", table):
-                if "stack" not in findings.faults:
-                    findings.channels = channels_of(experiment, measured, None)
+            unstated = experiment.model_copy(update=dict.fromkeys(OF_THE_STACK))
+            findings.channels = channels_of(unstated, measured, None)
+        if not findings.channels:
+            return
+        with findings.blaming("stimulus"):
+            _check_stimulus(experiment, measured[0], len(findings.state_names))
+        with findings.blaming("stack", table):
+            if "stack" not in findings.faults:
+                findings.channels = channels_of(experiment, measured, None)
 
-    def _read_materials(self, options: dict[str, Any], findings: Findings) -> None:
-        """A saved result takes the place of its name among the options."""
-        for key in ("solvent", "stack"):
-            with findings.blaming(key):
-                if (given := options.pop(key, None)) is not None:
-                    given.with_materials(material) if isinstance(given, Stack) else material(given)
-                    options[key] = given
-        with findings.blaming("baseline"):
-            if (given := options.pop("baseline", None)) is not None:
-                own = {key: x for key, x in options.items() if key.startswith("baseline")} | {
-                    "baseline": given
-                }
-                files = [given] * isinstance(given, Path)
-                options["baseline"], findings.baseline = self._kept(own, files, lambda: _baseline(own))
-                findings.words["baseline"] = reading.material_in_words(findings.baseline)
-
-    def _read_spectra(self, experiment: Experiment, role: str, files: list[Path], findings: Findings) -> None:
-        stated = experiment.model_dump(include=READING)
-        stated["quantity"] = series_quantity(experiment)
-
-        def read() -> list[Spectra]:
-            if len(files) == 1 and experiment.layout is None and holds_a_cube(files[0]):
-                raise InputError(f"{files[0]} holds a map, which is for the command reflectornn map.")
-            if role == "series" and stated["quantity"] != "counts":
-                return read_by_channel(files, **stated)
-            try:
-                return [
-                    (read_series if role == "series" else read_role)(experiment, files, stated["quantity"])
-                ]
-            except UnclearColumns:  # a bare sample's psi and delta, or R and T
-                return read_by_channel(files, **stated | {"columns": None})
-
-        parts = findings.spectra[role] = self._kept((role, stated), files, read)
-        findings.words[role] = reading.spectra_in_words(parts)
-        if role == "series":
-            findings.questions[role] = reading.questions(parts)
-
-    def _prepared(self, experiment: Experiment, files: dict[str, list[Path]]) -> list[Prepared]:
+    def _measured(self, experiment: Experiment, files: Files) -> list[Prepared]:
         # As in a run, which with no stack takes only a reflectance, whatever else the file holds.
         is_plain = bool(experiment.stack is None and experiment.bare and experiment.baseline)
-        options = experiment.model_dump(exclude=NOT_PREPARING), experiment.stack is None, is_plain
-        every = [x for some in files.values() for x in some]
-        every += [x for x in [experiment.mirror_reflectance] if isinstance(x, Path)]
-        return self._kept(
-            options,
-            every,
-            lambda: [prepare(experiment, files)] if is_plain else read_measured(experiment, files),
-        )
 
-    def _kept(self, options: object, files: list[Path], read: Callable[[], Kept]) -> Kept:
-        """A refusal is kept too, since it can take as long."""
-        key = repr((options, [(str(x), *_stamp(x)) for x in files]))
-        if key not in self._now:
-            try:
-                self._now[key] = self._before[key] if key in self._before else read()
-            except InputError as error:
-                self._now[key] = error
-        if isinstance(found := self._now[key], InputError):
-            raise found.with_traceback(None)
-        return found
+        def read() -> list[Prepared]:
+            return [prepare(experiment, files)] if is_plain else read_measured(experiment, files)
+
+        stated = experiment.model_dump(exclude=AFTER_PREPARING), experiment.stack is None, is_plain
+        sources = [x for some in files.values() for x in some] + parts_of(experiment.mirror_reflectance)
+        return self._memory.of(read, stated, sources)
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
-    try:
-        return (about := path.stat()).st_size, about.st_mtime_ns
-    except OSError:
-        return ()
+def _spectra(experiment: Experiment, role: str, files: list[Path]) -> list[Spectra]:
+    if len(files) == 1 and experiment.layout is None and holds_a_cube(files[0]):
+        raise InputError(f"{files[0]} holds a map, which is for the command reflectornn map.")
+    stated = experiment.model_dump(include=READING)
+    if (quantity := series_quantity(experiment)) == "counts":
+        return [(read_series if role == "series" else read_role)(experiment, files, quantity)]
+    if role != "series":  # the option columns is the series', and serves another file only if that needs it
+        with suppress(UnclearColumns):
+            return read_by_channel(files, **stated | {"columns": None})
+    return read_by_channel(files, **stated)
 
 
 def _baseline(options: dict[str, Any]) -> tuple[Any, Material]:
@@ -235,27 +166,22 @@ def _check_stimulus(experiment: Experiment, prepared: Prepared, count: int) -> N
 
 def _check_coverage(findings: Findings) -> None:
     """Whether the materials have values for the spectra's wavelengths."""
-    for channel in findings.channels[:1]:
-        with findings.blaming("stack"):
-            if channel.stack is not None:
-                sample_stack(channel.stack, np.asarray(channel.wavelength))
-        with findings.blaming("baseline"):
-            if findings.baseline:
-                findings.baseline.nk(channel.wavelength)
+    stack, axis = findings.channels[0].stack, np.asarray(findings.channels[0].wavelength)
+    with findings.blaming("stack"):
+        if stack is not None:
+            sample_stack(stack, axis)
+    with findings.blaming("baseline"):
+        if findings.baseline:
+            findings.baseline.nk(axis)
 
 
 def _check_together(findings: Findings, is_joint: bool) -> None:
     """What a run checks before it starts to fit."""
-    assert findings.experiment is not None
     first = findings.channels[0]
     is_joint = is_joint or len(findings.channels) > 1 or first.quantity in ELLIPSOMETRIC
     own = {name: getattr(first, name) for name in ("stack", "quantity", "na", "angle", "polarisation")}
-    run = Run(
-        first.wavelength,
-        first.bare is not None,
-        Options(**sample_options(findings.experiment) | own),
-        is_joint,
-    )
+    options = Options(**sample_options(findings.experiment) | own)
+    run = Run(first.wavelength, first.bare is not None, options, is_joint)
     rows = run.rows(first.spectra, "spectra")
     run.check_level(rows, run.bare_rows(first.bare))
     if len(rows) > 1 or not is_joint:

@@ -94,7 +94,7 @@ def opened(workspace: Workspace, name: str) -> Draft:
     written = read_as_written(path := workspace.inside(name))
     for table in (written, *written.get("channel", ())):
         for key, value in table.items():
-            if key != "channel" and not all(map(_fits_a_field, _listed(value))):
+            if key != "channel" and not all(map(_fits_a_field, listed(value))):
                 raise InputError(f"In {path}, {key} cannot be {value!r}.")
     if written.get("channel"):
         own = [{key: x for key, x in table.items() if key not in FOR_ALL} for table in tables_of(written)]
@@ -144,12 +144,12 @@ def _moved(workspace: Workspace, table: Draft, old: Path, new: Path) -> Draft:
 def _paths(key: str, value: Any) -> list[str]:
     """The paths that a value names, as they are written in it."""
     if key in (*PATH_FIELDS, "output"):
-        return [x for x in _listed(value) if isinstance(x, str)]
+        return [x for x in listed(value) if isinstance(x, str)]
     media = parts_of(parse_mixture(value)) if key in MATERIAL_FIELDS else []
     if key == "stack" and isinstance(value, str):
         parse_stack(value).with_materials(lambda x: media.append(x) or x)  # type: ignore[func-returns-value]
     return [x.strip() for x in media if is_path(x)]
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from reflectornn.app.checks import cause_of
 from reflectornn.app.draft import Draft, check_inside, filled, options_of, save
+from reflectornn.app.findings import NO_PLACE, cause_of
 from reflectornn.app.fitter import Fitter
 from reflectornn.app.runs import Run
 from reflectornn.app.workspace import Workspace
@@ -53,7 +53,7 @@ class Job(ABC):
         try:
             self._work()
         except InputError as error:
-            message = self._workspace.shortened(error).removeprefix("In the options, ")
+            message = self._workspace.shortened(error).removeprefix(NO_PLACE)
             self._tell(stage="failed", error=message, cause=cause_of(message, self._draft))
         except BaseException as error:
             self._tell(stage="failed", error=f"This is a fault of reflectornn: {error!r}.")

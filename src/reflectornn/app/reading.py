@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from reflectornn.api.saved_baseline import RESULT
+from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.measurement.file_sets import NOT_DATA, OTHER_ROLE, RECORDING_SUFFIX
 from reflectornn.measurement.material_files import holds_a_material
@@ -74,7 +75,7 @@ def thicknesses_in_words(table: Thicknesses) -> str:
     return f"{len(nm):,} thicknesses, {min(nm):.4g} to {max(nm):.4g} nm, matched to spectra by {how}."
 
 
-def questions(parts: list[Spectra]) -> dict[str, str]:
+def questions(parts: list[Spectra], are_states: bool) -> dict[str, str]:
     """Of a series that could be read: by key, what it does not say."""
     first, asked = parts[0], {}
     if not first.quantity_known:
@@ -84,16 +85,16 @@ def questions(parts: list[Spectra]) -> dict[str, str]:
         asked["quantity"] += " If they are n and k, make it the baseline." * (first.names == ["", ""])
     if first.angle is None and (first.polarisation or first.quantity in ELLIPSOMETRIC):
         asked["angle"] = "At what angle from the normal, in degrees? The file does not say."
-    if len(first.values) > 1 and first.stimulus is None:
+    if are_states and len(first.values) > 1 and first.stimulus is None:
         asked["stimulus"] = "What changed from one spectrum to the next? If you know, give a number for each."
-    if len(first.values) > 1 and not first.stimulus_unit:
+    if are_states and len(first.values) > 1 and not first.stimulus_unit:
         asked["stimulus_unit"] = "The unit of what changed, such as C or V."
     if first.quantity == "counts" and first.exposure is None:
         asked["exposure"] = "The exposure, in seconds. It matters only if those of the other files differ."
     return asked
 
 
-def _span(axis: "np.ndarray | tuple[float, float]") -> str:
+def _span(axis: Array | tuple[float, float]) -> str:
     return f"{axis[0]:.5g}-{axis[-1]:.5g}"
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from reflectornn.app.draft import Draft, filled, tables_of
 from reflectornn.app.fields import FOR_ALL
 from reflectornn.app.plots import band, line
+from reflectornn.arrays import Array
 from reflectornn.live.panel import BLUE, ORANGE
 from reflectornn.measurement.bad_pixels import in_words
 from reflectornn.retrieval.result import Result
@@ -74,7 +75,7 @@ def _same_state(ours: Result, theirs: Result, state: int) -> int:
     return int(np.lexsort((places, np.nan_to_num(apart)))[0])
 
 
-def _with_band(result: Result, part: str, state: int) -> np.ndarray:
+def _with_band(result: Result, part: str, state: int) -> Array:
     return np.array([getattr(result, part)[state], BAND * getattr(result, f"{part}_std")[state]])
 
 

@@ -14,8 +14,10 @@ async function digest(file) {
 export async function bring(files, tell) {
   const about = []
   files.sort((a, b) => a.name.localeCompare(b.name, "en", {numeric: true}))
-  for (const file of files) about.push({name: file.name, size: file.size, sha256: file.size > LARGEST ? null : await digest(file)})
-  const {folder, there} = await ask("place", {files: about}), paths = files.map(x => joined(folder, x.name))
+  for (const file of files)
+    about.push({name: file.name, size: file.size, sha256: file.size > LARGEST ? null : await digest(file)})
+  const {folder, there} = await ask("place", {files: about}),
+    paths = files.map(x => joined(folder, x.name))
   for (const [at, file] of there ? [] : files.entries()) {
     await request(`upload?name=${encodeURIComponent(paths[at])}`, "PUT", file)
     tell(`Copied ${at + 1} of ${files.length} into the folder ${folder}`)
@@ -25,13 +27,20 @@ export async function bring(files, tell) {
 
 // A folder that is dropped stands for the files in it.
 export async function dropped(transfer) {
-  const items = [...transfer.items].filter(x => x.kind === "file").map(x => [x.webkitGetAsEntry(), x.getAsFile()])
+  const items = [...transfer.items]
+    .filter(x => x.kind === "file")
+    .map(x => [x.webkitGetAsEntry(), x.getAsFile()])
   const files = []
   for (const [entry, file] of items) {
     if (!entry?.isDirectory) files.push(file)
-    else for (let reader = entry.createReader(), some; (some = await new Promise(x => reader.readEntries(x))).length; ) {
-      for (const one of some) if (one.isFile && !one.name.startsWith(".")) files.push(await new Promise(x => one.file(x)))
-    }
+    else
+      for (
+        let reader = entry.createReader(), some;
+        (some = await new Promise(x => reader.readEntries(x))).length;
+      ) {
+        for (const one of some)
+          if (one.isFile && !one.name.startsWith(".")) files.push(await new Promise(x => one.file(x)))
+      }
   }
   return files
 }

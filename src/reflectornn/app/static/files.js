@@ -15,21 +15,27 @@ const ROLES = {
   mirror_dark: "The mirror's own dark",
   thicknesses: "The film's thickness in each spectrum",
 }
-const ONE_FILE = ["baseline", "thicknesses"], MOST_ROWS = 3, MOST_UNFOLDED = 300
+const ONE_FILE = ["baseline", "thicknesses"],
+  MOST_ROWS = 3,
+  MOST_UNFOLDED = 300
 const ANSWERS = ["unit", "layout", "columns", "quantity"]
 const isPath = text => typeof text === "string" && /^[^(]*[/\\]|\.[a-z]{2,5}$/i.test(text)
 const nameOf = path => String(path).split("/").pop()
 
-const pathsOf = (role, channel) => [get(role, channel) ?? []].flat().filter(x => role !== "baseline" || isPath(x))
+const pathsOf = (role, channel) =>
+  [get(role, channel) ?? []].flat().filter(x => role !== "baseline" || isPath(x))
 const setPaths = (role, channel, paths) => put(role, paths.length === 1 ? paths[0] : paths, channel)
 
 function groups() {
-  const each = tables().flatMap((_, channel) => Object.keys(ROLES).map(role => ({role, channel, paths: pathsOf(role, channel)})))
+  const each = tables().flatMap((_, channel) =>
+    Object.keys(ROLES).map(role => ({role, channel, paths: pathsOf(role, channel)})),
+  )
   return each.filter(x => x.paths.length && !(x.channel && state.fields[x.role].shared))
 }
 
 function give(paths, role, channel) {
-  if (!ONE_FILE.includes(role)) return setPaths(role, channel, [...new Set([...pathsOf(role, channel), ...paths])])
+  if (!ONE_FILE.includes(role))
+    return setPaths(role, channel, [...new Set([...pathsOf(role, channel), ...paths])])
   state.spare.push(...pathsOf(role, channel), ...paths.slice(1))
   put(role, role === "baseline" && !isPath(paths[0]) ? `./${paths[0]}` : paths[0], channel)
 }
@@ -38,7 +44,12 @@ function give(paths, role, channel) {
 function move(paths, from, to) {
   const leaving = new Set(paths)
   state.spare = state.spare.filter(x => !leaving.has(x))
-  if (from) setPaths(from.role, from.channel, pathsOf(from.role, from.channel).filter(x => !leaving.has(x)))
+  if (from)
+    setPaths(
+      from.role,
+      from.channel,
+      pathsOf(from.role, from.channel).filter(x => !leaving.has(x)),
+    )
   const [role, channel] = to === "another" ? ["series", addChannel()] : to.split(" ")
   if (role === "spare") state.spare.push(...paths)
   else if (role) give(paths, role, +channel)
@@ -47,7 +58,8 @@ function move(paths, from, to) {
 }
 
 export async function addFiles(paths) {
-  const {roles} = await ask("roles", {paths}), {channel} = state.look
+  const {roles} = await ask("roles", {paths}),
+    {channel} = state.look
   const known = new Set([...Object.keys(ROLES).flatMap(role => pathsOf(role, channel)), ...state.spare])
   for (const role of new Set(roles)) {
     const own = paths.filter((path, at) => roles[at] === role && !known.has(path))
@@ -60,32 +72,55 @@ export async function addFiles(paths) {
 
 function row(paths, from) {
   const named = paths.length > 1 ? `${paths.length} files: ${nameOf(paths[0])}, …` : nameOf(paths[0])
-  const select = el("select", {"aria-label": `Role of ${named}`, onchange: () => move(paths, from, select.value)})
+  const select = el("select", {
+    "aria-label": `Role of ${named}`,
+    onchange: () => move(paths, from, select.value),
+  })
   for (const [role, label] of Object.entries(ROLES)) {
     const isEach = state.draft.channel && !state.fields[role].shared
-    const option = (_, at) => new Option(role.replace("_", " ") + (isEach ? `, channel ${at + 1}` : ""), `${role} ${at}`)
+    const option = (_, at) =>
+      new Option(role.replace("_", " ") + (isEach ? `, channel ${at + 1}` : ""), `${role} ${at}`)
     select.append(el("optgroup", {label}, (isEach ? tables() : [0]).map(option)))
   }
-  select.append(el("optgroup", {label: "Another sample, angle or instrument"}, new Option("another channel", "another")))
+  select.append(
+    el("optgroup", {label: "Another sample, angle or instrument"}, new Option("another channel", "another")),
+  )
   select.append(new Option("not used", "spare"))
   select.value = from ? `${from.role} ${from.channel}` : "spare"
-  const look = () => from && (Object.assign(state.look, {channel: from.channel, role: from.role, part: 0}), changed())
+  const look = () =>
+    from && (Object.assign(state.look, {channel: from.channel, role: from.role, part: 0}), changed())
   const name = button(named, look, {className: "name wide", title: `Draw ${paths[0]}`})
-  return el("div.row", name, select, icon("×", `Leave out ${named}`, () => move(paths, from, "")))
+  return el(
+    "div.row",
+    name,
+    select,
+    icon("×", `Leave out ${named}`, () => move(paths, from, "")),
+  )
 }
 
 function card(group) {
-  const {role, channel, paths} = group, each = () => paths.slice(0, MOST_UNFOLDED).map(x => row([x], group))
-  const words = el("p.help", "Reading…"), questions = el("div"), asked = new Set()
-  const rows = paths.length > MOST_ROWS ? [row(paths, group), el("details", el("summary.help", "One by one"), each())] : each()
+  const {role, channel, paths} = group,
+    each = () => paths.slice(0, MOST_UNFOLDED).map(x => row([x], group))
+  const words = el("p.help", "Reading…"),
+    questions = el("div"),
+    asked = new Set()
+  const rows =
+    paths.length > MOST_ROWS
+      ? [row(paths, group), el("details", el("summary.help", "One by one"), each())]
+      : each()
   const made = el("div.card", rows, words, faultOf(role, channel), questions)
   made.refresh = () => {
-    const found = state.found[channel], isSeries = role === "series"
+    const found = state.found[channel],
+      isSeries = role === "series"
     made.ariaCurrent = role === state.look.role && (channel === state.look.channel || role === "baseline")
-    if (found) words.textContent = [`${ROLES[role]}.`, found.words[role], ...(isSeries ? found.notes : [])].filter(Boolean).join(" ")
+    if (found)
+      words.textContent = [`${ROLES[role]}.`, found.words[role], ...(isSeries ? found.notes : [])]
+        .filter(Boolean)
+        .join(" ")
     // A question stays once it is answered, so that the answer can be changed.
     const answered = isSeries ? ANSWERS.filter(x => get(x, channel) !== undefined) : []
-    const ofChannels = isSeries && state.draft.channel ? ["sample"] : [], open = found?.questions[role] ?? {}
+    const ofChannels = isSeries && state.draft.channel ? ["sample"] : [],
+      open = found?.questions[role] ?? {}
     for (const key of [...Object.keys(open), ...answered, ...ofChannels]) {
       if (!asked.has(key)) questions.append(field(key, channel, open[key] ?? ""))
       asked.add(key)
@@ -98,17 +133,30 @@ function card(group) {
   return made
 }
 
-
 export function refreshFiles() {
   const cards = $("#cards")
-  const every = groups(), now = JSON.stringify([every, state.spare, tables().length])
+  const every = groups(),
+    now = JSON.stringify([every, state.spare, tables().length])
   if (now !== cards.built && document.activeElement.name !== "baseline") {
-    const spare = state.spare.length > 0 && el("div.card",
-      state.spare.slice(0, MOST_UNFOLDED).map(x => row([x])),
-      el("p.help", "Not used. A table of n and k can be a layer: search for its name in the stack."))
-    const empty = (state.draft.channel ?? []).map((table, at) => !table.series && el("div.card",
-      el("p.fault", `Channel ${at + 1} has no series. Give a file that role, or`),
-      el("div.row", button(`remove channel ${at + 1}`, () => (removeChannel(at), changed())))))
+    const spare =
+      state.spare.length > 0 &&
+      el(
+        "div.card",
+        state.spare.slice(0, MOST_UNFOLDED).map(x => row([x])),
+        el("p.help", "Not used. A table of n and k can be a layer: search for its name in the stack."),
+      )
+    const empty = (state.draft.channel ?? []).map(
+      (table, at) =>
+        !table.series &&
+        el(
+          "div.card",
+          el("p.fault", `Channel ${at + 1} has no series. Give a file that role, or`),
+          el(
+            "div.row",
+            button(`remove channel ${at + 1}`, () => (removeChannel(at), changed())),
+          ),
+        ),
+    )
     state.found = []
     if (!every.some(x => x.role === state.look.role)) state.look.role = "series"
     cards.built = now

@@ -3,11 +3,14 @@
 import {ask, el, latestOnly} from "./dom.js"
 import {state} from "./state.js"
 
-const fallsShort = ({range}) => Boolean(range && state.span && (range[0] > state.span[0] || range[1] < state.span[1]))
+const fallsShort = ({range}) =>
+  Boolean(range && state.span && (range[0] > state.span[0] || range[1] < state.span[1]))
 
 export function searching(input, isLayer = false) {
   const list = el("div.offers", {role: "listbox", hidden: true})
-  let offers = [], marked = -1, wanted = false
+  let offers = [],
+    marked = -1,
+    wanted = false
   const close = () => ((list.hidden = true), (wanted = false))
 
   function take(name) {
@@ -18,15 +21,25 @@ export function searching(input, isLayer = false) {
 
   function entry({name, range, source}, at) {
     const isShort = fallsShort({range})
-    const reach = range && ` ${range.map(x => +x.toPrecision(4)).join("-")} nm${isShort ? ", short of your spectra" : ""}`
+    const reach =
+      range && ` ${range.map(x => +x.toPrecision(4)).join("-")} nm${isShort ? ", short of your spectra" : ""}`
     const onmousedown = event => (event.preventDefault(), take(name))
     const about = el(isShort ? "span.question" : "span.help", reach)
-    return el("div", {role: "option", onmousedown, "aria-selected": at === marked}, el("b", name), about, el("small", source))
+    return el(
+      "div",
+      {role: "option", onmousedown, "aria-selected": at === marked},
+      el("b", name),
+      about,
+      el("small", source),
+    )
   }
 
   function show() {
-    const {left, top, bottom} = input.getBoundingClientRect(), isLow = innerHeight - bottom < 200
-    list.style.inset = isLow ? `auto auto ${innerHeight - top}px ${left}px` : `${bottom}px auto auto ${left}px`
+    const {left, top, bottom} = input.getBoundingClientRect(),
+      isLow = innerHeight - bottom < 200
+    list.style.inset = isLow
+      ? `auto auto ${innerHeight - top}px ${left}px`
+      : `${bottom}px auto auto ${left}px`
     list.replaceChildren(...offers.map(entry))
     list.hidden = !wanted || !offers.length
     list.children[marked]?.scrollIntoView({block: "nearest"})
@@ -46,7 +59,7 @@ export function searching(input, isLayer = false) {
   input.addEventListener("keydown", event => {
     const step = {ArrowDown: 1, ArrowUp: -1}[event.key]
     if (step && list.hidden) open()
-    else if (step) (marked = Math.max(0, Math.min(offers.length - 1, marked + step))), show()
+    else if (step) ((marked = Math.max(0, Math.min(offers.length - 1, marked + step))), show())
     else if (event.key === "Enter" && !list.hidden && offers[marked]) take(offers[marked].name)
     else if (["Enter", "Escape"].includes(event.key)) close()
     else return

@@ -14,7 +14,7 @@ export const onChange = listener => listeners.push(listener)
 export const changed = () => listeners.forEach(listener => listener())
 
 export const tables = () => state.draft.channel ?? [state.draft]
-const holder = (key, channel) => (state.fields[key].shared ? state.draft : tables()[channel] ?? {})
+const holder = (key, channel) => (state.fields[key].shared ? state.draft : (tables()[channel] ?? {}))
 export const get = (key, channel = state.look.channel) => holder(key, channel)[key]
 
 export function put(key, value, channel = state.look.channel) {
@@ -42,8 +42,13 @@ export function addChannel() {
 
 // The files that it still has are kept, with no role.
 export function removeChannel(at) {
-  const {draft, fields} = state, [gone] = draft.channel.splice(at, 1)
-  state.spare.push(...Object.keys(gone).filter(key => fields[key].role).flatMap(key => gone[key]))
+  const {draft, fields} = state,
+    [gone] = draft.channel.splice(at, 1)
+  state.spare.push(
+    ...Object.keys(gone)
+      .filter(key => fields[key].role)
+      .flatMap(key => gone[key]),
+  )
   if (draft.channel.length === 1) {
     Object.assign(draft, draft.channel[0])
     delete draft.channel
