@@ -362,6 +362,7 @@ def test_a_newcomer_gets_from_files_to_a_result_that_the_command_repeats(app, ta
     assert (app.root / "again/nk.csv").read_bytes() == (app.root / "results/nk.csv").read_bytes()
 
     tab.get_by_role("tab", name="Set up").click()
+    tab.route(app.address.removesuffix("app/"), lambda x: x.fulfill(body=""))  # the panels, which are slow
     tab.get_by_label("range").fill("450-700")
     tab.get_by_text("The retrieval and its output").click()
     tab.locator("[name=report]").uncheck()

@@ -29,10 +29,11 @@ Draft = dict[str, Any]
 
 def filled(draft: Draft) -> Draft:
     """Without its empty fields, and with numbers as numbers."""
-    texts = {
-        key: " ".join(x.split()) if key == "stack" and isinstance(x, str) else x for key, x in draft.items()
+    # Pasted text may hold tabs and odd spaces, which an experiment file may not.
+    given: Draft = {
+        key: re.sub(r"\s", " ", x).strip() if isinstance(x, str) and key not in PATH_FIELDS else x
+        for key, x in draft.items()
     }
-    given: Draft = {key: x.strip() if isinstance(x, str) else x for key, x in texts.items()}
     return {
         key: [filled(table) for table in x] if key == "channel" else _as_number(key, x)
         for key, x in given.items()

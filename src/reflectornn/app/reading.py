@@ -66,8 +66,8 @@ def spectra_in_words(parts: list[Spectra]) -> str:
 def material_in_words(table: Material) -> str:
     low, high = table.range
     middle = float(np.clip(600, low, high))
-    index, span = table.nk([middle])[0], f", {_span(table.range)} nm" * bool(np.isfinite(high))
-    return f"n and k{span}. At {middle:.4g} nm, n = {index.real:.4g} and k = {index.imag:.3g}."
+    index, span = table.nk([middle])[0], f" over {_span(table.range)} nm" * bool(np.isfinite(high))
+    return f"A table{span}. At {middle:.4g} nm, n = {index.real:.4g} and k = {index.imag:.3g}."
 
 
 def thicknesses_in_words(table: Thicknesses) -> str:
