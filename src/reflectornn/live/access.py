@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 class Access:
     """`host` is the name that the user gave, and `bound` holds the addresses at which the server listens."""
 
-    def __init__(self, host: str, bound: list[str], port: int) -> None:
+    def __init__(self, host: str, bound: list[str], port: int, secret: bool = False) -> None:
         self._host, self._port = host.lower(), port
         self._is_private = all(ip_address(x).is_loopback for x in bound)
         # In the path, so that the page's own links carry it, and no cookie shows it to other ports.
-        self.prefix = "" if self._is_private else f"/{secrets.token_hex(16)}"
+        self.prefix = "" if self._is_private and not secret else f"/{secrets.token_hex(16)}"
         everywhere = [x for x in map(ip_address, bound) if x.is_unspecified]
         loopback = "127.0.0.1" if any(x.version == 4 for x in everywhere) else "::1"
         self.address = self._at(loopback if everywhere else host)

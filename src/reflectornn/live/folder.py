@@ -47,6 +47,7 @@ class Folder:
         leave_out: Collection[Path],
         tell: Callable[[str], None],
         stimulus_unit: str | None = None,
+        allowed: Callable[[Path], bool] = lambda path: True,
     ) -> None:
         self._watcher, self._read, self._tell = Watcher(place, leave_out, tell), read, tell
         self._pending: dict[str, _File] = {}
@@ -54,7 +55,7 @@ class Folder:
         self._growing: GrowingFile | None = None
         self._lengths: Counter[int] = Counter()  # in pixels, of the files so far
         self._ends_in_newline = True
-        self._stimulus_unit, self._examples = stimulus_unit, list[str]()
+        self._stimulus_unit, self._examples, self._allowed = stimulus_unit, list[str](), allowed
 
     def __iter__(self) -> Iterator[Reading | None]:
         for changes in self._watcher:
@@ -99,7 +100,7 @@ class Folder:
 
     def _note(self, changes: Changes) -> None:
         for name, about in changes.items():
-            if about is None:
+            if about is None or not self._allowed(self._watcher.folder / name):
                 self._pending.pop(name, None)
                 continue
             # The drive's clock may be another computer's, so it only speaks for files from before the run.

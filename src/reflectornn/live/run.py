@@ -39,7 +39,7 @@ from reflectornn.retrieval.result import Result
 
 RECORDING = "recording.sqlite"
 SLOW_TO_CHECK = 1000  # frames
-PAGE_OPTIONS = ("host", "port", "browser")
+PAGE_OPTIONS = ("host", "port", "browser", "secret")
 
 
 def watch(
@@ -52,6 +52,7 @@ def watch(
     overwrite: bool = False,
     stop: threading.Event | None = None,
     tell: Callable[[str], None] = print,
+    allowed: Callable[[Path], bool] = lambda path: True,
     **options: Any,
 ) -> Result:
     """Follow an experiment until its source ends, `frames` are recorded, or Ctrl-C or `stop` ends it.
@@ -64,6 +65,7 @@ def watch(
         page: Whether to serve the page, as `view` does, with its keywords `host`, `port` and `browser`.
         overwrite: Whether to replace results that came from other inputs, or from a source with no name.
         tell: Gets each line of news.
+        allowed: Says whether a file that appears in a watched folder may be read.
         options: Those of `retrieve_files`, and `format`, `axis` and `report` for the results.
     """
     folder, stop = Path(output), stop or threading.Event()
@@ -77,7 +79,9 @@ def watch(
     board = Board(folder.resolve().name, clock=Clock(isinstance(source, Replay), experiment.stimulus_unit))
     if isinstance(source, str | Path):
         origin, notice = str(Path(source).resolve()), partial(board.warn, tell)
-        source = Folder(Path(source), reader(experiment, quantity), inputs, notice, experiment.stimulus_unit)
+        source = Folder(
+            Path(source), reader(experiment, quantity), inputs, notice, experiment.stimulus_unit, allowed
+        )
     elif isinstance(source, Ocean):
         source.match([file for name in FILE_FIELDS[1:] for file in files.get(name, ())])
     with ExitStack() as stack:

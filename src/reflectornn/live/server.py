@@ -6,9 +6,9 @@ import socket
 import threading
 import weakref
 import webbrowser
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from bokeh.application import Application
@@ -36,9 +36,16 @@ PARTING = 3.0  # the most seconds for which open tabs are waited for, at the end
 
 class PageServer:
     def __init__(
-        self, board: Board, host: str = "127.0.0.1", port: int | None = None, browser: bool = True
+        self,
+        board: Board,
+        host: str = "127.0.0.1",
+        port: int | None = None,
+        browser: bool = True,
+        secret: bool = False,
+        routes: Sequence[tuple] = (),
     ) -> None:
-        self.board = board
+        """With `secret`, the address has one even on loopback. `routes` are served behind the same guard."""
+        self.board, self._secret, self._routes = board, secret, routes
         self.recording: Recording | None = None
         ready: Future[Access] = Future()
         ports = [USUAL_PORT, 0] if port is None else [port]
@@ -47,6 +54,7 @@ class PageServer:
         )
         self._thread.start()
         self._access = ready.result()
+        self.address = self._access.address
         if browser:
             threading.Thread(target=webbrowser.open, args=[self._access.address], daemon=True).start()
 
@@ -67,11 +75,13 @@ class PageServer:
             logging.getLogger(name).setLevel(logging.ERROR)
         try:
             sockets = _bound(host, ports)
-            access = Access(host, [x.getsockname()[0] for x in sockets], sockets[0].getsockname()[1])
+            access = Access(
+                host, [x.getsockname()[0] for x in sockets], sockets[0].getsockname()[1], self._secret
+            )
             application = _Guarded(
                 access,
-                Application(FunctionHandler(partial(Page, self.board))),
-                extra_patterns=[(r"/(nk|trends|spectra)\.csv", _Download, {"owner": self})],
+                Application(FunctionHandler(lambda document: Page(self.board, document))),
+                extra_patterns=[(r"/(nk|trends|spectra)\.csv", _Download, {"owner": self}), *self._routes],
                 unused_session_lifetime_milliseconds=10_000,
             )
             (http := HTTPServer(application)).add_sockets(sockets)
