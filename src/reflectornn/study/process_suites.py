@@ -83,7 +83,7 @@ def transition(split: Split, number: int) -> Case:
     rng = split.rng(number, "transition")
     celsius: Array = np.linspace(30, 100, 16)
     first, second = (material(x).nk(WAVELENGTH) ** 2 for x in pick(split.phases, number))
-    lag = np.zeros(len(celsius))
+    lag: Array = np.zeros(len(celsius))
     if rng.random() < 0.5:
         celsius = np.r_[np.linspace(30, 100, 11), np.linspace(93, 30, 10)]
         lag = rng.uniform(5, 15) * (np.arange(len(celsius)) > 10)

@@ -84,7 +84,9 @@ def calibrate_without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[F
     if chosen.model.film.kind != "clear" and not (is_flawless and is_checked and is_few):
         kinds = [x.name for x in chosen.fit.prior.components if x.family == CHANGE]
         found = found.no_surer_than({THICKNESS: ROUGH, **dict.fromkeys(kinds, ANY_FILM)})
-        is_held = has_clear_fringes(chosen) or (is_flawless and (is_checked or is_few))
+        is_held = has_clear_fringes(chosen.index, chosen.fit.point.number(THICKNESS), setup.wavelength) or (
+            is_flawless and (is_checked or is_few)
+        )
         found = replace(found, may_mimic=chosen.line_count >= MANY_LINES or not is_held)
     return replace(
         found,
@@ -99,10 +101,9 @@ def _flaws(solution: Calibration) -> float:
     return rms(colour) + rms(model.instrument.stray_light(point)[0])
 
 
-def has_clear_fringes(solution: Calibration) -> bool:
-    """Whether the film shows fringes where it is clear, which fix its thickness and index."""
-    index, nm = solution.index, solution.fit.point.number(THICKNESS)
-    is_fringed = index.real * nm / solution.model.sample.wavelength > FRINGED
+def has_clear_fringes(index: Array, nm: float, wavelength: Array) -> bool:
+    """Whether a film shows fringes where it is clear, which fix its thickness and index."""
+    is_fringed = index.real * nm / wavelength > FRINGED
     return bool(np.mean(is_fringed & (index.imag < CLEAR_K * index.real)) > CLEAR_SHARE)
 
 

@@ -69,7 +69,12 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
     odds = np.exp(-np.array(behind) / SLACK)
     chosen = _with_thickness_bars(no_surer_where_open(chosen).among(rivals, odds))
     if chosen.model.film.kind != "clear" and _are_one_look(looks, chosen):
-        chosen = replace(chosen, may_mimic=not has_clear_fringes(chosen))
+        chosen = replace(
+            chosen,
+            may_mimic=not has_clear_fringes(
+                chosen.index, chosen.fit.point.number(THICKNESS), looks[0].setup.wavelength
+            ),
+        )
     return able_to_change(film, _with_lines(film, chosen))
 
 

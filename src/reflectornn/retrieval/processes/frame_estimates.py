@@ -91,7 +91,7 @@ def _thickness(solution: Solution, fitted: FrameFit, index: Array) -> tuple[floa
     if solution.process.mixture is None and (deviation > LINEAR * nm or is_opaque):
         deviation = _profiled(solution, fitted, nm, deviation, index, is_opaque)
     apart = np.array([0.0, *(x.number(THICKNESS) - nm for x, _ in fitted.rivals)])
-    of_fringes = scatter(apart, np.array([1.0, *(odds for _, odds in fitted.rivals)]))
+    of_fringes = float(scatter(apart, np.array([1.0, *(odds for _, odds in fitted.rivals)])))
     of_films = solution.rival_scatter(solution.process.amount(fitted.point))[1]
     return nm, float(np.hypot(deviation, max(of_fringes, of_films)))
 

@@ -11,9 +11,11 @@ from reflectornn.model.dispersion.clear import Clear
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import WARMING, StatedStack
 from reflectornn.retrieval.budget.trust import rms
+from reflectornn.retrieval.calibration.calibration import MISSES, needs_large_flaws
 from reflectornn.retrieval.calibration.candidates import Candidates
 from reflectornn.retrieval.calibration.omissions import BACK_SIDE, NOTHING, Omission, back_side_is_unknown
 from reflectornn.retrieval.calibration.stacks import fit_bare
+from reflectornn.retrieval.calibration.without_baseline import has_clear_fringes
 from reflectornn.retrieval.processes import films
 from reflectornn.retrieval.processes.amounts import path
 from reflectornn.retrieval.processes.key_frames import KeyFrames, thinned
@@ -35,6 +37,10 @@ FIRST_NM, BARE_COST = 500.0, 4.0
 BEAM, WITHIN, FINALISTS, FINAL_WITHIN = 5, 3.0, 3, 1.6
 EXPLAINED = 1.5  # chi-squared for each point
 NEARLY_CLEAR = 0.04  # k over n
+NEVER_THIN = (
+    "No spectrum is of the bare stack or near it, and other films could give these. Measure from the bare "
+    "stack on, or give a baseline."
+)
 HOT = 0.03  # the usual size of a substrate's warming, as a share of silicon's over 250 K
 
 
@@ -57,7 +63,13 @@ def solve_growth(setup: Setup, frames: KeyFrames, earlier: Solution | None, hurr
     rough = [(search, x) for search, x in rough if x.cost < FINAL_WITHIN * (least + 0.05)]
     if is_early or (hurried and any(rms(np.sqrt(x.eps / best.eps) - 1) > OTHER_FILM for _, x in rough)):
         return Solution(setup, search.sketch(best), inherited=abs(best.eps) ** 0.5 / 4)
-    return Solution(setup, *likeliest(setup, [fit for search, x in rough for fit in search.fits(x)], hurried))
+    fit, rivals, odds = likeliest(setup, [fit for search, x in rough for fit in search.fits(x)], hurried)
+    # Only from nothing is the search sure to find the film. Otherwise a wrong one may be the best it found.
+    is_plain = least < EXPLAINED and np.median(fit.misfits) < MISSES and not needs_large_flaws(fit.fit)
+    is_found = search.is_from_nothing or (
+        is_plain and has_clear_fringes(fit.indices[0], fit.amounts.max(), setup.wavelength)
+    )
+    return Solution(setup, fit, rivals, odds, inherited_doubts=[NEVER_THIN] * (not is_found))
 
 
 def _growing(eps: Array, nm: Array, _: Array) -> Films:
@@ -75,9 +87,11 @@ class _Search:
         bare = rough.misfits(
             sample.reflect(self._point, None).reflectance[None, rough.pixels], range(len(self._keys))
         )
-        self._bare_costs, arcs = bare[:, 0], np.array([x.arc for x in self._keys])
+        arcs, places = (np.array([getattr(x, name) for x in self._keys]) for name in ("arc", "place"))
+        self.is_from_nothing = bare.min() < BARE_COST
         self._away = abs(arcs - arcs[bare.argmin()])
-        self._most_keys, self.is_thin = most_keys, bare.min() < BARE_COST and self._away.max() < THIN_ARC
+        self._most_keys, self.is_thin = most_keys, self.is_from_nothing and self._away.max() < THIN_ARC
+        self._time = abs(places[:, None] - places[self._away == 0]).min(1)  # since it was thinnest
         self._order = np.argsort(self._away, kind="stable")
         self._count = max(int((self._away < FIRST_ARC).sum()), int((self._away == 0).sum()) + FEWEST_FIRST)
 
@@ -86,12 +100,12 @@ class _Search:
         every = range(len(self._keys))
         found = distinct((self._refined(x, every) for x in known), FINALISTS, WITHIN)
         if not _explains(found):
-            found = distinct([*found, *self._outward(self._from_flat_films())], FINALISTS, WITHIN)
+            found = distinct([*found, *self._outward(self._from_flat_films(self._count))], FINALISTS, WITHIN)
         if not widely:
             return found
         if not (_explains(found) and (known or _is_nearly_clear(found[0].eps))) and self._away.any():
             found = distinct([*found, *self._outward(self._along_paths())], FINALISTS, WITHIN)
-        if not _explains(found) and self._bare_costs.min() > BARE_COST:
+        if not _explains(found) and not self.is_from_nothing:
             found = distinct(
                 [*found, *(self._refined(x, every) for x in self._of_one_frame())], FINALISTS, WITHIN
             )
@@ -111,31 +125,37 @@ class _Search:
         describe = as_clear if self._setup.dispersion == "clear" else as_splines
         return self._fit(rough, describe(self._setup, rough.eps), SKETCHED_KEYS, SKETCHED_KEYS)
 
-    def _from_flat_films(self) -> Iterator[Rough]:
-        ones, frames = np.ones(len(self._setup.energy), complex), sorted(self._order[: self._count])
-        most = FIRST_NM if self._bare_costs.min() < BARE_COST else np.inf
+    def _from_flat_films(self, count: int) -> Iterator[Rough]:
+        ones, frames = np.ones(len(self._setup.energy), complex), sorted(self._order[:count])
+        most = FIRST_NM * count / self._count if self.is_from_nothing else np.inf
         for index in (x for x in INDICES if not (self._setup.dispersion == "clear" and x.imag)):
             yield self._refined(index**2 * ones, frames, most)
 
     def _along_paths(self) -> Iterator[Rough]:
         """As if it had started from nothing, and then kept a steady rate."""
         frames = np.sort(self._order[: self._count])
-        places = np.array([self._keys[at].place for at in frames])
-        time = abs(places[:, None] - places[self._away[frames] == 0]).min(1)
-        shares = time / time.max()
+        shares = self._time[frames] / self._time[frames].max()
         some = np.unique([abs(shares - x).argmin() for x in np.linspace(1, 0, PATH_FRAMES, endpoint=False)])
         for eps, nm in self._rough.paths(_growing, [x * shares[some] for x in PATH_NM], list(frames[some])):
-            yield self._rough.fit(_growing, eps, nm.max() * shares + THINNEST, nm.max() / 2, list(frames))
+            yield self._steady(eps, nm.max() / self._time[frames].max(), frames)
 
     def _outward(self, first: Iterable[Rough]) -> list[Rough]:
         """Thin frames allow few thicknesses, and the n and k that they give then place thicker ones."""
-        found, count = distinct(first, BEAM, WITHIN), self._count
+        found, count, is_restarted = distinct(first, BEAM, WITHIN), self._count, False
         while found and count < len(self._keys):
-            count, most = int(WIDER * count), 4 * max(x.amounts.max() for x in found) + FIRST_NM
-            found = distinct(
-                (self._refined(x.eps, sorted(self._order[:count]), most) for x in found), BEAM, WITHIN
-            )
+            until, count = self._time[self._order[:count]].max(), int(WIDER * count)
+            frames, most = np.sort(self._order[:count]), 4 * max(x.amounts.max() for x in found) + FIRST_NM
+            onward = [self._refined(x.eps, list(frames), most) for x in found]
+            if not _explains(onward) and not is_restarted:
+                # With a wrong eps, a film seems to turn back where the spectrum does.
+                onward += [self._steady(x.eps, x.amounts.max() / max(until, 1), frames) for x in found]
+                onward, is_restarted = [*onward, *self._from_flat_films(count)], True
+            found = distinct(onward, BEAM, WITHIN)
         return found
+
+    def _steady(self, eps: Array, rate: float, frames: Array) -> Rough:
+        nm = rate * self._time[frames] + THINNEST
+        return self._rough.fit(_growing, eps, nm, nm.max() / 2, list(frames))
 
     def _of_one_frame(self) -> list[Array]:
         """For a film that is never thin: what its fringes say in one frame."""

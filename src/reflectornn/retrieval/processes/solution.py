@@ -24,6 +24,7 @@ from reflectornn.retrieval.result import Parameter
 from reflectornn.retrieval.setup import Setup
 
 VAGUEST = 0.06  # of an unknown film's n + ik
+LARGEST_DRIFT, USUAL_REFLECTANCE = 0.06, 0.3
 MOST_MISSED = 0.34  # of the key frames
 TOO_THIN = (
     "The spectra do not fix n and k yet: the film is still too thin, or its thickness has changed too "
@@ -132,6 +133,11 @@ class Solution:
             *model.sample.doubts(point),
         ]
         doubts += instrument_doubts(model, point, setup)
+        if (drift := self._drift_of_shape()) > LARGEST_DRIFT:
+            doubts.append(
+                f"The spectra need an instrument whose colour drifts by {drift:.0%} of them. Check {setup.given}, "
+                "and that the film is even and smooth."
+            )
         measurement = best.series.each[best.starting]
         for name in measurement.frame:
             doubts += trust.gain_doubts(model.channels[name].exposure.scale(point), NAMES[name]) * (
@@ -173,6 +179,15 @@ class Solution:
         is_checked = self.setup.baseline is not None or len(self.best.keys) > 2
         own = {"rival": self.other_thickness or None, "stack_checked": is_checked, "baseline_prior": None}
         return found | own if with_start else found
+
+    def _drift_of_shape(self) -> float:
+        """The most that a key frame's colour and stray light differ from the starting one's, but in level."""
+        exposure, instrument = self.model.main.exposure, self.model.instrument
+        shapes = [
+            np.log(exposure.factor(x)) + instrument.stray_light(x)[0] / USUAL_REFLECTANCE
+            for x in self.best.points
+        ]
+        return max((float(np.std(shapes[at] - shapes[self.best.starting])) for at in self.good), default=0.0)
 
     def _misses(self, at: int) -> bool:
         measurement = self.best.series.each[at]
