@@ -19,23 +19,24 @@ from reflectornn.retrieval.budget.first_doubts import NAMES, baseline_doubts, in
 from reflectornn.retrieval.budget.readouts import Readouts
 from reflectornn.retrieval.calibration.calibration import scatter
 from reflectornn.retrieval.processes.amounts import AmountTable
-from reflectornn.retrieval.processes.process import GROWTH
 from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.result import Parameter
 from reflectornn.retrieval.setup import Setup
 
 VAGUEST = 0.06  # of an unknown film's n + ik
+LARGEST_DRIFT, USUAL_REFLECTANCE = 0.06, 0.3
 MOST_MISSED = 0.34  # of the key frames
 TOO_THIN = (
-    "The spectra do not fix n and k yet: the film is still too thin, or its thickness has changed too little. "
-    "Go on, or give a baseline."
+    "The spectra do not fix n and k yet: the film is still too thin, or its thickness has changed too "
+    "little. Go on, or give a baseline."
 )
 
 
 class Solution:
     """`odds` are the rivals', over its own. They must be fits to the same key frames.
 
-    `inherited` is a deviation of n + ik that the fit does not know of, and `of_change` one that goes with the amount.
+    `inherited` is a deviation of n + ik that the fit does not know of, and `of_change` is one that grows with
+    the amount.
     """
 
     refusal = "it was not trained on films that grow, swell or switch"
@@ -124,18 +125,19 @@ class Solution:
         """Those that every state inherits."""
         best, model, point, setup = self.best, self.model, self.point, self.setup
         index, deviation = self.film[0], bands.in_quadrature(*self.film[1].values())
-        if (
-            self.process.name == GROWTH
-            and setup.baseline is None
-            and trust.rms(deviation) > VAGUEST * trust.rms(index)
-        ):
+        if self.process.is_scale_free and trust.rms(deviation) > VAGUEST * trust.rms(index):
             return [TOO_THIN]
         doubts = [
             *self._inherited_doubts,
             *[trust.UNCONVERGED] * (not best.fit.converged),
             *model.sample.doubts(point),
         ]
-        doubts += instrument_doubts(model, point)
+        doubts += instrument_doubts(model, point, setup)
+        if (drift := self._drift_of_shape()) > LARGEST_DRIFT:
+            doubts.append(
+                f"The spectra need an instrument whose colour drifts by {drift:.0%} of them. Check {setup.given}, "
+                "and that the film is even and smooth."
+            )
         measurement = best.series.each[best.starting]
         for name in measurement.frame:
             doubts += trust.gain_doubts(model.channels[name].exposure.scale(point), NAMES[name]) * (
@@ -177,6 +179,15 @@ class Solution:
         is_checked = self.setup.baseline is not None or len(self.best.keys) > 2
         own = {"rival": self.other_thickness or None, "stack_checked": is_checked, "baseline_prior": None}
         return found | own if with_start else found
+
+    def _drift_of_shape(self) -> float:
+        """The most that a key frame's colour and stray light differ from the starting one's, but in level."""
+        exposure, instrument = self.model.main.exposure, self.model.instrument
+        shapes = [
+            np.log(exposure.factor(x)) + instrument.stray_light(x)[0] / USUAL_REFLECTANCE
+            for x in self.best.points
+        ]
+        return max((float(np.std(shapes[at] - shapes[self.best.starting])) for at in self.good), default=0.0)
 
     def _misses(self, at: int) -> bool:
         measurement = self.best.series.each[at]
