@@ -32,3 +32,7 @@ class Memo:
         if key != known:
             self._latest = key, (answer := work(*arrays))
         return answer
+
+    def __reduce__(self) -> tuple[type["Memo"], tuple[()]]:
+        """It travels to a worker empty, since an answer may hold what cannot be sent."""
+        return Memo, ()

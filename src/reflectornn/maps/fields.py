@@ -40,8 +40,8 @@ def fail(fields: Fields, place: tuple, reason: str) -> None:
     fields["status"][place], fields["reasons"][place], fields["trusted"][place] = FAILED, reason, False
 
 
-def mark_bare(fields: Fields, place: tuple) -> None:
-    fields["status"][place], fields["reasons"][place] = BARE, "There is no film here."
+def mark_bare(fields: Fields, place: tuple, reason: str = "") -> None:
+    fields["status"][place], fields["reasons"][place] = BARE, reason or "There is no film here."
     fields["trusted"][place] = False
     for name in fields.keys() & {"thickness", "thicknesses"}:
         fields[name][place] = 0

@@ -1,6 +1,6 @@
 """Chooses the spectra from which a map of one n and k is calibrated."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,58 +11,62 @@ from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.maps.cube import Cube
 from reflectornn.maps.reference import CANDIDATES, contrasts, travel, whole_run
+from reflectornn.retrieval.budget.bands import in_quadrature
+from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.processes import films
 from reflectornn.retrieval.processes.choice import with_one_index
 from reflectornn.retrieval.processes.key_frames import Key, KeyFrames
 from reflectornn.retrieval.processes.solution import Solution
+from reflectornn.retrieval.setup import Setup
 
-ATTEMPTS = 3
-# Of the spectra in order of contrast. Each attempt starts from its middle one, and shares none with another.
+# Of the spectra in order of contrast. Each attempt starts from its middle one.
 SHARES = np.linspace(0.1, 0.9, 5) + np.array([[0], [0.07], [-0.07]])
+WITNESSES = (0.9, 0.5, 0.25, 0.7)  # of the candidates, in order of how far their spectra move
+AGREES = 3.0  # in deviations
+UNCALIBRATED = "No place in the cube could calibrate the stack."
 
 
 def solve_one_index(
     cube: Cube, convert: Converter, run: Run, bare: Array | None, first: int, stimulus: Array
 ) -> Solution:
-    """An unknown film that grows is found where it changes most. Any other, at places of different thickness."""
+    """An unknown film that grows is found from all states of a place; any other, from several places."""
+    is_grown = run.baseline is None and run.setup.vary_thickness
     states = np.unique([first, 0, len(stimulus) // 2, len(stimulus) - 1])
-    contrast = np.stack([contrasts(cube, convert, run, bare, int(at)) for at in states], -1)
-    is_unknown = run.baseline is None and run.setup.vary_thickness
-    # With no baseline, the stated thickness is that of the starting state.
-    is_nominal = run.baseline is None and not is_unknown
-    if is_unknown or is_nominal:
-        contrast = contrast.max(-1, keepdims=True) if is_unknown else contrast[..., states == first]
+    if run.baseline is None and not is_grown:  # the stated thickness is that of the starting state
         states = np.array([first])
+    contrast = np.stack([contrasts(cube, convert, run, bare, int(at)) for at in states], -1)
+    contrast = contrast.max(-1, keepdims=True) if is_grown else contrast
     # A film may be too thin to stand out anywhere.
     filmed = np.flatnonzero(contrast > 0 if (contrast > 0).any() else contrast)
     if not len(filmed):
         raise InputError("No place in the cube holds a spectrum with light in most of its pixels.")
     filmed = filmed[np.argsort(contrast.flat[filmed])]
 
-    def read(share: float, whole: bool) -> Array:
+    def read(share: float) -> Array:
         row, column, at = map(int, np.unravel_index(filmed[int(share * len(filmed))], contrast.shape))
-        return convert(cube.read(row, column) if whole else cube.read(row, column, int(states[at])))
+        return convert(cube.read(row, column) if is_grown else cube.read(row, column, int(states[at])))
 
-    if is_unknown:
-        series = [read(x, True) for x in np.linspace(0.1, 0.9, CANDIDATES)]
-        run.adapt(series[-1], None if bare is None else bare[None])
-        runs = [whole_run(run, run.without_spikes(x, bare), bare, first, stimulus) for x in series]
-        run.check_level(series[len(series) // 2], bare)
-        attempts: Iterator[KeyFrames] = (x.key_frames() for x in sorted(runs, key=travel)[::-1][:ATTEMPTS])
-    else:
-        rows = np.array([[read(x, False) for x in shares] for shares in SHARES])
-        run.adapt(rows[0], None if bare is None else bare[None])
-        run.check_level(rows[:, len(SHARES[0]) // 2], bare)
-        attempts = (_as_keys(run, x, bare) for x in rows)
-    setup = run.setup
+    shares = np.linspace(0.1, 0.9, CANDIDATES) if is_grown else SHARES
+    rows = np.array([read(x) for x in shares] if is_grown else [[read(x) for x in some] for some in shares])
+    usual = rows[len(rows) // 2 * is_grown]
+    run.adapt(usual, None if bare is None else bare[None])
+    run.check_level(usual, bare)
+    if not is_grown:
+        return _from_places(run, (_as_keys(run, x, bare) for x in rows))
+    runs = [whole_run(run, run.without_spikes(x, bare), bare, first, stimulus) for x in rows]
+    runs.sort(key=travel)
+    return _from_growth(run.setup, (runs[int(x * len(runs))].key_frames() for x in WITNESSES))
+
+
+def _from_places(run: Run, attempts: Iterable[KeyFrames]) -> Solution:
+    setup, reasons = run.setup, list[str]()
     if run.baseline is not None:  # the places are no run, and a nominal thickness is that of none of them
         setup = films.searching(replace(setup, vary_thickness=False))
-    reasons = []
     for frames in attempts:
         try:
             solution = with_one_index(setup, frames)
             good = tuple(solution.best.keys[at] for at in solution.good)
-            if not is_unknown and frames.first in good and 2 < len(good) < len(frames.kept):
+            if frames.first in good and 2 < len(good) < len(frames.kept):
                 solution = with_one_index(setup, replace(frames, kept=good))  # without the odd places
         except InputError as error:
             reasons.append(str(error))
@@ -70,7 +74,35 @@ def solve_one_index(
         if not solution.doubts:
             return solution
         reasons += solution.doubts
-    raise InputError(f"No place in the cube could calibrate the stack. {reasons[0]}")
+    raise InputError(f"{UNCALIBRATED} {reasons[0]}")
+
+
+def _from_growth(setup: Setup, attempts: Iterable[KeyFrames]) -> Solution:
+    """The sharper of the first two that agree, since all places would inherit the mistake of one."""
+    found, reasons = list[Solution](), list[str]()
+    for frames in attempts:
+        try:
+            solution = with_one_index(setup, frames)
+        except InputError as error:
+            reasons.append(str(error))
+            continue
+        if solution.doubts:
+            reasons += solution.doubts
+            continue
+        for other in found:
+            if rms(solution.film[0] - other.film[0]) < AGREES * np.hypot(_band(solution), _band(other)):
+                return min(other, solution, key=_band)
+        found.append(solution)
+    if len(found) > 1:
+        indices = " or ".join(f"{x.film[0].real.mean():.2f}" for x in found)
+        raise InputError(f"The places disagree on the film: its n is {indices}. Give a baseline.")
+    if not found:
+        raise InputError(f"{UNCALIBRATED} {reasons[0]}")
+    return found[0]
+
+
+def _band(solution: Solution) -> float:
+    return rms(in_quadrature(*solution.film[1].values()))
 
 
 def _as_keys(run: Run, rows: Array, bare: Array | None) -> KeyFrames:

@@ -115,7 +115,7 @@ def _at_its_thickness(setup: Setup, table: ThicknessTable | None, frame: Frame) 
 
 
 def contrasts(cube: Cube, convert: Converter, run: Run, bare: Array | None, state: int) -> Array:
-    """How far the shape of each place's spectrum lies from the bare one's, beyond the noise; 0 if it is dark."""
+    """How far each place's spectrum lies from the bare one in shape, beyond the noise; 0 if it is dark."""
     setup, contrast = run.setup, np.zeros(cube.data.shape[:2])
     shape = setup.without_film() if setup.relative or bare is None else bridged(bare)
     for tile in cube.tiles():

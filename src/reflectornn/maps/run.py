@@ -93,12 +93,9 @@ def retrieve_map(
             def read(tile: Tile) -> Array:
                 return convert(data.read(*tile))
 
+            is_brief = data.is_quick and np.prod(data.data.shape[:3]) <= MOST_ALONE
             with ExitStack() as stack:
-                if (
-                    data.is_quick
-                    and not (scheduler or workers)
-                    and np.prod(data.data.shape[:3]) <= MOST_ALONE
-                ):
+                if is_brief and not (scheduler or workers):
                     answers: Iterator[tuple[Tile, Fields]] = ((x, solve_tile(plan, read(x))) for x in waiting)
                 else:
                     answers = solved(stack.enter_context(connected(scheduler, workers)), plan, waiting, read)

@@ -27,12 +27,12 @@ from reflectornn.model.channel import SPECTRUM
 from reflectornn.retrieval.budget import trust
 from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.calibration.shared import THINNEST, SharedCalibration
-from reflectornn.retrieval.processes.places import Found, Mixtures, Neighbourhood, Thicknesses
+from reflectornn.retrieval.processes.frame_estimates import VAGUEST_NM
+from reflectornn.retrieval.processes.places import UNSEEN, Found, Mixtures, Neighbourhood, Thicknesses
 from reflectornn.retrieval.processes.whole_run import WholeRun
 from reflectornn.retrieval.rates import rates
 from reflectornn.retrieval.tracking.series import numerics, run_series
 
-UNSEEN, THICKEST_UNSEEN = 2.0, 15.0  # a film within so many deviations of nothing; in nm
 
 
 @dataclass(frozen=True)
@@ -91,10 +91,14 @@ def _with_one_index(near: Neighbourhood, plan: Plan, spectra: Array, fields: Fie
         raise InputError(fields["reasons"][(*place, plan.first)])
     _fill(plan, states, fields, place)
     nm, deviation = (fields[name][place][list(states)] for name in THICKNESSES)
-    if np.all(nm < np.fmax(np.minimum(UNSEEN * deviation, THICKEST_UNSEEN), THINNEST)):
+    shows = nm / np.fmax(UNSEEN * deviation, THINNEST)
+    # Of many states, a few will stand out by chance.
+    if np.median(shows) < 1 and shows.max() < 2 and not np.median(deviation) > VAGUEST_NM:
+        most = np.max(nm + UNSEEN * deviation)
         for name in ("thickness", "thicknesses"):  # the bar must reach what was fitted
             fields[f"{name}_std"][place] = np.hypot(fields[name][place], fields[f"{name}_std"][place])
-        mark_bare(fields, place)
+        reason = f"No film shows here. If there is one, it is under {most:.2g} nm."
+        mark_bare(fields, place, reason if np.isfinite(most) else "")
 
 
 def _one_state(near: Neighbourhood, plan: Plan, spectra: Array, at: int) -> Found:

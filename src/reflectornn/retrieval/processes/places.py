@@ -26,7 +26,7 @@ from reflectornn.retrieval.calibration.calibration import MISSES, RIVAL_MARGIN
 from reflectornn.retrieval.processes.amounts import AT_ONCE, AmountTable
 from reflectornn.retrieval.processes.films import thickness_ends
 from reflectornn.retrieval.processes.frame_estimates import THIN_NM, WORTH_NAMING, estimate_of
-from reflectornn.retrieval.processes.frame_fits import ITERATIONS, fit_frame
+from reflectornn.retrieval.processes.frame_fits import ITERATIONS, FrameFit, fit_frame
 from reflectornn.retrieval.processes.process import FLICKERS
 from reflectornn.retrieval.processes.quick_fits import FARTHEST, QuickFits
 from reflectornn.retrieval.processes.solution import Solution
@@ -35,6 +35,7 @@ from reflectornn.retrieval.processes.whole_run import WholeRun
 # By how much the height and the focus change a spectrum from place to place
 LOCAL_SPREADS = {GAIN: np.array([FLICKER]), COLOUR: 0.001 * COLOUR_SHAPE}
 LEVEL_WEIGHT = 0.1  # in a guess, of a spectrum's level against its shape
+UNSEEN = 2.0  # a film within so many deviations of nothing
 LOG_NM_REACH = 0.3
 BELOW_RANGE = "This is the bare stack's spectrum, though the range of thickness leaves that out."
 MOST_DOUBTED, WORSE = 0.2, 1.5  # a share of the states; times the reference's misfit
@@ -104,26 +105,66 @@ def _shapes(spectra: Array) -> Array:
     return (spectra - (1 - LEVEL_WEIGHT) * spectra.mean(-1, keepdims=True)).astype(np.float32)
 
 
+class LikeFits(QuickFits):
+    """For spectra of a like thickness, in any order."""
+
+    def reaches(self, amount: float) -> bool:
+        """A thin film's bar changes quickly with its thickness."""
+        return abs(amount - self.amount) < max(FARTHEST * self.amount, self.estimate.thickness_std)
+
+    def estimate_for(self, spectrum: Spectrum, guess: float) -> Estimate | None:
+        found = self.follow(spectrum, guess if guess > THIN_NM else self.amount)
+        return None if found is None else found[1]
+
+
+class UnseenFits(LikeFits):
+    """For films that are as good as nothing, where a clear one's spectrum has no slope to follow.
+
+    What it fits is a share of the change that the thickest such film would make.
+    """
+
+    _bare: tuple[Array, Array] | None = None
+
+    def __init__(self, solution: Solution, fitted: FrameFit, estimate: Estimate) -> None:
+        super().__init__(solution, fitted, estimate)
+        self._thickest = estimate.thickness + UNSEEN * estimate.thickness_std
+        (bare, slopes), (half, _), (whole, _) = (self._linearised(x * self._thickest) for x in (0, 0.5, 1))
+        self._bare = bare, np.vstack([whole - bare, slopes[1:]])
+        self._power = np.log2(trust.rms(whole - bare) / trust.rms(half - bare))  # from 1 to 2
+        self.amount = estimate.thickness
+
+    def reaches(self, amount: float) -> bool:
+        return abs(amount) < 1
+
+    def estimate_for(self, spectrum: Spectrum, guess: float) -> Estimate | None:
+        if (found := self.follow(spectrum, 0.0)) is None:
+            return None
+        return replace(found[1], thickness=self._thickest * max(found[0], 0) ** (1 / self._power))
+
+    def _linearised(self, amount: float) -> tuple[Array, Array]:
+        if self._bare is None:
+            return super()._linearised(amount)
+        bare, slopes = self._bare
+        return bare + amount * slopes[0], slopes
+
+
 class Neighbourhood:
     """Some places, among which one full fit serves all spectra of a like thickness."""
 
     def __init__(self, thicknesses: Thicknesses) -> None:
         self._thicknesses, self._solution = thicknesses, thicknesses.solution
-        self._fits: list[QuickFits] = []
+        self._fits: list[LikeFits] = []
 
     def quickly(self, spectrum: Spectrum) -> Found | None:
         """None if the spectrum needs a full fit."""
-        if not self._fits:
-            return None
         guess = self._thicknesses.guess(spectrum)
-        quick = min(self._fits, key=lambda x: abs(x.amount - guess))
-        # Next to nothing, the bar changes quickly with the thickness.
-        reach = max(FARTHEST * quick.amount, quick.estimate.thickness_std)
+        nearest = sorted(self._fits, key=lambda x: abs(x.amount - guess))
         with suppress(ArithmeticError, np.linalg.LinAlgError):
-            found = quick.follow(spectrum, guess if guess > THIN_NM else quick.amount)
-            if found is not None and abs(found[0] - quick.amount) < reach:
-                doubts = self._solution.range_doubts(found[1].thickness, found[1].thickness_std)
-                return Found(replace(found[1], doubts=doubts) if doubts else found[1])
+            # The level says most of a thin film's thickness, and the guess hardly goes by that.
+            for quick in nearest[: 1 if guess > THIN_NM else 2]:
+                if estimate := quick.estimate_for(spectrum, guess):
+                    doubts = self._solution.range_doubts(estimate.thickness, estimate.thickness_std)
+                    return Found(replace(estimate, doubts=doubts) if doubts else estimate)
         return None
 
     def fully(self, frame: Frame, state: int) -> Found:
@@ -139,13 +180,12 @@ class Neighbourhood:
             raise InputError(f"No thickness of the film explains this. {misses[0]}")
         # The next spectrum may be another place's, with a gain of its own.
         weights = {**fitted.weights, FLICKERS: max(fitted.weights.get(FLICKERS, 0.0), 0.0)}
-        quick = QuickFits(solution, replace(fitted, weights=weights), estimate)
+        kind = UnseenFits if estimate.thickness < UNSEEN * estimate.thickness_std else LikeFits
+        quick = kind(solution, replace(fitted, weights=weights), estimate)
         rivals = [x.number(THICKNESS) for x, odds in fitted.rivals if odds > WORTH_NAMING]
         if not (rivals or estimate.doubts):
-            self._fits = [
-                *(x for x in self._fits if abs(x.amount - quick.amount) > estimate.thickness_std),
-                quick,
-            ]
+            others = (x for x in self._fits if abs(x.amount - quick.amount) > estimate.thickness_std / 2)
+            self._fits = [*others, quick]
         return Found(quick.estimate, *rivals[:1])
 
     def _is_bare(self, spectrum: Spectrum) -> bool:
@@ -168,7 +208,7 @@ class Mixtures:
         return THICKNESS in layout and layout.blocks[THICKNESS].transform is POSITIVE
 
     def follow(self, whole: WholeRun, thicknesses: Sequence[float]) -> list[Estimate] | None:
-        """`thicknesses` are guesses for the starting state. None if the process does not explain the place."""
+        """From guesses at the starting thickness. None if the process does not explain the place."""
         measurement = Measurement(self.solution.model, whole.frame_at(whole.first))
         try:
             best, *others = sorted(self._first_fit(measurement, nm) for nm in thicknesses)
@@ -189,10 +229,9 @@ class Mixtures:
             for x, own in zip(spectra, estimates, strict=True)
             if not own.doubts
         ]
-        is_explained = (
-            len(misfits) >= (1 - MOST_DOUBTED) * len(estimates) and not estimates[whole.first].doubts
-        )
-        return estimates if is_explained and max(misfits) <= self._largest_misfit else None
+        if estimates[whole.first].doubts or len(misfits) < (1 - MOST_DOUBTED) * len(estimates):
+            return None
+        return estimates if max(misfits) <= self._largest_misfit else None
 
     def _first_fit(self, measurement: Measurement, nm: float) -> Fit:
         solution, layout = self.solution, self.solution.model.layout

@@ -25,7 +25,7 @@ def thickest(setup: Setup) -> float:
 
 
 class ThicknessTable:
-    """`model` has a settled stack, whose thickness is free. It reaches `most` nm, if that is more than usual."""
+    """`model` has a settled stack, whose thickness is free. It reaches at least `most` nm."""
 
     def __init__(self, model: Model, point: Point, eps: Array, most: float = 0.0) -> None:
         usual = TRIAL_NM * window_scale(model.sample.wavelength)
