@@ -26,6 +26,7 @@ from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.detector import Detector
 from reflectornn.model.measurement import Frame
 from reflectornn.networks.inference import Network
+from reflectornn.optics.mixtures import MixedMaterial, has_range
 from reflectornn.optics.stack import check_aperture, is_range
 from reflectornn.optics.view import TRANSMITTANCE
 from reflectornn.retrieval.budget.first_doubts import NAMES
@@ -77,6 +78,10 @@ class Run:
                 f"The dispersion is 'clear', but the baseline's k reaches {self.baseline.imag.max():.2g}. "
                 "Crop the range, or leave the dispersion at 'auto'."
             )
+        if options.vary_index and has_range(table):
+            raise InputError(
+                "A range of the film's own share is searched only with vary_index=False. Give one share."
+            )
         deviation = None if options.baseline_std is None else self._baseline_std(options.baseline_std)
         self.baseline_std = deviation
         network = Network.for_method(options.method, options.model) if options.vary_index else None
@@ -108,6 +113,7 @@ class Run:
             bool(options.free_scale),
             deviation,
             is_borrowed=deviation is None and table is not None and is_borrowed(table, axis),
+            mixture=table if isinstance(table, MixedMaterial) else None,
             vary_index=bool(options.vary_index),
             solvent=None if solvent is None else solvent.nk(axis),
         )

@@ -18,6 +18,7 @@ from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.model.model import Model
 from reflectornn.model.sample.sample import Sample
 from reflectornn.networks.inference import Network
+from reflectornn.optics.mixtures import MixedMaterial
 from reflectornn.optics.oscillators import HC
 from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.stack import is_range
@@ -46,6 +47,7 @@ class Setup:
     is_borrowed: bool = False  # whether the baseline is another sample's, of no stated deviation
     vary_index: bool = True
     solvent: Array | None = None  # n + ik
+    mixture: MixedMaterial | None = None  # the baseline, if it is one
 
     @property
     def wavelength(self) -> Array:

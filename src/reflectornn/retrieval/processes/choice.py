@@ -27,7 +27,6 @@ FEWEST_FOR_PHASES = 6  # key frames
 LARGE_CHANGE, SIMPLE = 0.06, 0.02  # of n + ik; the share of that change that is odd
 CLEARLY_LIKELIER, AS_LIKELY, HOPELESS = 50.0, 150.0, 400.0  # in deviance
 AGREES, RIVAL_SHARE = 3.0, 0.25  # in the deviations of tracking; the most of the odds that it gets
-DEBUG: list = []
 
 
 def with_one_index(
@@ -77,14 +76,10 @@ def as_transition(start: Start, frames: KeyFrames, known: Array) -> Solution | N
         best = min(fits, key=lambda x: x.fit.deviance)
         deviance, tracked = _tracking(start, best)
         deviance += best.deviance_of_starting_frame()
-        DEBUG.append(np.round(deviance - best.fit.deviance))
         if best.fit.deviance > deviance + HOPELESS:
             return None
         best, rivals, odds = likeliest(start.setup, fits)
         gain, apart = deviance - best.fit.deviance, tracked.index - best.indices[best.amounts.argmax()]
-        DEBUG.append(
-            (np.round(gain), round(rms(apart) / rms(tracked.deviation), 1), round(np.median(best.misfits), 2))
-        )
         if gain < CLEARLY_LIKELIER and (gain < -AS_LIKELY or rms(apart) > AGREES * rms(tracked.deviation)):
             return None
         # Where tracking is as likely, what it found is a rival.

@@ -17,7 +17,7 @@ from reflectornn.retrieval.processes.solution import Solution
 from reflectornn.retrieval.tracking.follower import DIVERGED, unknown
 
 MEMORY = 0.8  # of the typical step
-JUMP, LEAST_JUMP, LEAST_JUMP_NM = 10.0, 0.3, 10.0  # in typical steps; a share of the thickness
+JUMP, LEAST_JUMP, LEAST_JUMP_NM = 4.0, 0.3, 10.0  # in typical steps; a share of the thickness
 
 
 class Frames:
@@ -62,7 +62,7 @@ class Frames:
             quick = None if has_no_rate else QuickFits(solution, fitted, estimate)
         except (ArithmeticError, np.linalg.LinAlgError):
             return self._unknown([DIVERGED])
-        # A film that grows may rightly dim the light by much, so this is asked only of a frame that fits badly.
+        # A film may rightly dim the light by much, so this is asked only of a frame that fits badly.
         if (
             estimate.doubts
             and self.latest

@@ -6,11 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from reflectornn.arrays import Array
+from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.prior import RARE, Component
+from reflectornn.model.channel import BARE, SPECTRUM
 from reflectornn.model.dispersion.clear import Clear
+from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import WARMING, StatedStack
-from reflectornn.retrieval.budget.trust import rms
+from reflectornn.retrieval.budget.first_doubts import instrument_doubts
+from reflectornn.retrieval.budget.trust import gain_doubts, rms
 from reflectornn.retrieval.calibration.calibration import MISSES, needs_large_flaws
 from reflectornn.retrieval.calibration.candidates import Candidates
 from reflectornn.retrieval.calibration.omissions import BACK_SIDE, NOTHING, Omission, back_side_is_unknown
@@ -18,7 +22,7 @@ from reflectornn.retrieval.calibration.stacks import fit_bare
 from reflectornn.retrieval.calibration.without_baseline import has_clear_fringes
 from reflectornn.retrieval.processes import films
 from reflectornn.retrieval.processes.amounts import path
-from reflectornn.retrieval.processes.key_frames import KeyFrames, thinned
+from reflectornn.retrieval.processes.key_frames import Key, KeyFrames, thinned
 from reflectornn.retrieval.processes.process import GROWTH, Process
 from reflectornn.retrieval.processes.rough_series import Films, Rough, RoughSeries, distinct
 from reflectornn.retrieval.processes.series_fit import ITERATIONS, SeriesFit
@@ -83,6 +87,8 @@ class _Search:
         sample = omission.applied(StatedStack(setup.stack, setup.na, None))
         measurement = setup.measurement(frames.first.frame, sample, Clear(setup.energy).as_film())
         self._model, (self._point, self._weights) = measurement.model, fit_bare(measurement)
+        if BARE not in measurement.frame and not setup.relative:
+            self._point = _of_a_bare_end(setup, measurement, self._keys) or self._point
         self._rough = rough = RoughSeries(self._model, self._point, self._keys)
         bare = rough.misfits(
             sample.reflect(self._point, None).reflectance[None, rough.pixels], range(len(self._keys))
@@ -205,6 +211,23 @@ class _Search:
             keys.index(first),
             iterations=iterations,
         )
+
+
+def _of_a_bare_end(setup: Setup, measurement: Measurement, keys: Sequence[Key]) -> Point | None:
+    """The stack and the instrument, if the first or the last frame could be of the bare stack."""
+    found = []
+    for key in dict.fromkeys([keys[0], keys[-1]]):
+        as_bare = replace(measurement, frame=dict.fromkeys((SPECTRUM, BARE), key.spectrum))
+        point, _ = fit_bare(as_bare)
+        exposure = as_bare.model.channels[BARE].exposure
+        if not (
+            as_bare.model.sample.doubts(point)
+            or gain_doubts(exposure.scale(point), "")
+            or instrument_doubts(as_bare.model, point, setup)
+        ):
+            found.append((as_bare.misfit(point, BARE), point))
+    misfit, best = min(found, key=lambda x: x[0], default=(np.inf, None))
+    return best if misfit < 1 else None
 
 
 def _explains(found: Sequence[Rough]) -> bool:

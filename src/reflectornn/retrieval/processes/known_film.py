@@ -6,9 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.estimation.prior import Component, independent
-from reflectornn.model.dispersion.baseline_error import TableError
-from reflectornn.model.dispersion.film import Film, as_parts
+from reflectornn.estimation.prior import Component
 from reflectornn.model.model import Model
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import StatedStack
@@ -24,14 +22,11 @@ from reflectornn.retrieval.processes.key_frames import Key, KeyFrames, thinned
 from reflectornn.retrieval.processes.process import GROWTH, THICKNESS_ALONE, Process
 from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.processes.solution import Solution
+from reflectornn.retrieval.processes.stated_film import MATERIAL, stated_film
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.thickness_scan import ThicknessScan
 
 MOST_KEYS = 6
-MATERIAL = "material"
-# How a film differs from its table: eps - 1 grows and tilts; it absorbs; its spectrum shifts and is damped.
-GROWS, TILTS, ABSORBS, SHIFTS = 1.0, 0.15, 0.03, 0.15
-OWN_TABLE, BORROWED_TABLE, ANOTHER_SAMPLE = 0.001, 0.01, 0.08  # the first of those; the last is for the bands
 FAR_OFF = 3.0  # the log weight of an error that is better fitted with lines and splines
 SLACK = 3.0  # in deviance
 
@@ -94,11 +89,14 @@ def _deviance(fit: SeriesFit) -> float:
 def _as_stated(setup: Setup, keys: Sequence[Key], seed: Key) -> list[SeriesFit]:
     """At each fringe that could be."""
     assert setup.stack is not None and setup.baseline is not None
-    eps, (film, components, least) = setup.baseline**2, _stated_film(setup)
+    eps, (film, components, least, shares) = setup.baseline**2, stated_film(setup)
     measurement = setup.measurement(seed.frame, StatedStack(setup.stack, setup.na, eps, loose=True), film)
     point, weights = fit_bare(measurement)
     found = []
-    for start in ThicknessScan(measurement, point).starts(eps, FRINGES):
+    scans = ((x, ThicknessScan(measurement, x)) for x in map(point.moved, shares))
+    for start in (
+        x for at, scan in scans for x in scan.starts(film.permittivity(at), max(FRINGES // len(shares), 1))
+    ):
         nm = measurement.model.layout.point(start).number(THICKNESS)
         for omission in [NOTHING, *[BACK_SIDE] * back_side_is_unknown(setup)]:
             # A thicker film needs more of an objective's rays.
@@ -106,29 +104,6 @@ def _as_stated(setup: Setup, keys: Sequence[Key], seed: Key) -> list[SeriesFit]:
             model = measurement.model.with_sample(sample)
             found.append(_fit(setup, model, keys, seed, start, weights, nm, components, least, omission.name))
     return found
-
-
-def _stated_film(setup: Setup) -> tuple[Film, list[Component], dict[str, float]]:
-    """With the component by which it may differ from its table, and that one's least weight in the bands."""
-    assert setup.baseline is not None
-    energy, eps = setup.energy, setup.baseline**2
-    across, absorbs = (energy - energy.min()) / np.ptp(energy), setup.dispersion != "clear"
-    slope = Film(energy).slope(eps) * energy.mean()
-    ways = [GROWS * (eps - 1), TILTS * (2 * across - 1) * (eps - 1), SHIFTS * slope]
-    ways += [1j * SHIFTS * slope * (eps.imag > 0), 1j * ABSORBS * abs(eps - 1) * across**2] * absorbs
-    terms = [TableError(as_parts(np.transpose(ways)), MATERIAL, 0.0)]
-    if setup.baseline_std is not None:
-        terms.append(TableError.stated(energy, setup.baseline, setup.baseline_std))
-    size = BORROWED_TABLE if setup.is_borrowed else OWN_TABLE
-    film = Film(
-        energy,
-        terms,
-        eps,
-        "clear" if not (absorbs and eps.imag.any()) else "free",
-        0.0 if absorbs else np.inf,
-    )
-    least = {MATERIAL: 2 * np.log(ANOTHER_SAMPLE / size)} if setup.is_borrowed else {}
-    return film, [independent(MATERIAL, MATERIAL, np.full(len(ways), size), 2.5)], least
 
 
 def _fit(
@@ -146,7 +121,7 @@ def _fit(
     """From the thickness `nm` in the seed."""
     model, grid, at = (
         films.of_any_thickness(model),
-        films.thicknesses(setup, np.asarray(model.film.table)),
+        films.thicknesses(setup, model.film.permittivity(model.layout.point(start))),
         keys.index(seed),
     )
     name = GROWTH if setup.vary_thickness else THICKNESS_ALONE

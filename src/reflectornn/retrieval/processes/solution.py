@@ -10,6 +10,7 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
 from reflectornn.model.channel import BARE
 from reflectornn.model.dispersion.mixture import SHARE
+from reflectornn.model.dispersion.stated_mixture import MixedFilm
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.thickness import StatedThickness
 from reflectornn.retrieval.budget import bands, trust
@@ -135,8 +136,8 @@ class Solution:
         doubts += instrument_doubts(model, point, setup)
         if (drift := self._drift_of_shape()) > LARGEST_DRIFT:
             doubts.append(
-                f"The spectra need an instrument whose colour drifts by {drift:.0%} of them. Check {setup.given}, "
-                "and that the film is even and smooth."
+                f"The spectra need an instrument whose colour drifts by {drift:.0%}. Check "
+                f"{setup.given}, and that the film is even and smooth."
             )
         measurement = best.series.each[best.starting]
         for name in measurement.frame:
@@ -152,6 +153,8 @@ class Solution:
                 "No one n and k explain these spectra at any thicknesses. Check the stack and its range of "
                 "thickness. If the film itself changes, leave vary_index on."
             )
+        if mixed := [x for x in model.film.terms if isinstance(x, MixedFilm)]:
+            return doubts + mixed[0].doubts(point)
         if setup.baseline is not None:
             return doubts + baseline_doubts(setup.baseline, index, deviation, 0.0)
         return doubts + trust.highest_index_doubts(setup.wavelength, index)

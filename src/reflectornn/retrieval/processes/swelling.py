@@ -8,7 +8,7 @@ from reflectornn.estimation.transforms import POSITIVE
 from reflectornn.model.dispersion.baseline_error import TableError
 from reflectornn.model.dispersion.clear import INDEX, POLE, Clear
 from reflectornn.model.dispersion.film import Film, as_parts
-from reflectornn.model.dispersion.mixture import SHARE, Mixture, Uptake
+from reflectornn.model.dispersion.mixture import SCREENING, SHARE, Mixture, Uptake
 from reflectornn.model.instrument.chain import STRAY, STRAY_DRIFTS
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.optics.oscillators import HC
@@ -29,6 +29,7 @@ SWELLS = (0.2, 6.0)  # the least and the most that is sought, over the starting 
 USUAL_SOLVENT, SOLVENT_SPREAD, SOLVENT_TAIL = 1.38, 0.045, 1.5
 MISTS, MIST = "stray light that follows the swelling", 0.03
 SOLVENT_ERROR = 0.015  # of a stated one's eps - 1
+OTHER_RULES = 1.0  # the spread of the log of the screening, which covers the usual mixing rules
 REACH = 0.3  # of the log of a thickness
 EXCESS, UNEVEN_EXCESS = 0.05, 0.003  # by which a share may differ from what the thickness says
 
@@ -52,6 +53,7 @@ def solve_swelling(setup: Setup, calibration: Calibration, frames: KeyFrames) ->
         solvent = Film(
             energy, [TableError(as_parts(SOLVENT_ERROR * (eps[:, None] - 1)), "solvent error")], eps
         )
+    components.append(independent(SCREENING, SCREENING, OTHER_RULES, 0.3))
     host = films.as_calibrated(calibration)
     mixture = Mixture(
         host, solvent, Block(SHARE, np.zeros(1), transform=Uptake()), ("film", "solvent"), shown=shown
@@ -65,7 +67,7 @@ def solve_swelling(setup: Setup, calibration: Calibration, frames: KeyFrames) ->
         # Vapour mists a cell's window, and so can pass for a fall of n.
         Variation(MISTS, one(STRAY, MIST), Course.WITH_AMOUNT, 2.0, -2.0),
         Variation("excess", one(SHARE, EXCESS), Course.WITH_AMOUNT, 1.5, -2.0),
-        Variation("uneven excess", one(SHARE, UNEVEN_EXCESS), Course.FRESH, 2.5),
+        Variation("uneven excess", one(SHARE, UNEVEN_EXCESS), Course.WANDERING, 2.5),
     ]
     process = Process(
         SWELLING,

@@ -66,7 +66,7 @@ def as_lines(setup: Setup, eps: Array) -> Description:
 def likeliest(
     setup: Setup, fits: Iterable[SeriesFit], hurried: bool = False
 ) -> tuple[SeriesFit, list[SeriesFit], list[float]]:
-    """The best fit, its rivals and their odds. Unless it is `hurried`, those that could win are described anew.
+    """The best fit, its rivals and their odds. Unless `hurried`, those that could win are described anew.
 
     Splines have a prior that follows the rough eps, so it is made again from the fitted one. Where they leave
     much open, lines say more of what a real film can be.
