@@ -21,6 +21,7 @@ MOST_SEGMENTS, TREND_TERMS, LOWEST_HARMONIC = 64, 4, 2
 SIGNAL_POWERS = (3.5, 6.0, 10.0)  # a table's corners give 4
 ROUNDS = 40
 CLEARLY_BETTER = 6.0  # than white noise, in log likelihood
+STILL_FLAT = 0.75
 NOISIEST = 0.1  # of the signal
 
 
@@ -38,6 +39,9 @@ def find_smoothing(spectra: Array) -> Smoothing:
     size = int(np.clip(spectra.shape[1] // 4, *SEGMENT))
     scatters = [scatter(row) + 1e-9 * abs(row).mean() for row in rows]
     power = _periodogram(rows, scatters, size)
+    _, middle, top = np.array_split(power, 3)
+    if top.mean() > STILL_FLAT * middle.mean():  # any smoothing would have taken more from the top
+        return Smoothing()
     kernels, shapes = _kernels(size)
     frequency = np.arange(LOWEST_HARMONIC, size // 2 + 1) / size
     signals = (frequency / frequency[0]) ** -np.array(SIGNAL_POWERS)[:, None]

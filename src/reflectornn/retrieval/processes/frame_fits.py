@@ -13,6 +13,7 @@ from reflectornn.estimation.solver import Fit, finished, infer
 from reflectornn.model.channel import BARE
 from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.retrieval.calibration.calibration import MISSES
 from reflectornn.retrieval.processes.solution import Solution
 
 ITERATIONS = 12
@@ -45,11 +46,26 @@ def of_starting_frame(solution: Solution) -> FrameFit:
     return FrameFit(best.series.each[at], solution.point, root, best.fit.weights, rivals)
 
 
-def fit_frame(solution: Solution, frame: Frame, place: int, expected: tuple[float, float] | None) -> FrameFit:
-    """`expected` is the amount that the frames before foretell, and by how much that typically misses."""
+def fit_frame(
+    solution: Solution,
+    frame: Frame,
+    place: int,
+    expected: tuple[float, float] | None,
+    weights: Mapping[str, float] | None = None,
+) -> FrameFit:
+    """`expected` is the amount that the frames before foretell, and by how much that typically misses.
+
+    `weights` are the last full fit's, if quick fits have followed since, so that no fringe can have slipped.
+    """
     process, at = solution.process, solution.nearest(place)
     near, measurement = solution.best.points[at], Measurement(solution.model, frame)
     fits = []
+    if expected is not None and weights:
+        prior = _prior(solution, at, expected[0], BARE in frame)
+        fit = infer(measurement, prior, prior.mean, ITERATIONS, prior.weights_from(weights))
+        is_near = abs(process.amount(fit.point) - expected[0]) < expected[1]
+        if fit.converged and is_near and measurement.misfit(fit.point) < MISSES:
+            return FrameFit(measurement, fit.point, fit.root, fit.weights)
     for amount in solution.table.likeliest(frame, near):
         prior = _prior(solution, at, amount, BARE in frame)
         fit = infer(measurement, prior, prior.mean, ITERATIONS)

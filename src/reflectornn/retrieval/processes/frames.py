@@ -83,8 +83,9 @@ class Frames:
             return of_starting_frame(solution)
         is_foretold = self._followed > 1 and solution.process.name != THICKNESS_ALONE
         typical = self._typical_step + float(np.median(np.diff(solution.process.grid)))
+        weights = self._quick.weights if self._quick and self._since_fit else None
         return fit_frame(
-            solution, frame, place, (self._amount + self._step, typical) if is_foretold else None
+            solution, frame, place, (self._amount + self._step, typical) if is_foretold else None, weights
         )
 
     def _jump_doubts(self, nm: float) -> list[str]:

@@ -95,7 +95,9 @@ def _as_stated(setup: Setup, keys: Sequence[Key], seed: Key) -> list[SeriesFit]:
     found = []
     scans = ((x, ThicknessScan(measurement, x)) for x in map(point.moved, shares))
     for start in (
-        x for at, scan in scans for x in scan.starts(film.permittivity(at), max(FRINGES // len(shares), 1))
+        x
+        for at, scan in scans
+        for x in scan.fine_starts(film.permittivity(at), max(FRINGES // len(shares), 1))
     ):
         nm = measurement.model.layout.point(start).number(THICKNESS)
         for omission in [NOTHING, *[BACK_SIDE] * back_side_is_unknown(setup)]:

@@ -23,6 +23,7 @@ from reflectornn.retrieval.tracking.stimulus import Course
 
 # Factors by which the key frames must grow in number, so that refits cost as the log of a run's length
 SHARPENING, KNOWN_FILM, IN_TROUBLE, UNLIKELY = 1.3, 4.0, 1.1, 2.0
+SHOWS_WELL = 60.0  # nm of a known film, which check its table as well as more would
 
 
 class LiveRun:
@@ -66,7 +67,8 @@ class LiveRun:
         if self._frames is None:
             return self._tracked(frame, stimulus)
         is_known = self._start is None and self._setup.baseline is not None
-        if not self._is_due(KNOWN_FILM if is_known else SHARPENING):
+        is_settled = is_known and self._frames.solution.best.amounts.max() > SHOWS_WELL
+        if is_settled or not self._is_due(KNOWN_FILM if is_known else SHARPENING):
             trial = copy(self._frames)
             estimate = trial.fully(frame, self._place)
             if not (estimate.doubts and not self._frames.solution.doubts and self._is_due(IN_TROUBLE)):

@@ -22,6 +22,7 @@ ITERATIONS = 4
 STRAY_STEP = 5e-4
 STRAIGHT = 0.02  # a step that changes the spectrum by less than this share needs no other
 FARTHEST, FARTHEST_NM, FARTHEST_SHARE = 0.1, 2.0, 0.04  # from the full fit
+NOISIER = 1.5  # than at the full fit: shot noise moves with the fringes
 NUDGE = 1e-5
 
 
@@ -37,6 +38,7 @@ class QuickFits:
             spectrum.spread(spectrum.values - estimate.modelled),
             model.film.permittivity(point),
         )
+        self.weights = fitted.weights
         self._shapes = np.vstack([np.ones(len(self._noise)), model.main.exposure.shapes[:, :WOBBLE_TERMS].T])
         flicker, wobble = (np.exp(fitted.weights.get(name, 0.0) / 2) for name in (FLICKERS, WOBBLES))
         spreads = np.r_[
@@ -75,7 +77,7 @@ class QuickFits:
                 break
         modelled = values + step @ slopes
         if not (
-            is_noise((spectrum.values - modelled) * weights)
+            is_noise((spectrum.values - modelled) * weights / NOISIER)
             and abs(step[2]) < LARGEST_GAIN
             and self.reaches(amount)
         ):

@@ -63,7 +63,8 @@ class SeriesFit:
         return cls(process, keys, starting, pinned, variations, series, fit)
 
     def finished(self) -> "SeriesFit":
-        return replace(self, fit=finished(self.series, or_with_faded_ends(self.series, self.fit)))
+        fit = finished(self.series, or_with_faded_ends(self.series, self.fit))
+        return self if fit is self.fit else replace(self, fit=fit)
 
     @cached_property
     def points(self) -> list[Point]:

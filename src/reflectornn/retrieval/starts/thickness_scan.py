@@ -23,7 +23,7 @@ FINEST_RATIO = 1.3  # of successive thicknesses, where they are too thin for fri
 MOST_CANDIDATES, MOST_UNDER_A_CLEAR_FILM, SWEEPS = 8000, 12, 2
 FINEST_INDEX_STEP = 1e-3
 FEWEST_SAMPLED = 12
-AT_ONCE = 64
+AT_ONCE = 128
 FINE_SHARES, MOST_OF_A_MIXTURE, MOST_WITH_SHARES = 400, 30_000, 100_000
 TRIAL_INDICES = (1.3, 1.6, 2.0, 2.6, 3.5)  # of a clear film, under which a mixture is sought
 CLEAR_INDICES, INDEX_STEP = (1.08, 4.6), 0.055  # the step in the log
@@ -31,6 +31,7 @@ NEAREST_POLE, FARTHEST_POLE = 1.35, 5.0  # over the window's highest energy
 MOST_POLES, POLE_STEP = 12, 0.5  # the step in fringes across the window
 SAME_PATH, SAME_INDEX = 0.2, 0.15  # in fringes; in log(n - 1)
 HOPELESS = 6.0  # times the best misfit
+FINE_STEPS, NEARLY = np.linspace(-0.6, 0.6, 13), 3.0  # of the usual step; times the best misfit
 
 Unknowns = dict[str, Array]  # unknowns by block
 
@@ -67,6 +68,17 @@ class ThicknessScan:
         return list(
             map(self._start, self._likeliest(None if eps is None else eps[self._screen.pixels], keep))
         )
+
+    def fine_starts(self, eps: Array, keep: int) -> list[Unknowns]:
+        """The same, each at the bottom of its dip, which rules more of the other fringes out."""
+        film, index = eps[self._screen.pixels], float(np.sqrt(abs(eps)).mean())
+        rows = np.repeat(self._likeliest(film, keep), len(FINE_STEPS), 0)
+        nm, step = rows[:, self._at], self._stack.wavelength[0] / (2 * index * STEPS_A_FRINGE)
+        moves = np.resize(FINE_STEPS, len(nm)) * np.minimum(step, (FINEST_RATIO - 1) * nm)
+        rows[:, self._at] = np.clip(nm + moves, *self._layers[self._at].ends)
+        misfits = self._misfits(film, rows)
+        kept = _distinct(misfits, self._places(rows, index), keep)
+        return [self._start(rows[at]) for at in kept if misfits[at] < NEARLY * misfits.min() + POINTS / 4]
 
     def _likeliest(self, film: Array | None, keep: int, most_with_shares: int = MOST_WITH_SHARES) -> Array:
         index = 0.0 if film is None else float(np.sqrt(abs(film)).mean())
