@@ -282,7 +282,7 @@ def test_a_folder_is_read_in_natural_order_with_its_stimulus(tmp_path, names, st
     (folder := tmp_path / "day [1]").mkdir()
     for at, name in enumerate(names):
         write(folder, rows(AXIS, R + at), f"{name}.txt")
-    for other in ("flake.png", "notes.txt", ".DS_Store"):
+    for other in ("flake.png", "notes.txt", ".DS_Store", "phases.csv"):
         write(folder, "no spectrum", other)
     for source in (folder, folder / "*.txt", sorted(folder.glob("*[0-9CVKs].txt"))):
         source = [x for x in source if x.stem in names] if isinstance(source, list) else source

@@ -77,6 +77,16 @@ def test_a_live_rate_is_in_seconds_only_if_they_are_the_experiments(
 def test_a_final_rate_is_not_by_the_pace_of_a_copy_or_a_replay(tmp_path, source):
     result = run(source, tmp_path, KNOWN)
     assert (result.time, result.rate_unit, result.rate[12]) == (None, "nm/state", pytest.approx(8, rel=0.03))
+    assert rr.retrieve_files(tmp_path / "recording.sqlite", **KNOWN).rate_unit == "nm/state"
+
+
+def test_a_recording_keeps_its_times_when_it_is_retrieved(tmp_path):
+    with closing(Recording(tmp_path / "recording.sqlite")) as saved:
+        for reading in timed(EVERY_4_S):
+            saved.add(reading)
+    result = rr.retrieve_files(tmp_path / "recording.sqlite", states="2-20", **KNOWN)
+    assert (np.diff(result.time), result.rate_unit) == (pytest.approx(4), "nm/s")
+    assert result.rate[4:] == pytest.approx(2, rel=0.05)
 
 
 def test_an_unknown_film_grows_from_nothing_through_a_resumed_run(tmp_path):

@@ -205,7 +205,9 @@ def test_tiles_whose_workers_died_are_tried_again(small):
     assert (found["status"].values == FILM).all()
 
 
-@pytest.mark.parametrize(("version", "words"), [(1, "did not note its inputs"), (2, "differs in")])
+@pytest.mark.parametrize(
+    ("version", "words"), [(1, "did not note its inputs"), (2, "differs in"), (3, "differs in")]
+)
 def test_a_stored_map_opens_and_is_not_taken_for_this_one(cube, sample, tmp_path, version, words):
     shutil.unpack_archive(Path(__file__).with_name("stored") / f"map-{version}.zip", tmp_path / "map.zarr")
     with pytest.raises(rr.InputError, match=f"{words}.* ask to overwrite"):

@@ -10,7 +10,7 @@ import pytest
 from planted_results import W, blocked, panel, report_of, undrawn
 
 import reflectornn as rr
-from reflectornn.api.files import seconds_in
+from reflectornn.api.times import seconds_in
 from reflectornn.cli import app
 from reflectornn.output.netcdf import write_netcdf
 from reflectornn.output.pictures import draw

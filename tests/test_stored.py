@@ -101,6 +101,15 @@ def test_a_map_of_version_1(tmp_path):
     )
 
 
+def test_a_map_of_version_3(tmp_path):
+    """Silica that grows by 2 nm/s, beside a bare place."""
+    shutil.unpack_archive(STORED / "map-3.zip", tmp_path)
+    found = open_map(tmp_path)
+    assert found["thicknesses"].values[0, 1] == pytest.approx([25, 145, 265], abs=0.5)
+    assert (found["rate"].values[0, 1], found["rate"].units) == (pytest.approx(2, abs=0.01), "nm/s")
+    assert found["n"].values == pytest.approx(rr.material("SiO2").nk(found["wavelength"]).real, abs=0.002)
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_model(version):
     path, run = STORED / f"model-{version}.zip", planted.run()

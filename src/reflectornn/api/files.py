@@ -17,28 +17,12 @@ from reflectornn.api.retrieve import retrieve
 from reflectornn.api.saved_baseline import SavedBaseline
 from reflectornn.api.stated import sample_options
 from reflectornn.api.states import kept_states, state_names, stimulus_of
-from reflectornn.arrays import Array
+from reflectornn.api.times import chosen_time
 from reflectornn.measurement.bad_pixels import MISSING, any_of
 from reflectornn.measurement.counts import merged
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.measurement.spectra import Spectra
 from reflectornn.retrieval.result import Result
-
-SECONDS = {
-    "ms": 1e-3,
-    "s": 1.0,
-    "sec": 1.0,
-    "second": 1.0,
-    "min": 60.0,
-    "minute": 60.0,
-    "h": 3600.0,
-    "hour": 3600.0,
-}
-
-
-def seconds_in(unit: str) -> float | None:
-    """None if it is no unit of time."""
-    return SECONDS.get(unit) or SECONDS.get(unit.lower().removesuffix("s") if len(unit) > 2 else "")
 
 
 def run_experiment(
@@ -46,10 +30,9 @@ def run_experiment(
     inputs: dict[str, list[Path]],
     series: Spectra | None = None,
     *,
-    time: Array | None = None,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Result:
-    """`series` is read from the `inputs` unless it is given. `time` has seconds for each of its states.
+    """`series` is read from the `inputs` unless it is given.
 
     `progress` is as in `retrieve`; a joint retrieval reports none.
     """
@@ -64,7 +47,7 @@ def run_experiment(
             channels = channels_of(experiment, measured, inputs["series"][0].stem)
             result = run_jointly(experiment, channels, [(experiment, x) for x in measured], options)
         else:
-            result = _alone(experiment, measured[0], options | {"progress": progress}, time)
+            result = _alone(experiment, measured[0], options | {"progress": progress})
     files = {name: [x.name for x in some] for name, some in inputs.items()}
     if isinstance(experiment.baseline, SavedBaseline):
         files["baseline"] = [experiment.baseline.name]
@@ -75,17 +58,11 @@ def run_experiment(
     return result
 
 
-def time_of(stimulus: Array | None, unit: str) -> Array | None:
-    """In seconds, if the stimulus is a clock."""
-    seconds = seconds_in(unit)
-    if stimulus is None or not seconds or not (np.isfinite(stimulus).all() and np.all(np.diff(stimulus) > 0)):
-        return None
-    return stimulus * seconds
-
-
-def _alone(experiment: Experiment, whole: Prepared, options: dict[str, Any], time: Array | None) -> Result:
+def _alone(experiment: Experiment, whole: Prepared, options: dict[str, Any]) -> Result:
     series, prepared = whole.series, in_kept_states(experiment, whole)
     stimulus, unit = stimulus_of(experiment, series)
+    recorded = None if series.time is None else series.time[kept_states(experiment, len(series.time))]
+    time, of_time = chosen_time(stimulus, unit, recorded)
     light = {name: x for name in ("angle", "polarisation") if (x := getattr(series, name)) is not None}
     result = retrieve(
         prepared.wavelength,
@@ -95,10 +72,10 @@ def _alone(experiment: Experiment, whole: Prepared, options: dict[str, Any], tim
         baseline_state=experiment.baseline_state,
         stimulus=stimulus,
         stimulus_unit=unit,
-        time=time_of(stimulus, unit) if time is None else time[kept_states(experiment, len(time))],
+        time=time,
         **options | light,
     )
-    notes = prepared.account
+    notes = prepared.account + of_time * (result.rate is not None)
     if re.fullmatch("deg|\u00b0", unit) and experiment.stimulus_unit is None:
         notes.append(
             "The angles were taken as a stimulus. If they are of incidence, head them as in 'R AOI 45'."

@@ -11,7 +11,7 @@ from bokeh.layouts import column, row
 from bokeh.models import CustomJS, Div, NumericInput, RadioButtonGroup, Slider, TextInput, Toggle
 from bokeh.themes import Theme
 
-from reflectornn.api.files import seconds_in
+from reflectornn.api.times import seconds_in
 from reflectornn.live.connection import FADING, WHILE_CONNECTED, Heartbeat
 from reflectornn.live.history import Board, Scene, Snapshot
 from reflectornn.live.panel import BLUE, GRID, INK, ORANGE, PANEL, PAPER, THEME

@@ -13,9 +13,9 @@ from reflectornn.api.experiment import Experiment
 from reflectornn.api.preparation import series_quantity
 from reflectornn.api.retrieve import Tracker
 from reflectornn.api.stated import sample_options
+from reflectornn.api.times import UNTIMED, runs_well
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
-from reflectornn.live.clock import UNTIMED, runs_well
 from reflectornn.live.history import AMOUNTS, CURVES, Board, Scene, Snapshot
 from reflectornn.measurement.readings import Reading
 from reflectornn.measurement.recording import Recording

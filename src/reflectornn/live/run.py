@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from reflectornn.api.experiment import FILE_FIELDS, Experiment, refuse_joint
 from reflectornn.api.files import run_experiment
 from reflectornn.api.fingerprint import fingerprint, input_paths
@@ -20,7 +18,7 @@ from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.api.stated import sample_options
 from reflectornn.errors import InputError, needing
 from reflectornn.from_files import open_experiment
-from reflectornn.live.clock import UNTIMED, Clock, runs_well
+from reflectornn.live.clock import Clock
 from reflectornn.live.folder import Folder, reader
 from reflectornn.live.history import FINISHED, FINISHING, STOPPED, Board, Scene
 from reflectornn.live.ocean import Ocean
@@ -94,7 +92,7 @@ def watch(
         if recording.count >= SLOW_TO_CHECK:
             tell(f"Checking the {recording.count:,} frames so far against their source.")
         resume(recording, source, experiment, overwrite)
-        recording.note(source=origin)
+        recording.note(source=origin, is_replay=board.clock.is_replay)
         processor = Processor(experiment, files, recording, board, tell)
         if server:
             server.recording = recording
@@ -110,7 +108,7 @@ def watch(
         tell(words := f"Retrieving all {recording.count:,} frames.")
         used, start = fingerprint(experiment), processor.start()
         board.is_live, board.stage, board.advice = False, FINISHING, words
-        results.save(result := _batch(experiment, files, recording, start, board.clock), used)
+        results.save(result := _batch(experiment, files, recording, start), used)
         if server:
             _show_end(board, result, folder, recorder.error)
     if recorder.error:
@@ -189,19 +187,12 @@ def _batch(
     files: dict[str, list[Path]],
     recording: Recording,
     start: int | None,
-    clock: Clock,
 ) -> Result:
     first = recording.after(0, experiment.baseline_state)
     series, numbers = recording.spectra(series_quantity(experiment), start)
     if first and start and (start != first[0] or len(numbers) < recording.count):
         experiment = experiment.model_copy(update={"baseline_state": numbers.index(start)})
-    frames = (found[1] for number in numbers if (found := recording.after(number - 1)))
-    times = clock.recorded(frames, series.stimulus_unit)
-    is_timed = times is None or runs_well(int(np.sum(np.diff(times) <= 0)), len(times) - 1)
-    result = run_experiment(experiment, files, series, time=times if is_timed else None)
-    if result.rate is not None and times is not None:
-        by_clock = f"Rates are by when the frames were saved or recorded, over {np.ptp(times):.4g} s in all."
-        result.settings["preparation"].append(by_clock if is_timed else UNTIMED)
+    result = run_experiment(experiment, files, series)
     if first and start and start != first[0]:
         result.settings["preparation"].append(
             f"The baseline's own frame could not start the run, so state {numbers.index(start)} did."

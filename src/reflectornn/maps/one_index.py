@@ -48,7 +48,7 @@ def solve_one_index(
 
     shares = np.linspace(0.1, 0.9, CANDIDATES) if is_grown else SHARES
     rows = np.array([read(x) for x in shares] if is_grown else [[read(x) for x in some] for some in shares])
-    usual = rows[len(rows) // 2 * is_grown]
+    usual = rows[len(rows) // 2] if is_grown else rows[0]
     run.adapt(usual, None if bare is None else bare[None])
     run.check_level(usual, bare)
     if not is_grown:

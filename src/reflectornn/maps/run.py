@@ -15,13 +15,13 @@ import xarray
 from reflectornn.analysis.resonance import Resonance
 from reflectornn.api.conversion import Converter
 from reflectornn.api.experiment import Experiment, refuse_joint
-from reflectornn.api.files import time_of
 from reflectornn.api.fingerprint import fingerprint, input_paths
 from reflectornn.api.inputs import Run, state_number
 from reflectornn.api.options import Options
 from reflectornn.api.preparation import reference_files, series_quantity
 from reflectornn.api.results import phases_of
 from reflectornn.api.stated import sample_options
+from reflectornn.api.times import time_of
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError, needing
 from reflectornn.files import holding, replacing
@@ -62,7 +62,8 @@ def retrieve_map(
         cube: A netCDF file, a Zarr folder, a table with x and y columns, or an array with named dimensions.
         output: The folder for `map.zarr` and `maps.png`.
         variable: Which of a file's cubes to take, if it has several.
-        scheduler: The address of a Dask scheduler. By default, `workers` local processes, one for each core.
+        scheduler: The address of a Dask scheduler. By default, `workers` local processes, one for each core;
+            or none, for up to 20,000 spectra with `vary_index=False`.
         overwrite: Whether to replace a map of other inputs. One of the same inputs is always continued.
         progress: Gets the number of tiles that are done, and of all tiles; first, those that were kept.
         options: Those of `retrieve_files`. A stack's film thickness matters only if there is no baseline.

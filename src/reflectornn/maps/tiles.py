@@ -34,7 +34,6 @@ from reflectornn.retrieval.rates import rates
 from reflectornn.retrieval.tracking.series import numerics, run_series
 
 
-
 @dataclass(frozen=True)
 class Plan:
     """Its places share either one n and k, or a calibration and perhaps a process that `mixes`."""

@@ -181,7 +181,10 @@ class Recording:
             ((_, reading),) = self._select("number = ?", [number])
             row[:] = (reading := reading.taken_as(quantity).on_axis_of(usual)).values
             readings.append(replace(reading, wavelength=usual.wavelength, values=row, light=usual.light))
-        return joined(readings, values), numbers
+        about, moments = self.about(), np.array([x.time for x in readings], float)
+        # A replay's pace says nothing of the experiment's. Earlier recordings show one only by its name.
+        is_replay = about.get("is_replay", str(about.get("source")).startswith("a replay of"))
+        return replace(joined(readings, values), time=None if is_replay else moments - moments[0]), numbers
 
     def _note(self, about: dict[str, Any]) -> None:
         rows = [(key, json.dumps(value)) for key, value in about.items()]

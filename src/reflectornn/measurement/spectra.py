@@ -27,6 +27,7 @@ class Spectra:
     angle: float | None = None  # of incidence, in degrees, if it is known
     polarisation: str | None = None
     noise: Array | None = None  # the deviation of each value, if the file gives it
+    time: Array | None = None  # when each state was recorded, in seconds from the first, if that is known
 
     def __repr__(self) -> str:
         return (

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reflectornn.api.files import seconds_in
+from reflectornn.api.times import seconds_in
 from reflectornn.arrays import Array
 from reflectornn.output.plotted import stimulus_label
 from reflectornn.retrieval.legs import has_stimulus

@@ -36,7 +36,7 @@ from reflectornn.retrieval.processes.whole_run import WholeRun
 LOCAL_SPREADS = {GAIN: np.array([FLICKER]), COLOUR: 0.001 * COLOUR_SHAPE}
 LEVEL_WEIGHT = 0.1  # in a guess, of a spectrum's level against its shape
 UNSEEN = 2.0  # a film within so many deviations of nothing
-LOG_NM_REACH = 0.3
+LOG_NM_REACH, VAGUEST, SAME = 0.3, 0.08, 0.1  # in the log of a starting thickness
 BELOW_RANGE = "This is the bare stack's spectrum, though the range of thickness leaves that out."
 MOST_DOUBTED, WORSE = 0.2, 1.5  # a share of the states; times the reference's misfit
 
@@ -97,7 +97,12 @@ class Thicknesses:
     def guess(self, spectrum: Spectrum) -> float:
         """Only a start for a quick fit, which fails if this is the wrong fringe."""
         misfits = self._sizes - 2 * (self._spectra @ _shapes(spectrum.values))
-        return float(self.solution.process.grid[misfits.argmin()])
+        grid, at = self.solution.process.grid, int(misfits.argmin())
+        if not 0 < at < len(grid) - 1:
+            return float(grid[at])
+        before, own, after = misfits[at - 1 : at + 2].tolist()  # a parabola's bottom often saves a step
+        shift = (before - after) / (2 * (before + after - 2 * own) + 1e-30)
+        return float(grid[at] + shift * (grid[at + 1] - grid[at - 1]) / 2)
 
 
 def _shapes(spectra: Array) -> Array:
@@ -216,11 +221,14 @@ class Mixtures:
         except (ArithmeticError, np.linalg.LinAlgError):
             return None
         if measurement.misfit(best.point) > self._largest_misfit or any(
-            abs(_log_nm(x.point) - _log_nm(best.point)) > 0.1 and x.deviance < best.deviance + RIVAL_MARGIN
+            abs(_log_nm(x.point) - _log_nm(best.point)) > SAME and x.deviance < best.deviance + RIVAL_MARGIN
             for x in others
         ):
             return None
         spread = np.linalg.norm(best.root[best.prior.layout.places[THICKNESS]], axis=1)
+        modelled, bare = measurement.signal(best.point).values, measurement.model.without_film(best.point)
+        if spread > VAGUEST or trust.visibility_doubts(measurement.spectrum, modelled, bare):
+            return None
         offset = best.point.vector - self.solution.point.vector
         estimates = whole.under(Elsewhere(self.solution, offset, {THICKNESS: spread}))
         spectra = (whole.frame_at(at)[SPECTRUM] for at in range(len(estimates)))
