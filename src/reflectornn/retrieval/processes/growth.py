@@ -110,7 +110,8 @@ class _Search:
         if not widely:
             return found
         if not (_explains(found) and (known or _is_nearly_clear(found[0].eps))) and self._away.any():
-            found = distinct([*found, *self._outward(self._along_paths())], FINALISTS, WITHIN)
+            # Where several fit roughly alike, the full fit is the judge, so each way of searching has its say.
+            found = distinct([*found[:2], *self._outward(self._along_paths())[:2]], 4, WITHIN)
         if not _explains(found) and not self.is_from_nothing:
             found = distinct(
                 [*found, *(self._refined(x, every) for x in self._of_one_frame())], FINALISTS, WITHIN

@@ -1,6 +1,7 @@
 """Quick fits of an unknown causal eps, and an amount for each key frame, to a rough likelihood."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ POINTS, ROUGHNESS, KNOTS, ITERATIONS = 80, 0.006, 30, 14
 PATH_POINTS, PATH_ROUGHNESS, MOST_PATHS, MOST_ANGLES = 24, 0.03, 3, 2
 NEGATIVE, NEAR = 0.02, 0.05  # shares of eps: how far eps2 may fall below 0; how near the splines start
 SHARED_STRAY, SHARED_COLOUR = np.array([3.0, 1.0, 0.6]), 0.01  # over each frame's own; of the signal
-SAME_FILM = 0.05  # of eps
+OTHER_BRANCH, SAME_FILM = 0.4, 0.08  # of eps
 
 
 class Films(NamedTuple):
@@ -46,10 +47,11 @@ class Rough(NamedTuple):
 
 
 def distinct(found: Iterable[Rough], most: int, within: float) -> list[Rough]:
-    """The likeliest first, and none whose cost is over `within` times the best."""
+    """The likeliest, then other branches, then others. None has a cost over `within` times the best."""
     ranked, kept = sorted((x for x in found if np.isfinite(x.cost)), key=lambda x: x.cost), list[Rough]()
-    for one in (x for x in ranked if x.cost < within * (ranked[0].cost + 0.05)):
-        kept += [one] * all(abs(one.eps - x.eps).mean() > SAME_FILM * abs(x.eps).mean() for x in kept)
+    for apart, one in product((OTHER_BRANCH, SAME_FILM), ranked):
+        is_new = all(abs(one.eps - x.eps).mean() > apart * abs(x.eps).mean() for x in kept)
+        kept += [one] * (is_new and one.cost < within * (ranked[0].cost + 0.05))
     return kept[:most]
 
 

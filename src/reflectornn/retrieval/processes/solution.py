@@ -24,7 +24,7 @@ from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.result import Parameter
 from reflectornn.retrieval.setup import Setup
 
-VAGUEST = 0.06  # of an unknown film's n + ik
+VAGUEST = 0.03  # of an unknown film's n + ik. Beyond it, the posterior is a curved valley and no Gaussian.
 LARGEST_DRIFT, USUAL_REFLECTANCE = 0.06, 0.3
 MOST_MISSED = 0.34  # of the key frames
 TOO_THIN = (
