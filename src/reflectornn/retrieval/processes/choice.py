@@ -65,9 +65,11 @@ def may_be_two_phases(start: Start, tracked: Estimate) -> bool:
     return rms(tracked.index - start.index) > LARGE_CHANGE * rms(start.index) and tracked.oddness > SIMPLE
 
 
-def as_transition(start: Start, frames: KeyFrames, known: Array) -> Solution | None:
+def as_transition(start: Start, frames: KeyFrames, known: Array, hurried: bool = False) -> Solution | None:
     """Only if two phases are about as likely as free tracking. `known` is a guess at the second's n + ik."""
     if frames.added < FEWEST_FOR_PHASES or start.doubts or start.method not in ("hybrid", "physics"):
+        return None
+    if start.is_sheet:  # its spectrum is linear in eps, so the path between two phases tells nothing more
         return None
     try:
         search = Transition(start.setup, start.calibration, frames)
@@ -78,7 +80,7 @@ def as_transition(start: Start, frames: KeyFrames, known: Array) -> Solution | N
         deviance += best.deviance_of_starting_frame()
         if best.fit.deviance > deviance + HOPELESS:
             return None
-        best, rivals, odds = likeliest(start.setup, fits)
+        best, rivals, odds = likeliest(start.setup, fits, hurried)
         gain, apart = deviance - best.fit.deviance, tracked.index - best.indices[best.amounts.argmax()]
         if gain < CLEARLY_LIKELIER and (gain < -AS_LIKELY or rms(apart) > AGREES * rms(tracked.deviation)):
             return None

@@ -40,7 +40,10 @@ class LiveRun:
             else as_swelling(start, self._keys)
         )
         self._frames = None if solution is None else Frames(solution, longest_stride())
-        self.first = self._frames.fully(frame, 0) if self._frames else start.first  # type: ignore[union-attr]
+        if self._frames is not None:
+            self.first = self._frames.fully(frame, 0)
+        elif start is not None:
+            self.first = start.first
 
     @property
     def solution(self) -> Solution | None:
@@ -93,7 +96,7 @@ class LiveRun:
                 return earlier
         if earlier.process.name == SWELLING:
             return as_swelling(self._start, self._keys)
-        return as_transition(self._start, self._keys, earlier.phases()[1][1])
+        return as_transition(self._start, self._keys, earlier.phases()[1][1], hurried=True)
 
     def _tracked(self, frame: Frame, stimulus: float) -> Estimate:
         """By free tracking, which first catches up through the key frames; or as two phases."""
@@ -107,7 +110,10 @@ class LiveRun:
         is_lost = bool(estimate.doubts) and distance(self._keys.kept[-1], self._keys.first) > LEAP
         if not is_lost and not may_be_two_phases(start, tracker.latest):
             return estimate
-        self._solved_at, solution = self._keys.added, as_transition(start, self._keys, tracker.latest.index)
+        self._solved_at, solution = (
+            self._keys.added,
+            as_transition(start, self._keys, tracker.latest.index, hurried=True),
+        )
         if solution is None:
             self._failures = min(self._failures + (self._solved_at > 8), 1)
             return estimate
