@@ -98,13 +98,17 @@ def test_a_range_of_thickness_leaves_bare_places_bare_and_others_doubted(tmp_pat
     assert list(found["trusted"].values[0, :, 0]) == [False, True, True, True, True, False]
 
 
-def test_a_narrow_window_trusts_no_wrong_fringe(tmp_path):
-    narrow, nm = np.linspace(600, 612, 40), np.linspace(900, 1500, 6)[:, None]
-    cube = cube_of(nm, rr.material("Si3N4").nk(narrow), wavelength=narrow)
-    found = rr.retrieve_map(cube, tmp_path, **KNOWN | {"stack": "film 500-2000 / Si"}).isel(y=0, state=0)
-    errors = abs(found["thickness"].values - nm[:, 0])
-    assert np.all(~found["trusted"].values | (errors < 3 * found["thickness_std"].values))
+def test_a_narrow_window_is_trusted_only_within_one_fringe(tmp_path):
+    narrow = np.linspace(600, 612, 40)
+    index, nm = rr.material("Si3N4").nk(narrow), np.linspace(900, 1500, 6)[:, None]
+    options = KNOWN | {"stack": "film 500-2000 / Si"}
+    found = rr.retrieve_map(cube_of(nm, index, wavelength=narrow), tmp_path / "wide", **options)
+    assert not found["trusted"].any()
     assert found["rival_thickness"].notnull().any()
+    nm, options = np.linspace(30, 50, 6)[:, None], KNOWN | {"stack": "film 20-60 / Si"}
+    found = rr.retrieve_map(cube_of(nm, index, wavelength=narrow), tmp_path / "thin", **options)
+    assert found["trusted"].all()
+    assert found["thickness"].values[0] == pytest.approx(nm[:, 0], abs=2)
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +128,7 @@ def test_an_unknown_film_grows_at_each_places_own_rate(growing, tmp_path):
     grown = found.isel(y=0, x=slice(2, None), state=slice(1, None))
     assert_honest(grown, "thicknesses", nm[2:, 1:], 0.5 + 0.015 * nm[2:, 1:])
     assert_honest(grown, "rate", rate[2:], 0.03)
-    assert titles(found)[1:] == ["Thickness in state 9 (nm)", "Mean rate (nm/s)"]
+    assert titles(found) == ["Thickness in state 9 (nm)", "Mean rate (nm/s)"]
 
 
 def test_one_places_mistake_about_a_grown_film_is_outvoted(growing, tmp_path, monkeypatch):

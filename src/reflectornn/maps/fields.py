@@ -29,7 +29,7 @@ Fields = dict[str, Array]
 
 
 def blank(shape: tuple[int, ...], names: Iterable[str]) -> Fields:
-    sizes, fields = dict(zip(("state", "wavelength"), shape[2:], strict=True)), {}
+    sizes, fields = dict(zip(("state", "wavelength"), shape[2:], strict=True)), Fields()
     for name in names:
         dimensions, kind, nothing = FIELDS[name]
         fields[name] = np.full((*shape[:2], *map(sizes.__getitem__, dimensions)), nothing, kind)

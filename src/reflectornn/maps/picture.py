@@ -13,9 +13,11 @@ from matplotlib.patches import Patch
 from reflectornn.arrays import Array
 from reflectornn.maps.fields import BARE
 from reflectornn.output.lettering import set_fonts
+from reflectornn.retrieval.processes.places import UNSEEN
 from reflectornn.retrieval.processes.process import TRANSITION
 
 BARE_COLOUR, DOUBT_COLOUR = "#e9e9e9", "#ff00c8"
+FEWEST = 0.1  # the share of places at which a starting thickness must show, to be drawn
 
 
 class Panel(NamedTuple):
@@ -23,6 +25,7 @@ class Panel(NamedTuple):
     values: Array
     trusted: Array
     colours: str
+    lowest: float | None = None  # of its colours, if that is not left to the values
 
 
 def panels_of(found: xarray.Dataset, first: int) -> list[Panel]:
@@ -32,7 +35,8 @@ def panels_of(found: xarray.Dataset, first: int) -> list[Panel]:
     def of_state(title: str, name: str, at: int, colours: str, unit: str = "") -> Panel:
         values, where = found[name][..., at].values, f" in state {at}" * (count > 1)
         good = trusted[..., at] & np.isfinite(values)
-        return Panel(title + where + f" ({unit})" * bool(unit), values, good, colours)
+        lowest = 0 if name == "share" else None
+        return Panel(title + where + f" ({unit})" * bool(unit), values, good, colours, lowest)
 
     if "thicknesses" not in found:
         panels = [Panel("Thickness (nm)", found["thickness"].values, trusted[..., first], "viridis")]
@@ -41,7 +45,11 @@ def panels_of(found: xarray.Dataset, first: int) -> list[Panel]:
         if count > 1 and found.attrs["process"] != TRANSITION:
             change = abs(found["thicknesses"] - found["thickness"])
             far = _farthest(change, trusted, last)
-            panels.append(of_state("Thickness", "thicknesses", far, "viridis", "nm"))
+            shows = (found["thickness"] > UNSEEN * found["thickness_std"]).sum() > FEWEST * trusted[
+                ..., first
+            ].sum()
+            # Before a growth there is nothing to see but noise.
+            panels = [*panels * bool(shows), of_state("Thickness", "thicknesses", far, "viridis", "nm")]
     if "share" in found:
         title = f"Share of the {found['phase'].values[1]}"
         panels.append(of_state(title, "share", far := _farthest(found["share"], trusted, last), "magma"))
@@ -78,11 +86,12 @@ def write_maps(found: xarray.Dataset, first: int, path: Path) -> None:
         found["status"].values == BARE,
     )
     grid: Any = found["x"].values, found["y"].values
-    for axes, (title, values, good, colours) in zip(
+    for axes, (title, values, good, colours, lowest) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
     ):
         shown = np.where(good, values, np.nan)
         low, high = np.nanpercentile(shown, [0.5, 99.5]) if np.isfinite(shown).any() else (0, 1)
+        low = low if lowest is None else min(lowest, low)
         style: dict[str, Any] = {"shading": "nearest", "rasterized": True}
         axes.pcolormesh(
             *grid,

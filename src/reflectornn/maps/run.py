@@ -149,7 +149,7 @@ def _prepare(cube: Cube, experiment: Experiment, first: int) -> tuple[Converter,
             (portable := copy(run)).setup = shared.setup  # without the network, which cannot be sent
             assert shared.setup.baseline is not None
             resonance = Resonance.lowest(shared.setup.wavelength, shared.setup.baseline)
-            mixes = solution and Mixtures(solution)
+            mixes = Mixtures(solution) if solution else None
             plan = Plan(portable, shared, bare, first, stimulus, along, resonance, mixes)
             process = solution.process.name if solution else ""
             layout = layout.assign(_phases(phases_of(run, solution)))

@@ -88,6 +88,9 @@ def _with_one_index(near: Neighbourhood, plan: Plan, spectra: Array, fields: Fie
             fields["reasons"][(*place, at)] = _reason(error)
     if not states:
         raise InputError(fields["reasons"][(*place, plan.first)])
+    if doubts := near.thicknesses.doubts:
+        _fill(plan, {at: replace(x, doubts=x.doubts or doubts) for at, x in states.items()}, fields, place)
+        return
     _fill(plan, states, fields, place)
     nm, deviation = (fields[name][place][list(states)] for name in THICKNESSES)
     shows = nm / np.fmax(UNSEEN * deviation, THINNEST)

@@ -37,6 +37,8 @@ LOCAL_SPREADS = {GAIN: np.array([FLICKER]), COLOUR: 0.001 * COLOUR_SHAPE}
 LEVEL_WEIGHT = 0.1  # in a guess, of a spectrum's level against its shape
 UNSEEN = 2.0  # a film within so many deviations of nothing
 LOG_NM_REACH, VAGUEST, SAME = 0.3, 0.08, 0.1  # in the log of a starting thickness
+NARROWEST = 0.15  # a window's width over its wavelength. In less, a calibration can hide a wrong fringe.
+TOO_NARROW = "The spectra are too narrow to count the fringes. Measure more widely, or narrow the thickness."
 BELOW_RANGE = "This is the bare stack's spectrum, though the range of thickness leaves that out."
 MOST_DOUBTED, WORSE = 0.2, 1.5  # a share of the states; times the reference's misfit
 
@@ -81,7 +83,10 @@ class Found(NamedTuple):
 
 
 class Thicknesses:
-    """Each spectrum's thickness under a solution of one n and k, sought over its whole range."""
+    """Each spectrum's thickness under a solution of one n and k, sought over its whole range.
+
+    `doubts` are those of every place.
+    """
 
     def __init__(self, solution: Solution) -> None:
         self.solution = solution = Elsewhere(solution)
@@ -93,6 +98,9 @@ class Thicknesses:
             spectra = spectra / divisor.values
         self._spectra = _shapes(spectra * model.main.exposure.factor(point))
         self._sizes = np.vecdot(self._spectra, self._spectra)
+        wavelength, index = solution.setup.wavelength, abs(solution.film[0]).mean()
+        has_fringes = np.ptp(grid) > wavelength.mean() / (4 * index)
+        self.doubts = [TOO_NARROW] * bool(has_fringes and np.ptp(wavelength) < NARROWEST * wavelength.mean())
 
     def guess(self, spectrum: Spectrum) -> float:
         """Only a start for a quick fit, which fails if this is the wrong fringe."""
@@ -157,12 +165,12 @@ class Neighbourhood:
     """Some places, among which one full fit serves all spectra of a like thickness."""
 
     def __init__(self, thicknesses: Thicknesses) -> None:
-        self._thicknesses, self._solution = thicknesses, thicknesses.solution
+        self.thicknesses, self._solution = thicknesses, thicknesses.solution
         self._fits: list[LikeFits] = []
 
     def quickly(self, spectrum: Spectrum) -> Found | None:
         """None if the spectrum needs a full fit."""
-        guess = self._thicknesses.guess(spectrum)
+        guess = self.thicknesses.guess(spectrum)
         nearest = sorted(self._fits, key=lambda x: abs(x.amount - guess))
         with suppress(ArithmeticError, np.linalg.LinAlgError):
             # The level says most of a thin film's thickness, and the guess hardly goes by that.
