@@ -91,6 +91,12 @@ def test_places_of_like_thickness_share_a_fit_and_keep_their_differences(tmp_pat
     assert (found["status"].values[0, 12:] == BARE).all()
 
 
+def test_places_share_a_free_scale(tmp_path):
+    nm = np.array([40, 100, 100, 100, 300, 900])[:, None]
+    found = rr.retrieve_map(0.37 * cube_of(nm), tmp_path, free_scale=True, **KNOWN)
+    assert found["thickness"].values[0] == pytest.approx(nm[:, 0], rel=0.01)
+
+
 def test_a_range_of_thickness_leaves_bare_places_bare_and_others_doubted(tmp_path):
     cube = cube_of(np.array([0, 210, 250, 270, 290, 312])[:, None])
     found = rr.retrieve_map(cube, tmp_path, **KNOWN | {"stack": "film 200-300 / Si"})

@@ -184,6 +184,10 @@ class Neighbourhood:
         """It raises an InputError if no thickness explains the frame."""
         solution, spectrum = self._solution, frame[SPECTRUM]
         fitted = fit_frame(solution, frame, state, None)
+        if solution.setup.free_scale and fitted.measurement.misfit(fitted.point) > MISSES:
+            # That search gave the frame a scale of its own. The guess has the one that all places share.
+            guess = self.thicknesses.guess(spectrum)
+            fitted = fit_frame(solution, frame, state, (guess, THIN_NM), solution.best.fit.weights)
         estimate = estimate_of(solution, fitted)
         if not np.isfinite([estimate.thickness_std, estimate.modelled.sum()]).all():
             raise ArithmeticError("it diverged")
