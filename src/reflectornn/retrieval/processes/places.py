@@ -28,13 +28,14 @@ from reflectornn.retrieval.processes.films import thickness_ends
 from reflectornn.retrieval.processes.frame_estimates import THIN_NM, WORTH_NAMING, estimate_of
 from reflectornn.retrieval.processes.frame_fits import ITERATIONS, FrameFit, fit_frame
 from reflectornn.retrieval.processes.process import FLICKERS
-from reflectornn.retrieval.processes.quick_fits import FARTHEST, QuickFits
+from reflectornn.retrieval.processes.quick_fits import FARTHEST, STRAIGHT, QuickFits
 from reflectornn.retrieval.processes.solution import Solution
 from reflectornn.retrieval.processes.whole_run import WholeRun
 
 # By how much the height and the focus change a spectrum from place to place
 LOCAL_SPREADS = {GAIN: np.array([FLICKER]), COLOUR: 0.001 * COLOUR_SHAPE}
 LEVEL_WEIGHT = 0.1  # in a guess, of a spectrum's level against its shape
+WIDEST_CELL = 2.0  # in nm
 UNSEEN = 2.0  # a film within so many deviations of nothing
 LOG_NM_REACH, VAGUEST, SAME = 0.3, 0.08, 0.1  # in the log of a starting thickness
 NARROWEST = 0.15  # a window's width over its wavelength. In less, a calibration can hide a wrong fringe.
@@ -119,7 +120,15 @@ def _shapes(spectra: Array) -> Array:
 
 
 class LikeFits(QuickFits):
-    """For spectra of a like thickness, in any order."""
+    """For spectra of a like thickness, in any order. Those of nearly the same share a linearisation too."""
+
+    _cell = 0.0  # in nm
+
+    def __init__(self, solution: Solution, fitted: FrameFit, estimate: Estimate) -> None:
+        super().__init__(solution, fitted, estimate)
+        values, slopes = self._linearised(self.amount)
+        self._cells: dict[float, tuple[Array, Array]] = {}
+        self._cell = min(STRAIGHT * trust.rms(values) / (trust.rms(slopes[0]) + 1e-30), WIDEST_CELL)
 
     def reaches(self, amount: float) -> bool:
         """A thin film's bar changes quickly with its thickness."""
@@ -128,6 +137,14 @@ class LikeFits(QuickFits):
     def estimate_for(self, spectrum: Spectrum, guess: float) -> Estimate | None:
         found = self.follow(spectrum, guess if guess > THIN_NM else self.amount)
         return None if found is None else found[1]
+
+    def _linearised(self, amount: float) -> tuple[Array, Array]:
+        if not self._cell or amount < THIN_NM:
+            return super()._linearised(amount)
+        if (middle := np.round(amount / self._cell) * self._cell) not in self._cells:
+            self._cells[middle] = super()._linearised(middle)
+        values, slopes = self._cells[middle]
+        return values + (amount - middle) * slopes[0], slopes
 
 
 class UnseenFits(LikeFits):
