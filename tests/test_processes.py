@@ -220,3 +220,46 @@ def test_the_bars_of_rates_are_honest_for_uneven_times(seed):
         apart = abs(rate - truth)[20:]
         assert np.mean(apart < 2 * deviation[20:]) > 0.85
         assert np.median(deviation[20:]) < min(6 * np.median(apart), noise)
+
+
+def test_a_film_that_swells_unevenly_under_coloured_drift_keeps_its_n():
+    _, truth, nm, share = swollen()
+    rows = [
+        np.mean(
+            [rr.reflectance(W, f"film {x * (1 + 0.05 * part * way)} / Si", index) for way in (-1, 0, 1)], 0
+        )
+        for x, index, part in zip(nm[:11], truth, share, strict=False)
+    ]
+    drift = np.outer(np.linspace(0, -0.06, 11), 1 + 0.5 * np.sin(np.linspace(-2, 3, len(W))))
+    result = rr.retrieve(
+        W, noisy(np.array(rows)) + drift, baseline=truth[0], stack="film 200 / Si", na=0, solvent="water"
+    )
+    assert result.trusted.all() and "spread of thickness" in result.settings["unstated"]
+    assert_thicknesses(result, nm[:11], 6)
+    assert abs(result.n - truth[:11].real).max() < 0.015
+
+
+@pytest.mark.parametrize("quantity", ["transmittance", "ratio"])
+def test_growth_is_followed_in_other_quantities(quantity):
+    under = "glass" if quantity == "transmittance" else "Si"
+    seen = rr.transmittance if quantity == "transmittance" else rr.reflectance
+    spectra = noisy(np.array([seen(W, f"film {x + 1e-3} / {under}", DEPOSIT) for x in GROWN]))
+    spectra /= rr.reflectance(W, "Si") if quantity == "ratio" else 1
+    result = rr.retrieve(W, spectra, quantity=quantity, **GROWING | {"stack": f"film 0-600 / {under}"})
+    assert result.trusted.all() and abs(result.n - DEPOSIT.real).max() < 0.04
+    assert_thicknesses(result, GROWN, 5)
+
+
+def test_a_film_of_many_fringes_is_placed_by_its_thinner_frames():
+    wavelength, nm = np.linspace(420, 780, 240), np.linspace(0.01, 3000, 60)
+    index = np.interp(wavelength, W, POLYMER)
+    spectra = noisy(np.array([rr.reflectance(wavelength, f"film {x} / Si", index) for x in nm]))
+    result = rr.retrieve(wavelength, spectra, **GROWING | {"stack": "film ? / Si"})
+    assert result.trusted.all()
+    assert_thicknesses(result, nm, 15)
+
+
+def test_an_absorbing_film_that_is_never_thin_is_not_trusted():
+    tracker = rr.Tracker(W, noisy(by_tmm(W, [("Si:Pierce", 340)])[None]), **GROWING)
+    states = [tracker.update(x) for x in spectra_of(["Si:Pierce"] * 2, [332, 324])]
+    assert not any(x.trusted for x in states)

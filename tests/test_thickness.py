@@ -87,6 +87,10 @@ def test_a_library_table_that_is_off_widens_the_bar_of_a_thin_film():
     assert borrowed.thickness_std > gauge(spectrum, baseline="Si3N4", baseline_std=0.001).thickness_std
 
 
+def test_a_table_that_is_a_tenth_off_is_corrected_by_the_fringes():
+    assert_right(gauge(noisy(by_tmm(W, [(1.1 * INDEX, 410)])), baseline="cauchy(1.99, 0.012)"), 410, 12)
+
+
 def test_the_wrong_material_is_doubted():
     assert not gauge(noisy(by_tmm(W, [("MoS2", 40)])), baseline="SiO2").trusted[0]
 

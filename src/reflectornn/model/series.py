@@ -22,6 +22,7 @@ class Offset(NamedTuple):
     course: Array  # of shape (frame, term)
     spread: float = 0.0  # of its log weight; 0 if its size is known
     least: float = -MOST_LOG_WEIGHT
+    most: float = MOST_LOG_WEIGHT
 
     def matrix(self, layout: Layout) -> Array:
         """Its moves, for all unknowns."""
@@ -56,7 +57,12 @@ class SeriesMeasurement:
     def components(self) -> list[Component]:
         return [
             Component(
-                x.name, (x.name,), np.eye(len(self.layout.blocks[x.name].mean)), x.spread, least=x.least
+                x.name,
+                (x.name,),
+                np.eye(len(self.layout.blocks[x.name].mean)),
+                x.spread,
+                least=x.least,
+                most=x.most,
             )
             for x in self.offsets
             if x.spread

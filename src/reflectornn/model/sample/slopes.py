@@ -55,7 +55,7 @@ class Differences:
 
     def by_nm(self, at: int) -> Array:
         stack = self._stack
-        nudge = NUDGE * (1 + np.sqrt(stack.nm[at]))
+        nudge = NUDGE * (1 + np.sqrt(abs(stack.nm[at])))
         nudged = replace(stack, nm=[x + nudge if place == at else x for place, x in enumerate(stack.nm)])
         return stack.view.apart(nudged.seen_through(*self._given), self.seen) / nudge
 

@@ -7,7 +7,7 @@ from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.retrieval.budget.estimates import Estimate
-from reflectornn.retrieval.budget.trust import rms
+from reflectornn.retrieval.budget.trust import rms, unlike
 from reflectornn.retrieval.calibration.calibration import MISSES
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.processes.growth import solve_growth
@@ -23,6 +23,7 @@ from reflectornn.retrieval.tracking.physics_method import PhysicsFollower
 from reflectornn.retrieval.tracking.stimulus import Course
 
 MUCH_SWELLING = 0.08  # in the log of the thickness
+MOSTLY, LEFT_OVER = 0.8, 0.12  # of the key frames; of the change of their spectra
 FEWEST_FOR_PHASES = 6  # key frames
 LARGE_CHANGE, SIMPLE = 0.06, 0.02  # of n + ik; the share of that change that is odd
 CLEARLY_LIKELIER, AS_LIKELY, HOPELESS = 50.0, 150.0, 400.0  # in deviance
@@ -44,20 +45,24 @@ def with_one_index(
 
 
 def as_swelling(start: Start, frames: KeyFrames) -> Solution | None:
-    """A film that swells by much is followed best as that, even if some of its spectrum is left over."""
+    """Free tracking would let a film that swells by much slip a fringe. So such a film is kept as swelling
+    even if that leaves some of its spectra unexplained, and those states are doubted.
+    """
     if not start.setup.vary_thickness or THICKNESS not in start.model.layout:
         return None
     try:
         solution = solve_swelling(start.setup, start.calibration, frames)
     except (ArithmeticError, np.linalg.LinAlgError):
         return None
-    best, good = solution.best, solution.good
-    if len(good) < 0.8 * len(best.keys) or solution.doubts:
-        return None
-    is_noise = best.misfits[good].max() <= max(
-        MISSES, 1.2 * start.calibration.measurement.misfit(start.calibration.fit.point)
-    )
-    return solution if is_noise or np.ptp(best.amounts[good]) > MUCH_SWELLING else None
+    best, good, first = solution.best, solution.good, start.calibration
+    if len(good) > MOSTLY * len(best.keys) and not solution.doubts:
+        if best.misfits[good].max() <= max(MISSES, 1.2 * first.measurement.misfit(first.fit.point)):
+            return solution
+    spectra = [x.spectrum for x in best.keys]
+    left = best.misfits * [np.median(x.noise) for x in spectra]
+    changes = [unlike(x, spectra[best.starting].values) for x in spectra]
+    is_mostly_swelling = np.quantile(left, MOSTLY) < LEFT_OVER * np.quantile(changes, MOSTLY)
+    return solution if is_mostly_swelling and np.quantile(abs(best.amounts), MOSTLY) > MUCH_SWELLING else None
 
 
 def may_be_two_phases(start: Start, tracked: Estimate) -> bool:

@@ -10,6 +10,7 @@ from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import scatter
 from reflectornn.retrieval.processes.frame_fits import FrameFit
+from reflectornn.retrieval.processes.process import SWELLING, TRANSITION
 from reflectornn.retrieval.processes.solution import TOO_THIN, Solution
 from reflectornn.retrieval.starts.thickness_scan import thickness_grid
 
@@ -19,7 +20,7 @@ THIN_NM, PROFILE_PIXELS = 40.0, 100
 VAGUEST, VAGUEST_NM = 0.1, 4.0  # a thickness's deviation
 WORTH_NAMING, AS_GOOD = 0.01, 0.05  # odds
 UNSEEN = 0.15  # of the noise: a misfit that would not show
-SHARES = (-0.15, 1.15)
+SHARES, LARGEST_EXCESS = (-0.15, 1.15), 0.1
 
 
 def estimate_of(solution: Solution, fitted: FrameFit) -> Estimate:
@@ -136,10 +137,13 @@ def _thickness_doubts(solution: Solution, fitted: FrameFit, nm: float, deviation
         return [
             "This spectrum hardly fixes the thickness: the film is opaque, or too like what lies under it."
         ]
-    if (
-        process.mixture is not None
-        and not SHARES[0] < fitted.point.number(SHARE) < SHARES[1]
-        and len(process.moved) == 1
-    ):
+    if process.name == TRANSITION and not SHARES[0] < fitted.point.number(SHARE) < SHARES[1]:
         return ["This spectrum lies beyond both phases. Check it."]
+    if (
+        process.name == SWELLING
+        and abs(fitted.point.number(SHARE) - 1 + solution.point.number(THICKNESS) / nm) > LARGEST_EXCESS
+    ):
+        return [
+            "Its n has not changed as its thickness says that it should. Is the film porous, rough or graded?"
+        ]
     return solution.range_doubts(nm, deviation)

@@ -66,7 +66,10 @@ def fit_frame(
         is_near = abs(process.amount(fit.point) - expected[0]) < expected[1]
         if fit.converged and is_near and measurement.misfit(fit.point) < MISSES:
             return FrameFit(measurement, fit.point, fit.root, fit.weights)
-    for amount in solution.table.likeliest(frame, near):
+    amounts = solution.table.likeliest(frame, near)
+    if expected is not None and all(abs(x - expected[0]) > expected[1] for x in amounts):
+        amounts.append(expected[0])
+    for amount in amounts:
         prior = _prior(solution, at, amount, BARE in frame)
         fit = infer(measurement, prior, prior.mean, ITERATIONS)
         jump = 0.0 if expected is None else (process.amount(fit.point) - expected[0]) / expected[1]
@@ -98,7 +101,14 @@ def _prior(solution: Solution, at: int, amount: float, with_bare: bool) -> Prior
                 [variation.moves[x] for x in blocks]
             )
             components.append(
-                Component(variation.name, blocks, moves @ moves.T, variation.spread, least=variation.least)
+                Component(
+                    variation.name,
+                    blocks,
+                    moves @ moves.T,
+                    variation.spread,
+                    least=variation.least,
+                    most=variation.most,
+                )
             )
     covariance = root @ root.T + process.reach**2 * np.outer(process.direction, process.direction)
     return Prior(layout, process.at(near, amount).vector, covariance, components, best.fit.weights)

@@ -32,6 +32,7 @@ from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.tracking.mishaps import SILICON_WARMS
 
 MOST_KEYS, HURRIED_KEYS, SKETCHED_KEYS = 24, 12, 4
+MOST_FRINGES = 3.5  # across the window
 THIN_ARC, OTHER_FILM = 0.25, 0.2  # the second is a share of n + ik
 INDICES = (1.35, 1.5, 1.65, 1.9, 2.3, 3.2, 1.9 + 0.4j, 2.8 + 0.6j, 4.2 + 1.2j)
 FIRST_ARC, FEWEST_FIRST, WIDER = 0.6, 3, 1.7
@@ -56,6 +57,13 @@ def solve_growth(setup: Setup, frames: KeyFrames, earlier: Solution | None, hurr
     setup, most_keys = films.searching(setup), HURRIED_KEYS if hurried else MOST_KEYS
     if hurried:
         frames = replace(frames, kept=tuple(thinned(frames.kept, 2 * most_keys, [frames.starting])))
+    keys = thinned(frames.kept, most_keys, [frames.starting])
+    if (
+        earlier is not None
+        and not earlier.doubts
+        and _is_thick(setup, earlier.film[0] ** 2, earlier.best.amounts)
+    ):
+        return Solution(setup, earlier.best.with_keys(keys, keys.index(frames.first)).finished())
     omissions = [NOTHING, *[BACK_SIDE] * back_side_is_unknown(setup)]
     searches = [_Search(setup, frames, x, most_keys) for x in omissions]
     known = [] if earlier is None or earlier.doubts else [earlier.film[0] ** 2]
@@ -65,6 +73,8 @@ def solve_growth(setup: Setup, frames: KeyFrames, earlier: Solution | None, hurr
         raise ArithmeticError("no film explains the spectra")
     least, search, best = min(((x.cost, search, x) for search, x in rough), key=lambda x: x[0])
     rough = [(search, x) for search, x in rough if x.cost < FINAL_WITHIN * (least + 0.05)]
+    # Only fits to the same frames compare.
+    rough = [(search, x) for search, x in rough if list(x.frames) == list(best.frames)]
     if is_early or (hurried and any(rms(np.sqrt(x.eps / best.eps) - 1) > OTHER_FILM for _, x in rough)):
         return Solution(setup, search.sketch(best), inherited=abs(best.eps) ** 0.5 / 4)
     fit, rivals, odds = likeliest(setup, [fit for search, x in rough for fit in search.fits(x)], hurried)
@@ -73,6 +83,8 @@ def solve_growth(setup: Setup, frames: KeyFrames, earlier: Solution | None, hurr
     is_found = search.is_from_nothing or (
         is_plain and has_clear_fringes(fit.indices[0], fit.amounts.max(), setup.wavelength)
     )
+    if len(best.frames) < len(frames.kept):  # the film that the thinner frames gave now places the others
+        fit, rivals, odds = fit.with_keys(keys, keys.index(frames.first)).finished(), [], []
     return Solution(setup, fit, rivals, odds, inherited_doubts=[NEVER_THIN] * (not is_found))
 
 
@@ -103,7 +115,7 @@ class _Search:
 
     def rough_films(self, known: Sequence[Array], widely: bool) -> list[Rough]:
         """The quickest ways are tried first."""
-        every = range(len(self._keys))
+        every = list(range(len(self._keys)))
         found = distinct((self._refined(x, every) for x in known), FINALISTS, WITHIN)
         if not _explains(found):
             found = distinct([*found, *self._outward(self._from_flat_films(self._count))], FINALISTS, WITHIN)
@@ -149,7 +161,11 @@ class _Search:
     def _outward(self, first: Iterable[Rough]) -> list[Rough]:
         """Thin frames allow few thicknesses, and the n and k that they give then place thicker ones."""
         found, count, is_restarted = distinct(first, BEAM, WITHIN), self._count, False
-        while found and count < len(self._keys):
+        while (
+            found
+            and count < len(self._keys)
+            and not (_explains(found) and _is_thick(self._setup, found[0].eps, found[0].amounts))
+        ):
             until, count = self._time[self._order[:count]].max(), int(WIDER * count)
             frames, most = np.sort(self._order[:count]), 4 * max(x.amounts.max() for x in found) + FIRST_NM
             onward = [self._refined(x.eps, list(frames), most) for x in found]
@@ -184,9 +200,13 @@ class _Search:
     ) -> SeriesFit:
         setup, first, (film, components, start, _) = self._setup, self._frames.first, description
         assert setup.stack is not None
-        amounts = dict(zip(self._keys, np.maximum(rough.amounts, THINNEST), strict=True))
-        keys = thinned(self._keys, min(most_keys, self._most_keys), [first.place])
-        sample = StatedStack(setup.stack.with_film_nm(max(amounts.values())), setup.na, rough.eps)
+        amounts = {
+            self._keys[at]: max(nm, THINNEST) for at, nm in zip(rough.frames, rough.amounts, strict=True)
+        }
+        first = first if first in amounts else min(amounts, key=amounts.__getitem__)
+        keys = thinned(list(amounts), min(most_keys, self._most_keys), [first.place])
+        thickest = max(amounts.values()) * self._time.max(initial=1) / self._time[rough.frames].max(initial=1)
+        sample = StatedStack(setup.stack.with_film_nm(thickest), setup.na, rough.eps)
         model = setup.measurement(first.frame, self._omission.applied(sample), film).model
         # A film is often grown hot, on a substrate whose table is of a cold one.
         hot = Component("warm substrate", (WARMING,), HOT**2 * np.outer(SILICON_WARMS, SILICON_WARMS), RARE)
@@ -237,3 +257,8 @@ def _explains(found: Sequence[Rough]) -> bool:
 
 def _is_nearly_clear(eps: Array) -> bool:
     return rms(np.sqrt(eps).imag) < NEARLY_CLEAR * rms(np.sqrt(eps))
+
+
+def _is_thick(setup: Setup, eps: Array, nm: Array) -> bool:
+    """Whether thicker frames would have more fringes than the rough likelihood's points can hold."""
+    return 2 * abs(eps).mean() ** 0.5 * nm.max() * np.ptp(1 / setup.wavelength) > MOST_FRINGES

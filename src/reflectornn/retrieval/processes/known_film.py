@@ -28,7 +28,7 @@ from reflectornn.retrieval.starts.thickness_scan import ThicknessScan
 
 MOST_KEYS = 6
 FAR_OFF = 3.0  # the log weight of an error that is better fitted with lines and splines
-SLACK = 3.0  # in deviance
+SLACK, CORRECTED = 3.0, 10.0  # in deviance. The second is of a table that its own spectrum has corrected.
 
 
 def solve_known_film(setup: Setup, frames: KeyFrames) -> Solution:
@@ -51,20 +51,12 @@ def solve_known_film(setup: Setup, frames: KeyFrames) -> Solution:
     ):
         calibration = calibrate_with_baseline(setup, seed.frame, None)
         other = _as_calibrated(setup, calibration, keys, seed)
-        if np.median(other.misfits) < max(np.median(best.misfits), MISSES):
-            best, inherited = other, inherited + calibration.rival_index
-            found = [x for x in found if x.misfits.mean() < 1.2 * other.misfits.mean() + MISSES / 2]
-            found = [
-                replace(x, fit=replace(x.fit, deviance=max(x.fit.deviance, best.fit.deviance))) for x in found
-            ]
-    best, rivals = best.finished(), [x for x in found if x is not best]
-    return Solution(
-        setup,
-        best,
-        rivals,
-        [np.exp(min(best.fit.deviance - x.fit.deviance, 0) / SLACK) for x in rivals],
-        inherited,
-    )
+        found.append(replace(other, fit=other.fit.handicapped(CORRECTED + calibration.omission.deviance)))
+        if (best := min(found, key=_deviance)) is found[-1]:
+            inherited = inherited + calibration.rival_index
+    rivals = [x for x in found if x is not best]
+    odds = [np.exp((_deviance(best) - _deviance(x)) / SLACK) for x in rivals]
+    return Solution(setup, best.finished(), rivals, odds, inherited)
 
 
 def solve_calibrated_film(start: Start, frames: KeyFrames) -> Solution:

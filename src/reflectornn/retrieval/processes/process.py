@@ -30,7 +30,7 @@ from reflectornn.model.series import Offset
 from reflectornn.retrieval.processes.key_frames import Key
 
 THICKNESS_ALONE, GROWTH, SWELLING, TRANSITION = "thickness", "growth", "swelling", "transition"
-FLICKERS, WOBBLES = "flicker", "wobbles"
+FLICKERS, WOBBLES, STRAY_COLOUR_DRIFTS = "flicker", "wobbles", "stray colour drift"
 DRIFT, STRAY_DRIFT = 0.002, 0.002  # over a run
 SMOOTH_TERMS = np.array([1.0, 0.4, 0.2])  # a line, then waves
 DRIFT_STEP = 0.25  # from a key frame to another frame, as a share of the drift over a run
@@ -52,6 +52,7 @@ class Variation(NamedTuple):
     course: Course
     spread: float
     least: float = -MOST_LOG_WEIGHT
+    most: float = MOST_LOG_WEIGHT
 
     def over(self, keys: Sequence[Key], amounts: Array, starting: int) -> Offset:
         """It is nothing in the key frame at `starting`."""
@@ -75,7 +76,7 @@ class Variation(NamedTuple):
                 course = along[:, None] / (np.ptp(along) or 1)
         if self.course is not Course.FRESH or len(keys) == 1:
             course = course - course[starting]
-        return Offset(self.name, self.moves, course[:, course.any(0)], self.spread, self.least)
+        return Offset(self.name, self.moves, course[:, course.any(0)], self.spread, self.least, self.most)
 
     def step(self, amount: float) -> float:
         """Its size, from a key frame to a frame whose amount differs by this much."""
@@ -98,15 +99,15 @@ def of_instrument(with_bare: bool) -> list[Variation]:
             for prefix in ["", *[f"{BARE} "] * with_bare]
             for variation in (
                 Variation(prefix + FLICKERS, one(prefix + GAIN, FLICKER), Course.FRESH, 1.2, -5.5),
-                Variation(prefix + WOBBLES, {prefix + WOBBLE: wobble}, Course.FRESH, 2.0),
+                Variation(prefix + WOBBLES, {prefix + WOBBLE: wobble}, Course.FRESH, 2.0, most=4.0),
             )
         ),
-        Variation(COLOUR_DRIFT, {COLOUR: colour[:, :WOBBLE_TERMS]}, Course.SMOOTH, 2.0),
+        Variation(COLOUR_DRIFT, {COLOUR: colour[:, :WOBBLE_TERMS]}, Course.SMOOTH, 2.0, most=5.5),
         Variation(STRAY_DRIFTS, one(STRAY, STRAY_DRIFT), Course.SMOOTH, RARE),
         Variation("stray wander", one(STRAY, STRAY_DRIFT / 4), Course.WANDERING, RARE),
         Variation(
-            "stray colour drift",
-            {STRAY_COLOUR: np.diag(STRAY_DRIFT * STRAY_SHAPE)[:, :2]},
+            STRAY_COLOUR_DRIFTS,
+            {STRAY_COLOUR: np.diag(STRAY_DRIFT * STRAY_SHAPE)},
             Course.SMOOTH,
             RARE,
         ),
@@ -131,6 +132,7 @@ class Process:
     expected: Mapping[str, float] = field(default_factory=dict)  # log weights
     model_error: float = 1.5
     unstated: str = ""
+    origin: float = 0.0  # the first moved block's unknown at an amount of 0. The last one's is 0.
     is_scale_free: bool = False  # whether nothing but the spectra says how large the amounts are
 
     @cached_property
@@ -146,8 +148,7 @@ class Process:
         return term if isinstance(term, Mixture) and self.moved != (THICKNESS,) else None
 
     def amount(self, point: Point) -> float:
-        """The first of the moved blocks has a mean of 0."""
-        return point.raw(self.moved[0]).item()
+        return point.raw(self.moved[0]).item() - self.origin
 
     def at(self, point: Point, amount: float) -> Point:
         return point.layout.at(point.vector + (amount - self.amount(point)) * self.direction)

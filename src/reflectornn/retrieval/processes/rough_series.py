@@ -43,7 +43,7 @@ class Rough(NamedTuple):
     cost: float  # chi-squared for each point, in the median frame, with the prior's share
     eps: Array  # on all wavelengths
     amounts: Array
-    costs: Array  # of each frame
+    frames: Sequence[int]
 
 
 def distinct(found: Iterable[Rough], most: int, within: float) -> list[Rough]:
@@ -155,7 +155,7 @@ class RoughSeries:
         # One frame in eight may be a glitch.
         cost = np.sort(costs)[: len(costs) - len(costs) // 8].mean() + shared / residual[:-1].size
         return Rough(
-            float(np.nan_to_num(cost, nan=np.inf)), 1 + applied(basis, point["eps"]), point["amounts"], costs
+            float(np.nan_to_num(cost, nan=np.inf)), 1 + applied(basis, point["eps"]), point["amounts"], frames
         )
 
 

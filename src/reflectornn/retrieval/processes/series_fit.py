@@ -11,14 +11,18 @@ from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.prior import Prior
 from reflectornn.estimation.solver import Fit, finished, infer
 from reflectornn.model.channel import BARE
+from reflectornn.model.sample.stated import EPS_FACTORS
 from reflectornn.model.series import Offset, SeriesMeasurement
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import fit_from, or_with_faded_ends
+from reflectornn.retrieval.processes.amounts import AmountTable
 from reflectornn.retrieval.processes.key_frames import Key
 from reflectornn.retrieval.processes.process import Process, Variation, of_instrument
 
 AMOUNTS, SCALE_SPREAD, LEAST_SCALE = "amounts", 3.0, -0.7  # the last two are of its log weight
-ITERATIONS = 20
+ITERATIONS, REPLACINGS = 20, 2
+MOST_EPS_FACTORS = 2.0  # a log weight
+LOST = 4.0  # a misfit, over the noise and over that of the frames that fit
 LEAST_WEIGHT, RAISED_WEIGHTS = -3.0, 1.0  # log weights
 
 
@@ -47,7 +51,8 @@ class SeriesFit:
         """The amounts of the `pinned` key frames are not fitted."""
         model, with_bare = process.model, sum(BARE in x.frame for x in keys) > 1
         variations = [*of_instrument(with_bare), *process.variations]
-        own = {name: x for name, x in start.items() if name in model.layout and name != process.moved[0]}
+        own = {name: x for name, x in start.items() if name in model.layout and name != process.moved[-1]}
+        amounts = amounts - amounts[starting] * (process.mixture is not None)
         reach, spread, known = process.reach, 0.0, np.outer(amounts, process.direction)
         if process.is_scale_free:
             # An unknown film's prior pulls toward a small eps, and so a thick film. This one pulls back.
@@ -58,13 +63,47 @@ class SeriesFit:
         offsets += [x.over(keys, amounts, starting) for x in variations if len(keys) > 1]
         series = SeriesMeasurement(model, [x.frame for x in keys], known, offsets)
         components = [*model.components(process.model_error), *process.components, *series.components()]
+        if len(keys) > 1:  # many frames would bend a table without end, to fit what the model lacks
+            most = max(weights.get(EPS_FACTORS, 0.0), MOST_EPS_FACTORS)
+            components = [x._replace(most=most) if x.name == EPS_FACTORS else x for x in components]
         prior = Prior.of(series.layout, components, process.expected)
         fit = fit_from(series, prior, own, iterations, {**weights, AMOUNTS: 0.0})
         return cls(process, keys, starting, pinned, variations, series, fit)
 
     def finished(self) -> "SeriesFit":
-        fit = finished(self.series, or_with_faded_ends(self.series, self.fit))
-        return self if fit is self.fit else replace(self, fit=fit)
+        best = self
+        for _ in range(REPLACINGS):
+            if (other := best._replaced()) is None or not other.fit < best.fit:
+                break
+            best = other
+        fit = finished(best.series, or_with_faded_ends(best.series, best.fit))
+        return best if fit is best.fit else replace(best, fit=fit)
+
+    def with_keys(self, keys: Sequence[Key], starting: int) -> "SeriesFit":
+        """On other key frames, each at the amount that this fit finds for it."""
+        start = self.points[self.starting]
+        amounts = AmountTable(self.process, start, self.keys[self.starting].frame).along(
+            [x.frame for x in keys], False
+        )
+        return SeriesFit.of(self.process, keys, amounts, start.named(), self.fit.weights, starting)
+
+    def _replaced(self) -> "SeriesFit | None":
+        """A key frame that fits far worse than others may be at the wrong fringe. They now show which."""
+        if len(self.keys) < 3 or self.fit.factors is None:
+            return None
+        is_lost = self.misfits > max(LOST * np.quantile(self.misfits, 0.25), LOST)
+        is_lost[[*self.pinned]] = False
+        if not is_lost.any():
+            return None
+        start, amounts, placed = self.points[self.starting], self.amounts, np.flatnonzero(~is_lost)
+        table = AmountTable(self.process, start, self.keys[self.starting].frame)
+        for at in np.flatnonzero(is_lost):
+            amounts[at] = table.likeliest(
+                self.keys[at].frame, self.points[placed[abs(placed - at).argmin()]]
+            )[0]
+        return SeriesFit.of(
+            self.process, self.keys, amounts, start.named(), self.fit.weights, self.starting, self.pinned
+        )
 
     @cached_property
     def points(self) -> list[Point]:

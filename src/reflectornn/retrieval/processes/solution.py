@@ -20,6 +20,7 @@ from reflectornn.retrieval.budget.first_doubts import NAMES, baseline_doubts, in
 from reflectornn.retrieval.budget.readouts import Readouts
 from reflectornn.retrieval.calibration.calibration import scatter
 from reflectornn.retrieval.processes.amounts import AmountTable
+from reflectornn.retrieval.processes.process import SWELLING
 from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.result import Parameter
 from reflectornn.retrieval.setup import Setup
@@ -134,7 +135,8 @@ class Solution:
             *model.sample.doubts(point),
         ]
         doubts += instrument_doubts(model, point, setup)
-        if (drift := self._drift_of_shape()) > LARGEST_DRIFT:
+        # A drift can stand in for a change of the film. In a vapour it is large and harmless.
+        if self.process.name != SWELLING and (drift := self._drift_of_shape()) > LARGEST_DRIFT:
             doubts.append(
                 f"The spectra need an instrument whose colour drifts by {drift:.0%}. Check "
                 f"{setup.given}, and that the film is even and smooth."
@@ -148,7 +150,11 @@ class Solution:
             doubts += trust.fit_doubts(
                 measurement.frame[BARE], measurement.signal(point, channel=BARE).values, NAMES[BARE]
             )
-        if len(best.keys) > 2 and len(self.good) < (1 - MOST_MISSED) * len(best.keys):
+        if (
+            self.process.name != SWELLING
+            and len(best.keys) > 2
+            and len(self.good) < (1 - MOST_MISSED) * len(best.keys)
+        ):
             doubts.append(
                 "No one n and k explain these spectra at any thicknesses. Check the stack and its range of "
                 "thickness. If the film itself changes, leave vary_index on."

@@ -10,7 +10,8 @@ from reflectornn.model.measurement import Measurement
 from reflectornn.optics.oscillators import Value
 
 CALIBRATED = 0.2  # the share of the stray light that a fitted bare spectrum leaves in doubt
-OF_BARE = 0.02
+OF_BARE, DRIFT_OF_BARE = 0.02, 0.03
+DRIFT_COLOUR = np.array([0.5, 0.25, 0.15])  # over its level
 
 
 class Screen:
@@ -63,11 +64,17 @@ class Screen:
             stray = CALIBRATED * abs(self._stray).mean()
         if self.is_ratio and any_film:
             stray = min(stray, OF_BARE * float(np.mean(self._bare)))
+        if self.is_ratio:
+            drift = min(drift, DRIFT_OF_BARE * float(np.mean(self._bare)))
         stray = float(np.hypot(stray, drift))
         self.by_stray, self.by_gain = stray * by_stray * self._weight, self._values * self._weight
         ways = [self._values * (1.0 if self._free_scale else GAIN_SPREAD), stray * by_stray]
         if BARE not in measurement.frame:
             ways += list(COLOUR_SPREAD * self._values * seen.exposure.shapes[pixels, :2].T)
+        if drift:
+            ways += list(
+                drift * DRIFT_COLOUR[:, None] * by_stray * seen.exposure.shapes[pixels, : len(DRIFT_COLOUR)].T
+            )
         if seen.exposure.exact:
             ways = [stray * by_stray]
         self._ways, sizes, _ = np.linalg.svd(np.transpose(ways * self._weight), full_matrices=False)
