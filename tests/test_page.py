@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import lab
 import numpy as np
-import processes
+import planted_results
 import pytest
 from lab import frames_in, spectrum, until, watching
 from planted import WAVELENGTH
@@ -134,7 +134,7 @@ def test_the_page_follows_a_run_to_its_end_and_cannot_disturb_it(tab, tmp_path):
 
 
 def test_a_finished_result_opens_in_the_same_page_behind_a_secret(tab, tmp_path, capsys):
-    result, stop = processes.blocked(processes.transition(), 20), threading.Event()
+    result, stop = planted_results.blocked(planted_results.transition(), 20), threading.Event()
     result.reasons[20] = "A reason of three lines. " * 16
     rr.save(result, tmp_path)
     options = {"stop": stop, "browser": False, "port": 0, "host": "0.0.0.0"}
@@ -180,7 +180,7 @@ def test_a_tab_that_loses_its_server_says_so_and_then_finds_the_next(tab, monkey
     monkeypatch.setattr(connection, "BEAT_MS", 100)
     monkeypatch.setattr(connection, "SILENCE_MS", 1000)
     trusted, stale = (tab.get_by_text(x, exact=True) for x in ("Trusted", "Stale"))
-    with serving(processes.reading(), 0) as server:
+    with serving(planted_results.reading(), 0) as server:
         tab.goto(address := server.directions()[0].split()[-1])
         expect(trusted).to_be_visible()
         hanging = threading.Event()
@@ -190,7 +190,7 @@ def test_a_tab_that_loses_its_server_says_so_and_then_finds_the_next(tab, monkey
         expect(trusted).to_be_visible()
     expect(stale).to_be_visible()
     expect(trusted).to_be_hidden()
-    with serving(processes.growth(), urlsplit(address).port):
+    with serving(planted_results.growth(), urlsplit(address).port):
         expect(tab.get_by_text("40 states")).to_be_visible()
         expect(trusted).to_be_visible()
-        assert plotted(tab, "rate", "y") == pytest.approx(processes.growth().rate)
+        assert plotted(tab, "rate", "y") == pytest.approx(planted_results.growth().rate)

@@ -5,11 +5,11 @@ from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
-import processes
+import planted_results
 import pytest
 from bokeh.document import Document
 from bokeh.models import Legend, Plot
-from processes import W, blocked
+from planted_results import W, blocked
 
 import reflectornn as rr
 from reflectornn.live import downloads
@@ -38,7 +38,7 @@ class Shown:
 
 
 def test_a_grown_film_shows_its_thickness_and_rate_and_no_change():
-    page = Shown(result := processes.growth())
+    page = Shown(result := planted_results.growth())
     history = {"Reflectance, as measured", "Thickness (nm), 95% bars", "Rate (nm/s), 95% bars"}
     assert page.titles == {"Reflectance", "n", "k", *history}
     assert (page.axis("rate"), page["rate"]["x"]) == ("Time (s)", pytest.approx(result.time))
@@ -48,7 +48,7 @@ def test_a_grown_film_shows_its_thickness_and_rate_and_no_change():
 
 
 def test_a_live_growth_shows_how_n_sharpens():
-    result = processes.growth()
+    result = planted_results.growth()
     board = Board.of(replace(result, n_std=result.n_std / np.arange(1, 41)[:, None]), "")
     board.scene.is_final = False
     page = Shown(board)
@@ -57,7 +57,7 @@ def test_a_live_growth_shows_how_n_sharpens():
 
 
 def test_the_two_ways_round_a_loop_differ():
-    page = Shown(processes.transition())
+    page = Shown(planted_results.transition())
     legs = page["share legs"]
     assert (page.legend("share"), legs["dash"]) == (["rising", "falling"], ["solid", "dashed"])
     (up, rising), (down, falling) = (
@@ -70,7 +70,7 @@ def test_the_two_ways_round_a_loop_differ():
 
 
 def test_a_blocked_frame_is_marked_and_its_lone_neighbour_stays():
-    result = blocked(blocked(processes.growth(3000), 1001), 2999)
+    result = blocked(blocked(planted_results.growth(3000), 1001), 2999)
     result.thicknesses[1001] = 1e6
     page = Shown(result)
     assert page.axis("thickness") == "Time (s), 1 state in 3"
@@ -80,14 +80,14 @@ def test_a_blocked_frame_is_marked_and_its_lone_neighbour_stays():
     assert {"n, not trusted", "k, not trusted"} < page.titles
     assert "film" not in page.model("status").text
 
-    page = Shown(blocked(blocked(processes.heating(np.arange(20, 70)), 20), 22))
+    page = Shown(blocked(blocked(planted_results.heating(np.arange(20, 70)), 20), 22))
     assert list(page["exciton dots"]["x"]) == [41]
     assert np.flatnonzero(np.isnan(page["map"]["image"][0]).any(1)).tolist() == [20, 22]
 
 
 def test_change_is_from_the_retrieved_start_and_not_from_a_doubted_one():
-    result = processes.heating([20, 80, 140])
-    result = replace(result, baseline=processes.CLEAR, settings=result.settings | {"baseline_state": 1})
+    result = planted_results.heating([20, 80, 140])
+    result = replace(result, baseline=planted_results.CLEAR, settings=result.settings | {"baseline_state": 1})
     assert Shown(result)["map"]["image"][0] == pytest.approx(result.dk, abs=1e-6)
     page = Shown(blocked(result, 1))
     assert page.titles == {"Reflectance", "n", "k", "Reflectance, as measured"}
@@ -95,7 +95,7 @@ def test_change_is_from_the_retrieved_start_and_not_from_a_doubted_one():
 
 
 def test_counts_show_as_contrast_and_bare_numbers_as_the_stimulus():
-    result, lamp = processes.heating([20, 80, 140], unit=""), 1e4 * np.hanning(62)[1:-1]
+    result, lamp = planted_results.heating([20, 80, 140], unit=""), 1e4 * np.hanning(62)[1:-1]
     counts = {"spectra": lamp * result.spectra, "fit": lamp * result.fit, "bare": 0.4 * lamp[None]}
     page = Shown(replace(result, **counts, settings=result.settings | {"quantity": "counts"}))
     assert page["curves"]["measured"] == pytest.approx(result.spectra[-1] / 0.4 - 1, abs=1e-6)
@@ -121,20 +121,20 @@ def test_typed_wavelengths_are_followed_or_answered(typed, nm, complaint):
 
 
 def test_the_trends_download_holds_what_the_page_shows():
-    result = replace(blocked(processes.transition(), 3), stimulus_unit="=1+1")
+    result = replace(blocked(planted_results.transition(), 3), stimulus_unit="=1+1")
     rows = list(csv.DictReader("".join(downloads.trends(Scene.of(result), "780")).splitlines()))
     assert [float(x["share"]) for x in rows] == pytest.approx(result.share)
     assert [float(x["dn_780.0_nm"]) for x in rows[4:]] == pytest.approx(result.dn[4:, -1], abs=1e-7)
     assert [rows[3][x] for x in ("dn_780.0_nm", "reasons", "stimulus_unit")] == [
         "",
-        processes.BLOCKED,
+        planted_results.BLOCKED,
         "'=1+1",
     ]
 
 
 @pytest.mark.parametrize("clock", [Clock(), Clock(is_replay=True)])
 def test_the_spectra_download_is_read_back_with_its_stimulus(tmp_path, clock):
-    volts, spectra = np.linspace(-2, 2, 81), processes.growth(81).spectra
+    volts, spectra = np.linspace(-2, 2, 81), planted_results.growth(81).spectra
     with closing(Recording(tmp_path / "recording.sqlite")) as recording:
         for at, values in enumerate(spectra):
             recording.add(rr.Reading(W, values, volts[at], "V", time=1e9 + 12.5 * at))

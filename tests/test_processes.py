@@ -263,3 +263,11 @@ def test_an_absorbing_film_that_is_never_thin_is_not_trusted():
     tracker = rr.Tracker(W, noisy(by_tmm(W, [("Si:Pierce", 340)])[None]), **GROWING)
     states = [tracker.update(x) for x in spectra_of(["Si:Pierce"] * 2, [332, 324])]
     assert not any(x.trusted for x in states)
+
+
+def test_a_clear_film_is_not_taken_for_its_twin_on_silicon():
+    """One of n = 1.6 has the same fringes as titania, but for silicon's dispersion."""
+    nm, index = np.linspace(0.01, 490, 12), rr.material("TiO2").nk(W)
+    clean = np.array([rr.reflectance(W, f"film {x} / Si", index) for x in nm])
+    result = rr.retrieve(W, noisy(clean) + 0.06, **GROWING | {"stack": "film 0-900 / Si"})
+    assert result.trusted.all() and abs(result.n - index.real).max() < 0.06

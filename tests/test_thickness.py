@@ -119,3 +119,15 @@ def test_the_share_of_a_porous_film_is_fitted_with_its_thickness():
 def test_what_cannot_be_done_is_refused(options, cause):
     with pytest.raises(rr.InputError, match=cause):
         gauge(0.3 + 0 * W, **options)
+
+
+@pytest.mark.parametrize("nm", np.linspace(530, 1950, 6))
+def test_no_wrong_fringe_is_trusted_in_a_narrow_window(nm):
+    narrow = np.linspace(600, 650, 60)
+    result = gauge(noisy(by_tmm(narrow, [("Si3N4", nm)])), "film 500-2000 / Si", narrow, baseline="Si3N4")
+    assert not result.trusted[0] or abs(result.thickness - nm) < 3 * result.thickness_std
+
+
+def test_later_spectra_keep_the_first_ones_free_scale():
+    nm = np.array([300, 900, 34, 1500])
+    assert_right(gauge(700 * noisy(np.array([by_tmm(W, [(INDEX, x)]) for x in nm])), free_scale=True), nm, 3)

@@ -18,9 +18,13 @@ FLOOR = 0.1  # of chi-squared for each point
 
 
 class AmountTable:
-    """The reflectance at each amount of a process's grid, with all else as at `point`."""
+    """The reflectance at each amount of a process's grid, with all else as at `point`.
 
-    def __init__(self, process: Process, point: Point, frame: Frame) -> None:
+    Unless that `is_fitted`, a free scale is not known yet.
+    """
+
+    def __init__(self, process: Process, point: Point, frame: Frame, is_fitted: bool = True) -> None:
+        self._is_fitted = is_fitted
         self._model, self._point, self.grid = process.model, point, process.grid
         eps, nm = process.films(point, self.grid)
         wavelength = self._model.sample.wavelength
@@ -53,7 +57,14 @@ class AmountTable:
         return path(self.grid, np.array([self.misfits(x) for x in frames]), is_continuous)
 
     def _screen(self, frame: Frame, point: Point) -> Screen:
-        return Screen(Measurement(self._model, frame), point, self._starts, ROUGHNESS, drift=DRIFT)
+        return Screen(
+            Measurement(self._model, frame),
+            point,
+            self._starts,
+            ROUGHNESS,
+            drift=DRIFT,
+            scale_known=self._is_fitted,
+        )
 
 
 def path(grid: Array, misfits: Array, is_continuous: bool = True) -> Array:

@@ -55,9 +55,9 @@ def as_swelling(start: Start, frames: KeyFrames) -> Solution | None:
     except (ArithmeticError, np.linalg.LinAlgError):
         return None
     best, good, first = solution.best, solution.good, start.calibration
-    if len(good) > MOSTLY * len(best.keys) and not solution.doubts:
-        if best.misfits[good].max() <= max(MISSES, 1.2 * first.measurement.misfit(first.fit.point)):
-            return solution
+    noise = max(MISSES, 1.2 * first.measurement.misfit(first.fit.point))
+    if len(good) > MOSTLY * len(best.keys) and not solution.doubts and best.misfits[good].max() <= noise:
+        return solution
     spectra = [x.spectrum for x in best.keys]
     left = best.misfits * [np.median(x.noise) for x in spectra]
     changes = [unlike(x, spectra[best.starting].values) for x in spectra]

@@ -5,12 +5,13 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.model.dispersion.mixture import SHARE
 from reflectornn.model.sample.sample import THICKNESS
+from reflectornn.model.sample.thickness import StatedThickness
 from reflectornn.retrieval.budget import bands, trust
 from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import scatter
 from reflectornn.retrieval.processes.frame_fits import FrameFit
-from reflectornn.retrieval.processes.process import SWELLING, TRANSITION
+from reflectornn.retrieval.processes.process import SWELLING, THICKNESS_ALONE, TRANSITION
 from reflectornn.retrieval.processes.solution import TOO_THIN, Solution
 from reflectornn.retrieval.starts.thickness_scan import thickness_grid
 
@@ -20,6 +21,8 @@ THIN_NM, PROFILE_PIXELS = 40.0, 100
 VAGUEST, VAGUEST_NM = 0.1, 4.0  # a thickness's deviation
 WORTH_NAMING, AS_GOOD = 0.01, 0.05  # odds
 UNSEEN = 0.15  # of the noise: a misfit that would not show
+NARROWEST = 0.15  # a window's width over its wavelength. In less, a calibration can hide a wrong fringe.
+TOO_NARROW = "The spectra are too narrow to count the fringes. Measure more widely, or narrow the thickness."
 SHARES, LARGEST_EXCESS = (-0.15, 1.15), 0.1
 
 
@@ -146,4 +149,16 @@ def _thickness_doubts(solution: Solution, fitted: FrameFit, nm: float, deviation
         return [
             "Its n has not changed as its thickness says that it should. Is the film porous, rough or graded?"
         ]
-    return solution.range_doubts(nm, deviation)
+    doubts, stack = solution.range_doubts(nm, deviation), solution.setup.stack
+    if process.name == THICKNESS_ALONE and stack is not None:
+        doubts += narrow_doubts(
+            solution, StatedThickness(THICKNESS, stack.stated_nm[stack.film_at or 0]).ends
+        )
+    return doubts
+
+
+def narrow_doubts(solution: Solution, ends: tuple[float, float]) -> list[str]:
+    """Of a thickness that is sought between these `ends`, with no other frame to say where."""
+    wavelength = solution.setup.wavelength
+    has_fringes = ends[1] - ends[0] > wavelength.mean() / (4 * abs(solution.film[0]).mean())
+    return [TOO_NARROW] * bool(has_fringes and np.ptp(wavelength) < NARROWEST * wavelength.mean())

@@ -124,6 +124,6 @@ def _fit(
     )
     amounts = np.full(len(keys), nm)
     if len(keys) > 1:
-        table = AmountTable(process, process.at(model.layout.point(start), nm), seed.frame)
+        table = AmountTable(process, process.at(model.layout.point(start), nm), seed.frame, is_fitted=False)
         amounts = np.where(np.arange(len(keys)) == at, nm, table.along([x.frame for x in keys], False))
     return SeriesFit.of(process, keys, amounts, start, weights, at)

@@ -25,7 +25,7 @@ from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.calibration.calibration import MISSES, RIVAL_MARGIN
 from reflectornn.retrieval.processes.amounts import AT_ONCE, AmountTable
 from reflectornn.retrieval.processes.films import thickness_ends
-from reflectornn.retrieval.processes.frame_estimates import THIN_NM, WORTH_NAMING, estimate_of
+from reflectornn.retrieval.processes.frame_estimates import THIN_NM, WORTH_NAMING, estimate_of, narrow_doubts
 from reflectornn.retrieval.processes.frame_fits import ITERATIONS, FrameFit, fit_frame
 from reflectornn.retrieval.processes.process import FLICKERS
 from reflectornn.retrieval.processes.quick_fits import FARTHEST, STRAIGHT, QuickFits
@@ -38,8 +38,6 @@ LEVEL_WEIGHT = 0.1  # in a guess, of a spectrum's level against its shape
 WIDEST_CELL = 2.0  # in nm
 UNSEEN = 2.0  # a film within so many deviations of nothing
 LOG_NM_REACH, VAGUEST, SAME = 0.3, 0.08, 0.1  # in the log of a starting thickness
-NARROWEST = 0.15  # a window's width over its wavelength. In less, a calibration can hide a wrong fringe.
-TOO_NARROW = "The spectra are too narrow to count the fringes. Measure more widely, or narrow the thickness."
 BELOW_RANGE = "This is the bare stack's spectrum, though the range of thickness leaves that out."
 MOST_DOUBTED, WORSE = 0.2, 1.5  # a share of the states; times the reference's misfit
 
@@ -99,9 +97,7 @@ class Thicknesses:
             spectra = spectra / divisor.values
         self._spectra = _shapes(spectra * model.main.exposure.factor(point))
         self._sizes = np.vecdot(self._spectra, self._spectra)
-        wavelength, index = solution.setup.wavelength, abs(solution.film[0]).mean()
-        has_fringes = np.ptp(grid) > wavelength.mean() / (4 * index)
-        self.doubts = [TOO_NARROW] * bool(has_fringes and np.ptp(wavelength) < NARROWEST * wavelength.mean())
+        self.doubts = narrow_doubts(solution, (grid[0], grid[-1]))
 
     def guess(self, spectrum: Spectrum) -> float:
         """Only a start for a quick fit, which fails if this is the wrong fringe."""

@@ -97,7 +97,7 @@ class SeriesFit:
             return None
         start, amounts, placed = self.points[self.starting], self.amounts, np.flatnonzero(~is_lost)
         table = AmountTable(self.process, start, self.keys[self.starting].frame)
-        for at in np.flatnonzero(is_lost):
+        for at in np.flatnonzero(is_lost).tolist():
             amounts[at] = table.likeliest(
                 self.keys[at].frame, self.points[placed[abs(placed - at).argmin()]]
             )[0]

@@ -20,6 +20,7 @@ from reflectornn.retrieval.budget.first_doubts import NAMES, baseline_doubts, in
 from reflectornn.retrieval.budget.readouts import Readouts
 from reflectornn.retrieval.calibration.calibration import scatter
 from reflectornn.retrieval.processes.amounts import AmountTable
+from reflectornn.retrieval.processes.key_frames import Key
 from reflectornn.retrieval.processes.process import SWELLING
 from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.result import Parameter
@@ -62,6 +63,12 @@ class Solution:
         self.point, self.starting_place = best.points[best.starting], best.keys[best.starting].place
         self.good = [at for at in range(len(best.keys)) if not self._misses(at)]
         self.other_thickness = ""  # in words, if one fits the starting frame as well
+
+    def on(self, keys: Sequence[Key], starting: int) -> "Solution":
+        """For one film on more key frames, which this places. Its rivals then live on in its bands."""
+        inherited = np.hypot(self.inherited, self.rival_scatter(0.0)[0])
+        fit = self.best.with_keys(keys, starting).finished()
+        return Solution(self.setup, fit, inherited=inherited, inherited_doubts=self._inherited_doubts)
 
     def root_of(self, at: int) -> Array:
         """Of the covariance of a key frame's unknowns."""
@@ -128,7 +135,7 @@ class Solution:
         best, model, point, setup = self.best, self.model, self.point, self.setup
         index, deviation = self.film[0], bands.in_quadrature(*self.film[1].values())
         if self.process.is_scale_free and trust.rms(deviation) > VAGUEST * trust.rms(index):
-            return [TOO_THIN]
+            return self._other_film(index) or [TOO_THIN]
         doubts = [
             *self._inherited_doubts,
             *[trust.UNCONVERGED] * (not best.fit.converged),
@@ -188,6 +195,19 @@ class Solution:
         is_checked = self.setup.baseline is not None or len(self.best.keys) > 2
         own = {"rival": self.other_thickness or None, "stack_checked": is_checked, "baseline_prior": None}
         return found | own if with_start else found
+
+    def _other_film(self, index: Array) -> list[str]:
+        """Names the likeliest rival, if it is only that which leaves n and k open."""
+        if not self.rivals or trust.rms(self.film[1]["noise"]) > VAGUEST * trust.rms(index):
+            return []
+        rival = max(
+            zip(self.rivals, self.odds[1:], strict=True),
+            key=lambda x: x[1] * trust.rms(x[0].indices[0] - index) ** 2,
+        )[0]
+        return [
+            f"A film of n = {rival.indices[0].real.mean():.2f} that reaches {rival.amounts.max():.4g} nm fits nearly as "
+            "well. Go on, narrow the range of thickness, or give a baseline."
+        ]
 
     def _drift_of_shape(self) -> float:
         """The most that a key frame's colour and stray light differ from the starting one's, but in level."""

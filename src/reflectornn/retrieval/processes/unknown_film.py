@@ -26,7 +26,8 @@ KNOTS, PIXELS_A_KNOT = 70, 8
 ABSORBS = 0.02  # a rough k, over n
 PRECISION = 4e-3  # to which lines must draw the splines' n + ik
 OPEN, HOPELESS = 0.012, 0.15  # shares of n + ik
-SLACK, WORTH_REDOING = 12.0, 100.0  # in deviance
+NEARLY_CLEAR = 0.04  # k over n
+SLACK, CLEAR_SLACK, WORTH_REDOING = 12.0, 5.0, 100.0  # in deviance
 SAME_FILM = 0.05  # of n + ik
 
 
@@ -91,7 +92,13 @@ def likeliest(
                     _described(fit, as_lines(setup, _unknown(fit).permittivity(fit.points[fit.starting])))
                 )
     best, *rivals = sorted(found or ranked, key=price)
-    return best.finished(), rivals, [float(np.exp((price(best) - price(x)) / SLACK)) for x in rivals]
+    # A film that hardly absorbs has few unknowns, so its deviance leaves less slack.
+    slack = CLEAR_SLACK if is_nearly_clear(_unknown(best).permittivity(best.points[best.starting])) else SLACK
+    return best.finished(), rivals, [float(np.exp((price(best) - price(x)) / slack)) for x in rivals]
+
+
+def is_nearly_clear(eps: Array) -> bool:
+    return rms(np.sqrt(eps).imag) < NEARLY_CLEAR * rms(np.sqrt(eps))
 
 
 def _unknown(fit: SeriesFit) -> Film:

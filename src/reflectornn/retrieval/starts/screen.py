@@ -35,6 +35,7 @@ class Screen:
         channel: str = SPECTRUM,
         any_film: bool = False,
         drift: float = 0.0,
+        scale_known: bool = False,
     ) -> None:
         model, spectrum, seen = (
             measurement.model,
@@ -51,7 +52,7 @@ class Screen:
         self._values = (total[starts + lengths] - total[starts]) / lengths
         self._stray, self._free_scale = (
             model.instrument.stray_light(point)[0][pixels],
-            seen.exposure.free_scale,
+            seen.exposure.free_scale and not scale_known,
         )
         self.is_ratio = seen.observable is Observable.RATIO
         self._bare = model.sample.reflect(point, None).reflectance[pixels] if self.is_ratio else 0.0

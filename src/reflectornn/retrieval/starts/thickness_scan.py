@@ -31,6 +31,7 @@ NEAREST_POLE, FARTHEST_POLE = 1.35, 5.0  # over the window's highest energy
 MOST_POLES, POLE_STEP = 12, 0.5  # the step in fringes across the window
 SAME_PATH, SAME_INDEX = 0.2, 0.15  # in fringes; in log(n - 1)
 HOPELESS = 6.0  # times the best misfit
+MOST_DIPS = 40  # in a narrow window many fit alike, and it is chance which lie on the grid
 FINE_STEPS, NEARLY = np.linspace(-0.6, 0.6, 13), 3.0  # of the usual step; times the best misfit
 
 Unknowns = dict[str, Array]  # unknowns by block
@@ -72,7 +73,7 @@ class ThicknessScan:
     def fine_starts(self, eps: Array, keep: int) -> list[Unknowns]:
         """The same, each at the bottom of its dip, which rules more of the other fringes out."""
         film, index = eps[self._screen.pixels], float(np.sqrt(abs(eps)).mean())
-        rows = np.repeat(self._likeliest(film, keep), len(FINE_STEPS), 0)
+        rows = np.repeat(self._likeliest(film, MOST_DIPS), len(FINE_STEPS), 0)
         nm, step = rows[:, self._at], self._stack.wavelength[0] / (2 * index * STEPS_A_FRINGE)
         moves = np.resize(FINE_STEPS, len(nm)) * np.minimum(step, (FINEST_RATIO - 1) * nm)
         rows[:, self._at] = np.clip(nm + moves, *self._layers[self._at].ends)
