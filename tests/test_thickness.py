@@ -88,7 +88,8 @@ def test_a_library_table_that_is_off_widens_the_bar_of_a_thin_film():
 
 
 def test_a_table_that_is_a_tenth_off_is_corrected_by_the_fringes():
-    assert_right(gauge(noisy(by_tmm(W, [(1.1 * INDEX, 410)])), baseline="cauchy(1.99, 0.012)"), 410, 12)
+    """But for an n near 2, which cancels silicon's reflection: there the fringes' depth hardly changes."""
+    assert_right(gauge(noisy(by_tmm(W, [(1.1 * rr.material("SiO2").nk(W), 410)])), baseline="SiO2"), 410, 12)
 
 
 def test_the_wrong_material_is_doubted():

@@ -177,8 +177,8 @@ def test_the_thickness_may_be_let_change(run, growth, tmp_path):
     assert "thickness_nm" in (tmp_path / "states.csv").read_text()
 
 
-def test_a_changing_thickness_needs_a_stack_and_a_baseline(run):
-    with pytest.raises(rr.InputError, match="both a baseline and a stack"):
+def test_a_changing_thickness_needs_a_stack(run):
+    with pytest.raises(rr.InputError, match="vary_thickness needs a stack"):
         rr.retrieve(WAVELENGTH, run.spectra, vary_thickness=True, **run.hidden)
 
 

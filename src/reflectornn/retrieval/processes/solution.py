@@ -205,8 +205,8 @@ class Solution:
             key=lambda x: x[1] * trust.rms(x[0].indices[0] - index) ** 2,
         )[0]
         return [
-            f"A film of n = {rival.indices[0].real.mean():.2f} that reaches {rival.amounts.max():.4g} nm fits nearly as "
-            "well. Go on, narrow the range of thickness, or give a baseline."
+            f"A film of n = {rival.indices[0].real.mean():.2f} that reaches {rival.amounts.max():.4g} nm "
+            "fits nearly as well. Go on, narrow the range of thickness, or give a baseline."
         ]
 
     def _drift_of_shape(self) -> float:
