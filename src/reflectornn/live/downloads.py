@@ -1,7 +1,7 @@
 """What there is so far, as CSV text, a piece at a time."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from io import StringIO
 
 import numpy as np
@@ -10,6 +10,7 @@ from reflectornn.live.clock import Clock
 from reflectornn.live.history import Scene, Snapshot
 from reflectornn.live.probes import probes
 from reflectornn.measurement.recording import Recording
+from reflectornn.output.csv_tables import cell
 
 
 def constants(scene: Scene) -> Iterator[str]:
@@ -69,14 +70,5 @@ def spectra(recording: Recording, clock: Clock) -> Iterator[str]:
 
 
 def _line(row: Iterable[object]) -> str:
-    csv.writer(text := StringIO(), lineterminator="\n").writerow(map(_cell, row))
+    csv.writer(text := StringIO(), lineterminator="\n").writerow(map(cell, row))
     return text.getvalue()
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):  # which a spreadsheet must not take for a formula
-        return "'" * value.lstrip().startswith(tuple("=+-@")) + value
-    return f"{value:.8g}".replace("nan", "") if isinstance(value, float) else value
-
-
-DOWNLOADS: dict[str, Callable[..., Iterator[str]]] = {"nk": constants, "trends": trends, "spectra": spectra}

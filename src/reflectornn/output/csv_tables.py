@@ -13,13 +13,14 @@ from reflectornn.retrieval.result import Result
 from reflectornn.retrieval.summary import follows_thickness, thickness_varies
 
 
-def write_columns(columns: dict[str, Array], path: Path) -> None:
-    def cell(value: object) -> object:
-        if isinstance(value, float):
-            return "" if np.isnan(value) else f"{value:.8g}"
-        # A spreadsheet would run such text as a formula.
-        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
+def cell(value: object) -> object:
+    if isinstance(value, float):
+        return "" if np.isnan(value) else f"{value:.8g}"
+    # A spreadsheet would run such text as a formula.
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
 
+
+def write_columns(columns: dict[str, Array], path: Path) -> None:
     rows = zip(*(map(cell, values.tolist()) for values in columns.values()), strict=True)
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([list(columns), *rows])
