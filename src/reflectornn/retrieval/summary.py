@@ -32,7 +32,7 @@ PROCESSES = {
     "thickness": "thickness alone, of a film whose n and k are given",
     "growth": "growth or etching, with one n and k for all states",
     "swelling": "swelling, as a mixture of the film and a solvent",
-    "transition": "a transition, as a mixture of two phases",
+    "transition": "a transition. The most changed state is taken as all second phase",
 }
 
 
