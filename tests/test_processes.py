@@ -188,6 +188,14 @@ def test_lines_that_move_far_are_not_taken_for_two_phases():
     assert_honest(result, truth)
 
 
+def test_a_beam_that_slips_off_for_a_while_is_no_second_phase():
+    truth = np.array([film(x, W) for x in np.linspace(0, 0.6, 10)])
+    spectra, bare = spectra_of(truth, [25] * 10, [("SiO2", 287)]), by_tmm(W, [("SiO2", 287)])
+    spectra[5:8] += np.outer([0.5, 1, 0.7], np.ones(len(W))) * (bare - spectra[5:8])
+    result = rr.retrieve(W, spectra, baseline=truth[0], stack="film 25 / SiO2 287 / Si", na=0)
+    assert result.settings["process"] is None and np.flatnonzero(~result.trusted).tolist() == [5, 6, 7]
+
+
 def test_the_derivatives_of_a_series_of_mixtures_are_its_slopes(monkeypatch):
     fits, fit = [], SeriesFit.of.__func__
     monkeypatch.setattr(SeriesFit, "of", classmethod(lambda *a, **k: fits.append(fit(*a, **k)) or fits[-1]))

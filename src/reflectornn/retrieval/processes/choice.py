@@ -1,5 +1,7 @@
 """Which process, if any, explains a run."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit
 
@@ -7,7 +9,7 @@ from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.retrieval.budget.estimates import Estimate
-from reflectornn.retrieval.budget.trust import rms, unlike
+from reflectornn.retrieval.budget.trust import frame_doubts, rms, unlike
 from reflectornn.retrieval.calibration.calibration import MISSES
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.processes.growth import solve_growth
@@ -76,6 +78,8 @@ def as_transition(start: Start, frames: KeyFrames, known: Array, hurried: bool =
         return None
     if start.is_sheet:  # its spectrum is linear in eps, so the path between two phases tells nothing more
         return None
+    if len((frames := _on_the_film(start, frames)).kept) < FEWEST_FOR_PHASES:
+        return None
     try:
         search = Transition(start.setup, start.calibration, frames)
         if not (fits := search.fits(known**2)):
@@ -97,6 +101,17 @@ def as_transition(start: Start, frames: KeyFrames, known: Array, hurried: bool =
     except (ArithmeticError, np.linalg.LinAlgError):
         return None
     return None if solution.doubts else solution
+
+
+def _on_the_film(start: Start, frames: KeyFrames) -> KeyFrames:
+    """A beam that slips off the film would pass for a second phase that is air."""
+    at, kept = frames.kept.index(frames.first), {frames.first}
+    for leg in (frames.kept[at + 1 :], frames.kept[:at][::-1]):
+        last = frames.first
+        for key in leg:
+            if not frame_doubts(key.spectrum, last.spectrum, start.without_film):
+                kept.add(last := key)
+    return replace(frames, kept=tuple(x for x in frames.kept if x in kept))
 
 
 def _tracking(start: Start, fit: SeriesFit) -> tuple[float, Estimate]:
