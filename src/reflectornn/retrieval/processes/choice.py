@@ -27,7 +27,8 @@ from reflectornn.retrieval.tracking.stimulus import Course
 MUCH_SWELLING = 0.08  # in the log of the thickness
 MOSTLY, LEFT_OVER = 0.8, 0.12  # of the key frames; of the change of their spectra
 FEWEST_FOR_PHASES = 6  # key frames
-LARGE_CHANGE, SIMPLE = 0.06, 0.02  # of n + ik; the share of that change that is odd
+LARGE_CHANGE = 0.06  # of n + ik
+SIMPLE, NOT_SIMPLE = 0.02, 0.1  # the share of a change that is odd
 CLEARLY_LIKELIER, AS_LIKELY, HOPELESS = 50.0, 150.0, 400.0  # in deviance
 AGREES, RIVAL_SHARE = 3.0, 0.25  # in the deviations of tracking; the most of the odds that it gets
 
@@ -91,7 +92,9 @@ def as_transition(start: Start, frames: KeyFrames, known: Array, hurried: bool =
             return None
         best, rivals, odds = likeliest(start.setup, fits, hurried)
         gain, apart = deviance - best.fit.deviance, tracked.index - best.indices[best.amounts.argmax()]
-        if gain < CLEARLY_LIKELIER and (gain < -AS_LIKELY or rms(apart) > AGREES * rms(tracked.deviation)):
+        # An odd second phase can draw the spectra of lines that move, so it cannot overrule a simple change.
+        may_overrule = gain > CLEARLY_LIKELIER and (bool(tracked.doubts) or tracked.oddness > NOT_SIMPLE)
+        if not may_overrule and (gain < -AS_LIKELY or rms(apart) > AGREES * rms(tracked.deviation)):
             return None
         # Where tracking is as likely, what it found is a rival.
         of_tracking = abs(apart) * np.sqrt(RIVAL_SHARE * expit(-gain / CLEARLY_LIKELIER))
@@ -120,6 +123,8 @@ def _tracking(start: Start, fit: SeriesFit) -> tuple[float, Estimate]:
     The deviance is infinite if tracking cannot fit a frame that the process does.
     """
     total, stimulus, farthest = 0.0, np.array([x.stimulus for x in fit.keys]), start.first
+    if not np.isfinite(stimulus).all():  # key frames are not evenly spaced
+        stimulus = np.array([x.place for x in fit.keys], float)
     for leg in (range(fit.starting + 1, len(fit.keys)), range(fit.starting - 1, -1, -1)):
         follower = PhysicsFollower(start, 1, Course.of(stimulus[fit.starting], stimulus))
         for at in leg:
