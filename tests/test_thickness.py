@@ -50,6 +50,17 @@ def test_a_bare_wafer_has_no_film_within_its_bar():
     assert result.thickness < 2 * result.thickness_std < 8
 
 
+@pytest.mark.parametrize("oxide", [279, 285, 291])
+def test_a_thin_film_like_the_oxide_under_it_has_the_oxides_bar(oxide):
+    result = gauge(
+        noisy(by_tmm(W, [("glass", 3), ("SiO2", oxide)])),
+        "film ? / SiO2 285 / Si",
+        baseline="glass",
+        baseline_std=0.001,
+    )
+    assert abs(result.thickness - 3) < 3 * result.thickness_std
+
+
 def test_each_spectrum_has_its_own_thickness_and_all_have_one_index():
     nm = np.array([850, 33, 2410, 160])
     result = gauge(noisy(np.array([by_tmm(W, [(INDEX, x)]) for x in nm])))

@@ -114,7 +114,7 @@ def _profiled(
         thickness_grid((0.0, top), solution.setup.wavelength[0], float(abs(index).mean())),
     )
     signal, respond = measurement.signal(point), model.sample.responder(point, pixels)
-    by_nm = respond(index[pixels] ** 2, np.array([[nm], [nm + 2 * deviation]]))[2]
+    by_nm = respond(index[pixels] ** 2, np.array([[nm], [nm + min(2 * deviation, THIN_NM)]]))[2]
     if not is_opaque and rms(by_nm[1] - by_nm[0]) < STRAIGHT * rms(by_nm[0]):
         return deviation
     seen, by_eps, _ = respond(index[pixels] ** 2, np.r_[point.number(THICKNESS), grid][:, None])
@@ -127,7 +127,9 @@ def _profiled(
     moved = scale * (seen[1:] - seen[0]) / noise
     misfit = (moved**2).sum(1) - (moved @ ways) ** 2 @ (sizes**2 / (1 + sizes**2))
     odds = np.exp((misfit.min() - misfit) / 2) * np.gradient(np.log1p(grid))
-    return max(float(scatter(grid - nm, odds)), min(deviation, nm / 2 + 0.1))
+    # Only a slope that vanishes makes the first-order deviation too large.
+    is_flat = rms(by_nm[0]) < STRAIGHT * rms(by_nm[1])
+    return max(float(scatter(grid - nm, odds)), min(deviation, nm / 2 + 0.1) if is_flat else deviation)
 
 
 def _thickness_doubts(solution: Solution, fitted: FrameFit, nm: float, deviation: float) -> list[str]:
