@@ -72,3 +72,6 @@ def spectra(recording: Recording, clock: Clock) -> Iterator[str]:
 def _line(row: Iterable[object]) -> str:
     csv.writer(text := StringIO(), lineterminator="\n").writerow(map(cell, row))
     return text.getvalue()
+
+
+DOWNLOADS: dict[str, Callable[..., Iterator[str]]] = {"nk": constants, "trends": trends, "spectra": spectra}

@@ -121,12 +121,12 @@ def _profiled(
     # The instrument scales a change of the reflectance as it scales the slope by eps.
     scale = (abs(signal.by_eps[pixels]) + 1e-300) / (abs(by_eps[0]) + 1e-300)
     noise = measurement.spectrum.spread(measurement.spectrum.values - signal.values)[pixels] / np.sqrt(every)
-    others = fitted.root.copy()
+    others = fitted.prior_root().copy()
     others[point.layout.places[THICKNESS]] = 0
     ways, sizes, _ = np.linalg.svd(signal.jacobian()[pixels] @ others / noise[:, None], full_matrices=False)
     moved = scale * (seen[1:] - seen[0]) / noise
     misfit = (moved**2).sum(1) - (moved @ ways) ** 2 @ (sizes**2 / (1 + sizes**2))
-    odds = np.exp((misfit.min() - misfit) / 2) * np.gradient(np.log1p(grid))
+    odds = np.exp((misfit.min() - misfit) / 2) * np.gradient(np.log1p(grid / THIN_NM))
     # Only a slope that vanishes makes the first-order deviation too large.
     is_flat = rms(by_nm[0]) < STRAIGHT * rms(by_nm[1])
     return max(float(scatter(grid - nm, odds)), min(deviation, nm / 2 + 0.1) if is_flat else deviation)

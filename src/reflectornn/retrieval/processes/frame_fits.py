@@ -1,6 +1,6 @@
 """The fit of one frame under a solution: a step from the nearest key frame, at each amount that could be."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,7 @@ class FrameFit:
     point: Point
     root: Array  # of the covariance
     weights: Mapping[str, float]
+    prior_root: Callable[[], Array]  # of what was known without this frame
     rivals: Sequence[tuple[Point, float]] = ()  # at other fringes, with their odds
     converged: bool = True
 
@@ -43,7 +44,14 @@ def of_starting_frame(solution: Solution) -> FrameFit:
     nm, root = solution.point.number(THICKNESS), solution.root_of(at)
     least = solution.setup.wavelength[0] / (8 * abs(solution.film[0]).mean())
     rivals = [(x.points[at], odds) for x, odds in pairs if abs(x.points[at].number(THICKNESS) - nm) > least]
-    return FrameFit(best.series.each[at], solution.point, root, best.fit.weights, rivals)
+
+    def prior_root() -> Array:
+        if len(best.keys) == 1:
+            return best.series.root_of(at, best.fit.prior.root(best.raised_weights()))
+        prior = _prior(solution, at, best.amounts[at], False)
+        return prior.root(prior.centre)
+
+    return FrameFit(best.series.each[at], solution.point, root, best.fit.weights, prior_root, rivals)
 
 
 def fit_frame(
@@ -62,10 +70,10 @@ def fit_frame(
     fits = []
     if expected is not None and weights:
         prior = _prior(solution, at, expected[0], BARE in frame)
-        fit = infer(measurement, prior, prior.mean, ITERATIONS, prior.weights_from(weights))
-        is_near = abs(process.amount(fit.point) - expected[0]) < expected[1]
-        if fit.converged and is_near and measurement.misfit(fit.point) < MISSES:
-            return FrameFit(measurement, fit.point, fit.root, fit.weights)
+        near_fit = infer(measurement, prior, prior.mean, ITERATIONS, prior.weights_from(weights))
+        is_near = abs(process.amount(near_fit.point) - expected[0]) < expected[1]
+        if near_fit.converged and is_near and measurement.misfit(near_fit.point) < MISSES:
+            return _of_fit(measurement, near_fit)
     amounts = solution.table.likeliest(frame, near)
     if expected is not None and all(abs(x - expected[0]) > expected[1] for x in amounts):
         amounts.append(expected[0])
@@ -83,7 +91,13 @@ def fit_frame(
         if _differ(solution, best, x)
     ]
     best = finished(measurement, best)
-    return FrameFit(measurement, best.point, best.root, best.weights, rivals, best.converged)
+    return _of_fit(measurement, best, rivals)
+
+
+def _of_fit(measurement: Measurement, fit: Fit, rivals: Sequence[tuple[Point, float]] = ()) -> FrameFit:
+    return FrameFit(
+        measurement, fit.point, fit.root, fit.weights, lambda: fit.roots[0], rivals, fit.converged
+    )
 
 
 def _differ(solution: Solution, best: Fit, other: Fit) -> bool:

@@ -129,13 +129,13 @@ class SeriesFit:
         )
         return alone.fit.deviance
 
-    def cautious_root(self) -> Array:
-        """A square root of the covariance, if the sample and the instrument are less simple than they seem.
+    def raised_weights(self) -> Array:
+        """With these, the sample and the instrument are less simple than they seem."""
+        prior = self.fit.prior
+        raised = np.maximum(self.fit.log_weights, prior.centre + LEAST_WEIGHT) + RAISED_WEIGHTS
+        return np.maximum(raised, [self.process.least.get(x.name, -np.inf) for x in prior.components])
 
-        The weights are not known well. This raises them all, and counts how far that moves the answer.
-        """
-        fit, prior = self.fit, self.fit.prior
-        raised = np.maximum(fit.log_weights, prior.centre + LEAST_WEIGHT) + RAISED_WEIGHTS
-        least = [self.process.least.get(x.name, -np.inf) for x in prior.components]
-        wider = infer(self.series, prior.fixed(np.maximum(raised, least)), fit.unknowns, 1)
-        return np.column_stack([wider.root, wider.unknowns - fit.unknowns])
+    def cautious_root(self) -> Array:
+        """A square root of the covariance at the raised weights, with how far they move the answer."""
+        wider = infer(self.series, self.fit.prior.fixed(self.raised_weights()), self.fit.unknowns, 1)
+        return np.column_stack([wider.root, wider.unknowns - self.fit.unknowns])
