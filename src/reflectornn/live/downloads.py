@@ -1,7 +1,7 @@
 """What there is so far, as CSV text, a piece at a time."""
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from io import StringIO
 
 import numpy as np
