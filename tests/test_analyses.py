@@ -204,6 +204,7 @@ def test_k_is_rebuilt_from_n_and_not_copied():
     assert abs(rr.kramers_kronig(holding(true + 1j * bump)).rebuilt - true.imag).max() < 0.1 * bump.max()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_the_sensitivity_map_is_what_retrieving_nudged_spectra_gives(tmp_path):
     run, oxide = planted.run(), rr.Material(W, rr.material("SiO2").nk(W), "in no file")
     options = {
@@ -270,7 +271,8 @@ def test_bad_input_is_named(analyse, cause):
         analyse()
 
 
-def test_a_result_of_the_first_format_can_be_analysed():
+def test_a_result_of_the_first_format_can_be_analysed(monkeypatch):
+    monkeypatch.setattr("reflectornn.analysis.sensitivity.MOST_POINTS", 24)
     result = rr.load(Path(__file__).with_name("stored") / "result-1.nc")
     assert result.stack is None
     assert rr.sensitivity(result).importance.min() > 0

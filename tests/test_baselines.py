@@ -86,6 +86,7 @@ def test_the_budget_adds_up_to_the_bands(borrowed):
     assert total == pytest.approx(np.sqrt(np.mean(result.n_std**2 + result.k_std**2, 1)), rel=0.02)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_the_report_says_what_the_spectra_added_and_what_limits_them(borrowed, tmp_path):
     result = rr.load(rr.save(borrowed[1], tmp_path / "saved"))
     assert np.array_equal(result.dn_std, borrowed[1].dn_std)

@@ -50,7 +50,7 @@ def test_the_demo_says_that_it_is_simulated_and_finds_its_film(demo):
 
 def test_the_demos_files_serve_as_templates(demo):
     folder, _ = demo
-    assert command(folder, "retrieve", *DEMO_FILES, "-o", "again").returncode == 0
+    assert command(folder, "retrieve", *DEMO_FILES, "--no-report", "-o", "again").returncode == 0
     assert rr.load(folder / "again").n == pytest.approx(rr.load(folder).n)
 
 

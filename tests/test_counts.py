@@ -47,6 +47,7 @@ def lab(tmp_path):
     return {"series": tmp_path, "baseline": run.hidden["baseline"], "range": "425-775", **files}
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_planted_truth_is_recovered_from_raw_counts(lab, tmp_path):
     result = rr.retrieve_files(**lab)
     truth = planted.run().truth[:, (W >= 425) & (W <= 775)]

@@ -49,7 +49,9 @@ def laboratory(tmp_path_factory):
 @pytest.mark.parametrize(
     "page", [x for x in PAGES if BLOCK.search(x.read_text("utf-8"))], ids=lambda x: x.stem
 )
-def test_the_examples_run(page, laboratory, tmp_path, monkeypatch):
+def test_the_examples_run(page, laboratory, tmp_path, monkeypatch, request):
+    if page.stem in ("files", "live", "measuring", "tutorial"):  # whose kinds of picture others render
+        request.getfixturevalue("unrendered")
     monkeypatch.chdir(shutil.copytree(laboratory, tmp_path / "here"))
     monkeypatch.setattr("webbrowser.open", lambda address: None)
     names = {"__name__": "__main__"}

@@ -103,6 +103,7 @@ def test_a_scale_must_be_said_to_be_free_and_needs_a_stack():
         rr.retrieve(W, run.spectra, free_scale=True, **run.hidden)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_what_was_fitted_is_printed_reported_and_saved(tmp_path, capsys):
     *spectra, bare = flawed(stray=0.07)
     np.savetxt(tmp_path / "series.csv", np.c_[W, np.transpose(spectra)], delimiter=",")

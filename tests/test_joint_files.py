@@ -119,6 +119,7 @@ def experiment(tmp_path):
     return path
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_channels_of_an_experiment_file(experiment):
     run("retrieve", experiment)
     assert_found(result := rr.load(experiment.parent / "results"), 0.04)
@@ -163,6 +164,7 @@ def test_a_fault_in_a_channel_is_named(experiment, old, new, cause):
         run("retrieve", experiment)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_live_transmittance_starts_from_a_joint_result(flakes, tmp_path):
     through = [100 * seen("T", 105, "1.5", 30, "p", x) for x in (0, 0.02, 0.04)]
     write(path := tmp_path / "T.csv", "0 V %T,1 V %T,2 V %T", *through, noise=0.02)

@@ -18,6 +18,7 @@ from reflectornn.measurement import recording
 from reflectornn.measurement.recording import Recording
 from reflectornn.simulation.stage import HeatingStage
 
+pytestmark = pytest.mark.usefixtures("unrendered")
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
 

@@ -18,6 +18,7 @@ from reflectornn.live.sources import Replay
 from reflectornn.measurement.recording import Recording
 from reflectornn.measurement.spectra import Spectra
 
+pytestmark = pytest.mark.usefixtures("unrendered")
 W = WAVELENGTH[::3]
 UNKNOWN = {"stack": "film 0-400 / Si", "na": 0, "vary_index": False, "vary_thickness": True}
 KNOWN = {**UNKNOWN, "baseline": 2.0}

@@ -204,6 +204,7 @@ def test_a_joint_fit_with_no_bare_spectrum_keeps_the_fringe_of_a_porous_layer():
     assert_found(rr.retrieve_joint(channels, baseline=KNOWN["baseline"]), SHARE, 0.75, 0.01)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_share_survives_binning_saving_and_pickling(tmp_path):
     axis, stack = np.linspace(420, 780, 2400), "film 25 / bruggeman(SiO2, air, 0.1-0.9) 300 / Si"
     film = planted.film(0, axis)
@@ -252,6 +253,7 @@ def test_a_fingerprint_sees_the_share_the_rule_and_the_files_within(table, key, 
     assert fingerprint(of(texts[0]))[key] != before[0]
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_an_experiment_file_finds_the_tables_of_a_mixture_beside_it(table):
     folder = table.parents[1]
     spectrum, _ = measured([(porous(1.46, 0.3), 300)], (porous("TiO2", 0.2), 90))

@@ -24,6 +24,7 @@ from reflectornn.cli import app
 from reflectornn.live import processor
 from reflectornn.measurement.bad_pixels import saturated
 
+pytestmark = pytest.mark.usefixtures("unrendered")
 AXIS = np.linspace(400, 800, 200)
 RESPONSE = [0.97, -1.5e-6, -1e-12]
 

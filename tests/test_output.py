@@ -20,6 +20,7 @@ def result():
 
 
 @pytest.mark.parametrize("absent", [{}, {"bare": None, "baseline": None}])
+@pytest.mark.usefixtures("unrendered")
 def test_a_saved_result_reopens_whole(result, tmp_path, absent):
     result = replace(result, **absent)
     reopened = rr.load(rr.save(result, tmp_path / "out"))
@@ -29,6 +30,7 @@ def test_a_saved_result_reopens_whole(result, tmp_path, absent):
     assert reopened.settings["versions"]["reflectornn"] == rr.__version__
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_the_table_holds_every_state(result, tmp_path):
     table = np.genfromtxt(
         rr.save(result, tmp_path) / "nk.csv", delimiter=",", names=True, dtype=None
@@ -39,6 +41,7 @@ def test_the_table_holds_every_state(result, tmp_path):
     assert list(table["trusted"][:, 0]) == [True, True, False, True, True]
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_nothing_is_overwritten_unasked(result, tmp_path):
     (tmp_path / "nk.csv").write_text("mine")
     with pytest.raises(rr.InputError, match="already holds nk"):
@@ -62,6 +65,7 @@ def test_a_failed_write_leaves_no_part_behind(result, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_what_is_not_a_result_is_refused(result, tmp_path):
     newer = xarray.load_dataset(rr.save(result, tmp_path) / "result.nc").assign_attrs(format_version=99)
     newer.to_netcdf(tmp_path / "newer.nc")

@@ -83,6 +83,7 @@ def test_the_resolution_is_a_gaussians_full_width():
     assert found[20:-20] == pytest.approx(expected[20:-20], abs=1e-4)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_film_is_retrieved_through_all_of_them(tmp_path):
     truth = planted.run().truth
     clean = np.vstack([rr.reflectance(W, ALL, film, 0.6) for film in (truth, None)])

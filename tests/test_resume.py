@@ -20,6 +20,7 @@ from reflectornn.live.sources import Replay, readings_of
 from reflectornn.measurement.recording import Recording
 from reflectornn.measurement.spectra import Spectra
 
+pytestmark = pytest.mark.usefixtures("unrendered")
 STORED = Path(__file__).with_name("stored")
 
 

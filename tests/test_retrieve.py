@@ -35,7 +35,9 @@ def test_fresh_samples_of_the_papers_recipe(method, least):
         result = rr.retrieve(PAPER_GRID, spectra, bare=bare, baseline=nk[0], method=method)
         assert (result.k >= 0).all()
         scores.append(ras((result.n + 1j * result.k)[1:], nk[1:]))
-    assert np.median(scores) > least
+        if (above := sum(score > least for score in scores)) > 15 / 2:
+            break  # the median of all 15 is above, whatever the rest score
+    assert above > 15 / 2, scores
 
 
 @pytest.mark.parametrize(
