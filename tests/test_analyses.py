@@ -271,8 +271,7 @@ def test_bad_input_is_named(analyse, cause):
         analyse()
 
 
-def test_a_result_of_the_first_format_can_be_analysed(monkeypatch):
-    monkeypatch.setattr("reflectornn.analysis.sensitivity.MOST_POINTS", 24)
+def test_a_result_of_the_first_format_can_be_analysed():
     result = rr.load(Path(__file__).with_name("stored") / "result-1.nc")
     assert result.stack is None
     assert rr.sensitivity(result).importance.min() > 0

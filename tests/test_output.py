@@ -20,7 +20,6 @@ def result():
 
 
 @pytest.mark.parametrize("absent", [{}, {"bare": None, "baseline": None}])
-@pytest.mark.usefixtures("unrendered")
 def test_a_saved_result_reopens_whole(result, tmp_path, absent):
     result = replace(result, **absent)
     reopened = rr.load(rr.save(result, tmp_path / "out"))

@@ -11,6 +11,7 @@ from reflectornn.cli import app
 from reflectornn.networks.weights import build
 from reflectornn.study import models, paper
 from reflectornn.study.claims import judge_claims
+from reflectornn.study.conditions import default_answers
 from reflectornn.study.notebook import Notebook
 from reflectornn.study.rows import all_rows
 from reflectornn.study.scales import SCALES
@@ -39,6 +40,11 @@ def narrow_settings(name, scale):
     return settings.model_copy(update={"model": model})
 
 
+def fewer_answers(name, places, seed):
+    """Only the test set's are judged, so one sample of each other condition will do."""
+    return default_answers(name, places if name == "test" else places[:1], seed)
+
+
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     """Every part of the study at the least size, interrupted among its comparisons and then resumed."""
@@ -56,6 +62,7 @@ def study(tmp_path_factory):
         for name, smaller in {
             "study.models.in_parallel": here,
             "study.simulated.in_parallel": here,
+            "study.simulated.default_answers": fewer_answers,
             "study.models.MOST_AT_ONCE": 1,
             "study.models._settings": narrow_settings,
             "study.physics.find_excitons": lambda result: rr.excitons(result, (1.7, 2.2)),
