@@ -204,6 +204,7 @@ def test_k_is_rebuilt_from_n_and_not_copied():
     assert abs(rr.kramers_kronig(holding(true + 1j * bump)).rebuilt - true.imag).max() < 0.1 * bump.max()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_the_sensitivity_map_is_what_retrieving_nudged_spectra_gives(tmp_path):
     run, oxide = planted.run(), rr.Material(W, rr.material("SiO2").nk(W), "in no file")
     options = {
