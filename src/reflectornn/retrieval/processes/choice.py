@@ -13,7 +13,7 @@ from reflectornn.retrieval.budget.trust import frame_doubts, rms, unlike
 from reflectornn.retrieval.calibration.calibration import MISSES
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.processes.growth import solve_growth
-from reflectornn.retrieval.processes.key_frames import KeyFrames
+from reflectornn.retrieval.processes.key_frames import LEAP, KeyFrames
 from reflectornn.retrieval.processes.known_film import solve_calibrated_film, solve_known_film
 from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.processes.solution import Solution
@@ -29,7 +29,7 @@ MOSTLY, LEFT_OVER = 0.8, 0.12  # of the key frames; of the change of their spect
 FEWEST_FOR_PHASES = 6  # key frames
 LARGE_CHANGE = 0.06  # of n + ik
 SIMPLE, NOT_SIMPLE = 0.02, 0.1  # the share of a change that is odd
-CLEARLY_LIKELIER, AS_LIKELY, HOPELESS = 50.0, 150.0, 400.0  # in deviance
+CLEARLY_LIKELIER, DECISIVE, AS_LIKELY, HOPELESS = 50.0, 300.0, 150.0, 400.0  # in deviance
 AGREES, RIVAL_SHARE = 3.0, 0.25  # in the deviations of tracking; the most of the odds that it gets
 
 
@@ -69,8 +69,14 @@ def as_swelling(start: Start, frames: KeyFrames) -> Solution | None:
 
 
 def may_be_two_phases(start: Start, tracked: Estimate) -> bool:
-    """Whether a change is large, and not of a kind that lines and carriers simply make."""
-    return rms(tracked.index - start.index) > LARGE_CHANGE * rms(start.index) and tracked.oddness > SIMPLE
+    """Whether a change is large, and not of a kind that lines and carriers simply make.
+
+    Tracking finds the least change that fits, so a large one of the spectrum counts too.
+    """
+    is_large = rms(tracked.index - start.index) > LARGE_CHANGE * rms(start.index)
+    first, now = start.first.modelled, tracked.modelled
+    shows = rms(now - first * (first @ now) / (first @ first + 1e-30)) > LEAP * rms(now)
+    return (is_large or shows) and tracked.oddness > SIMPLE
 
 
 def as_transition(start: Start, frames: KeyFrames, known: Array, hurried: bool = False) -> Solution | None:
@@ -92,8 +98,10 @@ def as_transition(start: Start, frames: KeyFrames, known: Array, hurried: bool =
             return None
         best, rivals, odds = likeliest(start.setup, fits, hurried)
         gain, apart = deviance - best.fit.deviance, tracked.index - best.indices[best.amounts.argmax()]
-        # An odd second phase can draw the spectra of lines that move, so it cannot overrule a simple change.
-        may_overrule = gain > CLEARLY_LIKELIER and (bool(tracked.doubts) or tracked.oddness > NOT_SIMPLE)
+        # An odd second phase can draw the spectra of lines that move, so a simple change counts for more.
+        may_overrule = gain > (
+            CLEARLY_LIKELIER if tracked.doubts or tracked.oddness > NOT_SIMPLE else DECISIVE
+        )
         if not may_overrule and (gain < -AS_LIKELY or rms(apart) > AGREES * rms(tracked.deviation)):
             return None
         # Where tracking is as likely, what it found is a rival.
