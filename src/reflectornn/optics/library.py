@@ -231,5 +231,6 @@ def _address(match: Any) -> str:
     return f"{match.book}:{match.page}"
 
 
+@cache
 def _plain(name: str) -> str:
     return "".join(letter for letter in name.lower() if letter not in " -_")
