@@ -62,7 +62,7 @@ def solve_growth(setup: Setup, frames: KeyFrames, earlier: Solution | None, hurr
     if is_early or (hurried and is_open):
         return Solution(setup, search.sketch(best), inherited=abs(best.eps) ** 0.5 / 4)
     rough += [(search, x) for x in search.twins(best, [x for _, x in rough])]
-    fits, thickest = [fit for own, x in rough for fit in own.fits(x)], films.thickness_ends(setup)[1]
+    fits, thickest = [fit.placed() for own, x in rough for fit in own.fits(x)], films.thickness_ends(setup)[1]
     fits = [
         replace(x, fit=x.fit.handicapped(OUT_OF_RANGE * (x.amounts.max() > 1.05 * thickest))) for x in fits
     ]

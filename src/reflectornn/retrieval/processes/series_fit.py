@@ -70,12 +70,17 @@ class SeriesFit:
         fit = fit_from(series, prior, own, iterations, {**weights, AMOUNTS: 0.0})
         return cls(process, keys, starting, pinned, variations, series, fit)
 
-    def finished(self) -> "SeriesFit":
+    def placed(self) -> "SeriesFit":
+        """With each key frame at its right fringe. One at a wrong one can make the right film lose."""
         best = self
         for _ in range(REPLACINGS):
             if (other := best._replaced()) is None or not other.fit < best.fit:
                 break
             best = other
+        return best
+
+    def finished(self) -> "SeriesFit":
+        best = self.placed()
         fit = finished(best.series, or_with_faded_ends(best.series, best.fit))
         return best if fit is best.fit else replace(best, fit=fit)
 
