@@ -2,12 +2,18 @@
 
 import numpy as np
 
-from reflectornn.estimation.solver import infer
+from reflectornn.arrays import Array
+from reflectornn.estimation.solver import Fit, infer
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.retrieval.calibration.calibration import Calibration
 
 LEAST_WEIGHT, RAISED_WEIGHTS = -3.0, 1.0  # log weights
+
+
+def raised(fit: Fit) -> Array:
+    """Log weights with which the sample and the instrument are less simple than they seem."""
+    return np.maximum(fit.log_weights, fit.prior.centre + LEAST_WEIGHT) + RAISED_WEIGHTS
 
 
 def nm_of_weights(calibration: Calibration) -> dict[str, float]:
@@ -16,9 +22,8 @@ def nm_of_weights(calibration: Calibration) -> dict[str, float]:
     gained, prior = dict.fromkeys(calibration.model.thickness_blocks, 0.0), fit.prior
     if not any(name in layout for name in gained):
         return gained
-    raised = np.maximum(fit.log_weights, prior.centre + LEAST_WEIGHT) + RAISED_WEIGHTS
     weights = np.where(
-        prior.members(CHANGE) | [x.name == THICKNESS for x in prior.components], fit.log_weights, raised
+        prior.members(CHANGE) | [x.name == THICKNESS for x in prior.components], fit.log_weights, raised(fit)
     )
     other, counted = (
         infer(calibration.measurement, prior.fixed(weights), fit.unknowns, 3),

@@ -7,15 +7,14 @@ import numpy as np
 from scipy.optimize import leastsq
 
 from reflectornn.arrays import Array, Memo
-from reflectornn.estimation.factors import cholesky
 from reflectornn.estimation.parameters import Layout
 from reflectornn.model.dispersion.clear import INDEX, POLE, Clear
 from reflectornn.model.dispersion.film import applied, real_product
 from reflectornn.model.dispersion.free_form import FreeForm
 from reflectornn.retrieval.joint.sights import Sights
+from reflectornn.retrieval.starts.causal import NEGATIVE, causal_start
 
 EVALUATIONS = 14
-NEGATIVE, NEAR = 0.02, 0.05  # shares of eps: how far eps2 may fall below 0; how near the splines start
 KEPT, HOPELESS, SLACK = 3, 1.6, 0.12  # the last two: times the best cost, and beyond that
 OTHER_FILM, FAR_WORSE = 0.4, 4.0  # a share of eps; times the best cost
 SAME_FILM, SAME_NM = 0.03, 30.0  # a share of eps; less than any fringe
@@ -50,12 +49,7 @@ def _apart(one: Found, other: Found) -> float:
 
 def causal_film(sights: Sights, splines: FreeForm, eps: Array, nm: Array) -> Found:
     """From eps at the sights' wavelengths. Kramers-Kronig tells a true thickness from one that only fits."""
-    size = float(abs(eps).mean())
-    basis = splines.basis @ cholesky(splines.of_any_film(size))
-    design, target = np.vstack(list(basis[:, sights.pixels])), np.r_[eps.real - 1, eps.imag]
-    white = np.linalg.solve(
-        design.T @ design + (NEAR * size) ** 2 * np.eye(basis.shape[-1]), design.T @ target
-    )
+    basis, white = causal_start(splines, sights.pixels, eps, float(abs(eps).mean()))
     return _refined(sights, lambda x: (1 + applied(basis, x), basis), white, nm)
 
 

@@ -8,6 +8,7 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
 from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.retrieval.processes.process import Process
+from reflectornn.retrieval.starts.index_paths import cheapest_arrival
 from reflectornn.retrieval.starts.screen import Screen
 
 POINTS, POINTS_A_FRINGE, ROUGHNESS, DRIFT = 100, 5, 0.02, 0.04
@@ -45,7 +46,7 @@ class AmountTable:
 
     def likeliest(self, frame: Frame, point: Point | None = None) -> list[float]:
         """The best amount, then those of other fringes that fit nearly as well."""
-        amounts, misfits = _bottoms(self.grid, self.misfits(frame, point))
+        amounts, misfits = bottoms(self.grid, self.misfits(frame, point))
         padded = np.r_[np.inf, misfits, np.inf]
         dips = np.flatnonzero(
             (misfits <= padded[:-2]) & (misfits < padded[2:]) & (misfits <= NEARLY * (misfits.min() + FLOOR))
@@ -69,19 +70,18 @@ class AmountTable:
 
 def path(grid: Array, misfits: Array, is_continuous: bool = True) -> Array:
     """The amounts whose misfit and length are least (Viterbi). No one frame can drag its neighbours far."""
-    amounts, misfits = _bottoms(grid, misfits)
+    amounts, misfits = bottoms(grid, misfits)
     scaled, price = np.log(misfits + FLOOR), PRICE * is_continuous * grid / np.diff(grid).max()
     costs = [scaled[0]]
     for own in scaled[1:]:
-        rising = np.minimum.accumulate(costs[-1] - price) + price
-        costs.append(own + np.minimum(rising, np.minimum.accumulate((costs[-1] + price)[::-1])[::-1] - price))
+        costs.append(own + cheapest_arrival(costs[-1], price))
     places = [int(costs[-1].argmin())]
     for cost in reversed(costs[:-1]):
         places.append(int((cost + abs(price - price[places[-1]])).argmin()))
     return amounts[range(len(places)), places[::-1]]
 
 
-def _bottoms(grid: Array, misfits: Array) -> tuple[Array, Array]:
+def bottoms(grid: Array, misfits: Array) -> tuple[Array, Array]:
     """The amounts and misfits, with each dip moved to the bottom of the parabola through its neighbours."""
     before, own, after = misfits[..., :-2], misfits[..., 1:-1], misfits[..., 2:]
     shift = (own < before) * (own <= after) * (before - after) / (2 * abs(before + after - 2 * own) + 1e-30)

@@ -23,7 +23,7 @@ from reflectornn.model.spectrum import Spectrum
 from reflectornn.retrieval.budget import trust
 from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.calibration.calibration import MISSES, RIVAL_MARGIN
-from reflectornn.retrieval.processes.amounts import AT_ONCE, AmountTable
+from reflectornn.retrieval.processes.amounts import AT_ONCE, AmountTable, bottoms
 from reflectornn.retrieval.processes.films import thickness_ends
 from reflectornn.retrieval.processes.frame_estimates import THIN_NM, WORTH_NAMING, estimate_of, narrow_doubts
 from reflectornn.retrieval.processes.frame_fits import ITERATIONS, FrameFit, fit_frame
@@ -105,9 +105,8 @@ class Thicknesses:
         grid, at = self.solution.process.grid, int(misfits.argmin())
         if not 0 < at < len(grid) - 1:
             return float(grid[at])
-        before, own, after = misfits[at - 1 : at + 2].tolist()  # a parabola's bottom often saves a step
-        shift = (before - after) / (2 * (before + after - 2 * own) + 1e-30)
-        return float(grid[at] + shift * (grid[at + 1] - grid[at - 1]) / 2)
+        near = slice(at - 1, at + 2)  # the dip's bottom often saves a step
+        return float(bottoms(grid[near], misfits[near].astype(float))[0][1])
 
 
 def _shapes(spectra: Array) -> Array:
@@ -197,10 +196,6 @@ class Neighbourhood:
         """It raises an InputError if no thickness explains the frame."""
         solution, spectrum = self._solution, frame[SPECTRUM]
         fitted = fit_frame(solution, frame, state, None)
-        if solution.setup.free_scale and fitted.measurement.misfit(fitted.point) > MISSES:
-            # That search gave the frame a scale of its own. The guess has the one that all places share.
-            guess = self.thicknesses.guess(spectrum)
-            fitted = fit_frame(solution, frame, state, (guess, THIN_NM), solution.best.fit.weights)
         estimate = estimate_of(solution, fitted)
         if not np.isfinite([estimate.thickness_std, estimate.modelled.sum()]).all():
             raise ArithmeticError("it diverged")

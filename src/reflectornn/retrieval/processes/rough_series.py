@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.estimation.factors import cholesky
 from reflectornn.estimation.parameters import Block, Layout, Point
 from reflectornn.estimation.prior import Prior
 from reflectornn.estimation.solver import Trial, infer
@@ -16,12 +15,12 @@ from reflectornn.model.dispersion.free_form import FreeForm
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.model import Model
 from reflectornn.retrieval.processes.key_frames import Key
+from reflectornn.retrieval.starts.causal import NEGATIVE, causal_start
 from reflectornn.retrieval.starts.index_paths import IndexGrid
 from reflectornn.retrieval.starts.screen import Screen
 
 POINTS, ROUGHNESS, KNOTS, ITERATIONS = 80, 0.006, 30, 14
 PATH_POINTS, PATH_ROUGHNESS, MOST_PATHS, MOST_ANGLES = 24, 0.03, 3, 2
-NEGATIVE, NEAR = 0.02, 0.05  # shares of eps: how far eps2 may fall below 0; how near the splines start
 SHARED_STRAY, SHARED_COLOUR = np.array([3.0, 1.0, 0.6]), 0.01  # over each frame's own; of the signal
 OTHER_BRANCH, SAME_FILM = 0.4, 0.08  # of eps
 
@@ -137,13 +136,8 @@ class RoughSeries:
     ) -> Rough:
         """From an eps on all wavelengths. `size` is that of the eps that is expected."""
         size = size or float(abs(eps).mean())
-        basis = self._splines.basis @ cholesky(self._splines.of_any_film(size))
-        own, count = basis[:, self.pixels], basis.shape[-1]
-        design, target = (
-            np.vstack(list(own)),
-            np.r_[eps.real - 1, eps.imag].reshape(2, -1)[:, self.pixels].ravel(),
-        )
-        white = np.linalg.solve(design.T @ design + (NEAR * size) ** 2 * np.eye(count), design.T @ target)
+        basis, white = causal_start(self._splines, self.pixels, eps[self.pixels], size)
+        own, count = basis[:, self.pixels], len(white)
         spread = np.where([at in pinned for at in frames], 0.0, reach)
         flaws = Block("flaws", np.zeros(self.flaws[0].shape[1]), 1.0)
         layout = Layout([Block("eps", np.zeros(count), 1.0), flaws, Block("amounts", amounts, spread)])

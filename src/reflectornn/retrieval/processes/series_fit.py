@@ -15,6 +15,7 @@ from reflectornn.model.sample.stated import EPS_FACTORS
 from reflectornn.model.series import Offset, SeriesMeasurement
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import fit_from, or_with_faded_ends
+from reflectornn.retrieval.calibration.thickness_bars import raised
 from reflectornn.retrieval.processes.amounts import AmountTable
 from reflectornn.retrieval.processes.key_frames import Key
 from reflectornn.retrieval.processes.process import Process, Variation, of_instrument
@@ -23,7 +24,6 @@ AMOUNTS, SCALE_SPREAD, LEAST_SCALE = "amounts", 3.0, -0.7  # the last two are of
 ITERATIONS, REPLACINGS = 20, 2
 MOST_EPS_FACTORS = 2.0  # a log weight
 LOST = 4.0  # a misfit, over the noise and over that of the frames that fit
-LEAST_WEIGHT, RAISED_WEIGHTS = -3.0, 1.0  # log weights
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,12 @@ class SeriesFit:
         fit = finished(best.series, or_with_faded_ends(best.series, best.fit))
         return best if fit is best.fit else replace(best, fit=fit)
 
+    def table(self) -> AmountTable:
+        return AmountTable(self.process, self.points[self.starting], self.keys[self.starting].frame)
+
     def with_keys(self, keys: Sequence[Key], starting: int) -> "SeriesFit":
         """On other key frames, each at the amount that this fit finds for it."""
-        start = self.points[self.starting]
-        amounts = AmountTable(self.process, start, self.keys[self.starting].frame).along(
-            [x.frame for x in keys], False
-        )
+        start, amounts = self.points[self.starting], self.table().along([x.frame for x in keys], False)
         return SeriesFit.of(self.process, keys, amounts, start.named(), self.fit.weights, starting)
 
     def _replaced(self) -> "SeriesFit | None":
@@ -101,7 +101,7 @@ class SeriesFit:
         if not is_lost.any():
             return None
         start, amounts, placed = self.points[self.starting], self.amounts, np.flatnonzero(~is_lost)
-        table = AmountTable(self.process, start, self.keys[self.starting].frame)
+        table = self.table()
         for at in np.flatnonzero(is_lost).tolist():
             amounts[at] = table.likeliest(
                 self.keys[at].frame, self.points[placed[abs(placed - at).argmin()]]
@@ -135,10 +135,8 @@ class SeriesFit:
         return alone.fit.deviance
 
     def raised_weights(self) -> Array:
-        """With these, the sample and the instrument are less simple than they seem."""
-        prior = self.fit.prior
-        raised = np.maximum(self.fit.log_weights, prior.centre + LEAST_WEIGHT) + RAISED_WEIGHTS
-        return np.maximum(raised, [self.process.least.get(x.name, -np.inf) for x in prior.components])
+        least = [self.process.least.get(x.name, -np.inf) for x in self.fit.prior.components]
+        return np.maximum(raised(self.fit), least)
 
     def cautious_root(self) -> Array:
         """A square root of the covariance at the raised weights, with how far they move the answer."""

@@ -80,7 +80,7 @@ class Solution:
 
     @cached_property
     def table(self) -> AmountTable:
-        return AmountTable(self.process, self.point, self.best.keys[self.best.starting].frame)
+        return self.best.table()
 
     def rival_scatter(self, amount: float) -> tuple[Array, float]:
         """How far the rivals' n + ik and thickness lie, for a frame of this amount."""

@@ -48,6 +48,13 @@ class IndexGrid:
         ]
 
 
+def cheapest_arrival(costs: Array, price: Array, axis: int = 0) -> Array:
+    """The least cost at each point, if a move along the axis costs the change of the ascending `price`."""
+    rising = np.minimum.accumulate(costs - price, axis) + price
+    falling = np.flip(np.minimum.accumulate(np.flip(costs + price, axis), axis), axis) - price
+    return np.minimum(rising, falling)
+
+
 def _shortest(misfits: Array, axes: tuple[Array, Array]) -> tuple[float, Array]:
     """The cost of the best path, and its place in the flattened grid at each wavelength (Viterbi)."""
     along_n, along_k = PRICE * np.log1p(axes[0])[:, None], PRICE * np.log1p(axes[1])
@@ -55,9 +62,7 @@ def _shortest(misfits: Array, axes: tuple[Array, Array]) -> tuple[float, Array]:
     for misfit in misfits[1:]:
         reached = costs[-1]
         for axis, price in enumerate((along_n, along_k)):
-            rising = np.minimum.accumulate(reached - price, axis) + price
-            falling = np.flip(np.minimum.accumulate(np.flip(reached + price, axis), axis), axis) - price
-            reached = np.minimum(rising, falling)
+            reached = cheapest_arrival(reached, price, axis)
         costs.append(reached + misfit)
     path = [costs[-1].argmin()]
     for cost in reversed(costs[:-1]):
