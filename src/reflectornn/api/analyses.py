@@ -26,7 +26,8 @@ from reflectornn.networks.inference import Network
 from reflectornn.optics.materials import Material, MaterialLike, Mixture
 from reflectornn.optics.oscillators import HC
 from reflectornn.retrieval.result import Result
-from reflectornn.retrieval.summary import index_varies, last_good, light
+from reflectornn.retrieval.summary import light
+from reflectornn.retrieval.varying import index_varies, last_good
 
 ZERO_IN_KELVIN = {"k": 0.0, "kelvin": 0.0, "c": 273.15, "celsius": 273.15}
 RERUN_TOLERANCE = 3.0  # in the result's deviations; a rerun is not smoothed, as the result was

@@ -7,7 +7,7 @@ import numpy as np
 from reflectornn.live.connection import ONCE_STALE, WHILE_CURRENT
 from reflectornn.live.history import STOPPED, Board, Scene, Snapshot
 from reflectornn.live.panel import BLUE, FAINT, GREEN, INK, ORANGE, PAPER, RED
-from reflectornn.retrieval.summary import with_deviation
+from reflectornn.retrieval.rounding import with_deviation
 
 STALE = (
     "reflectornn has stopped answering, so this is only what it last sent. The page reloads by itself once "

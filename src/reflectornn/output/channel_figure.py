@@ -17,7 +17,8 @@ from reflectornn.output.choices import QUANTITY_LABELS
 from reflectornn.output.drawing import broken, shortened
 from reflectornn.output.plotted import plotted_quantity, plotted_spectra
 from reflectornn.retrieval.result import ChannelResult, Result
-from reflectornn.retrieval.summary import starting_thickness, state_spans, tilt, with_deviation
+from reflectornn.retrieval.rounding import with_deviation
+from reflectornn.retrieval.summary import starting_thickness, state_spans, tilt
 
 if TYPE_CHECKING:
     from reflectornn.output.result_figures import Panels

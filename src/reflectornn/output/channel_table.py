@@ -10,7 +10,8 @@ from reflectornn.arrays import Array
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.optics.stack import thickness_text
 from reflectornn.retrieval.result import ChannelResult, Result
-from reflectornn.retrieval.summary import film_of, light, starting_thickness, with_deviation
+from reflectornn.retrieval.rounding import with_deviation
+from reflectornn.retrieval.summary import film_of, light, starting_thickness
 
 HEADS = ("Channel", "Stack", "Light", "Stated (nm)", "Fitted (nm)", "Residual (rms)")
 

@@ -10,7 +10,7 @@ from reflectornn.arrays import Array
 from reflectornn.output.channel_table import channel_columns
 from reflectornn.retrieval.legs import directions, is_loop
 from reflectornn.retrieval.result import Result
-from reflectornn.retrieval.summary import follows_thickness, thickness_varies
+from reflectornn.retrieval.varying import follows_thickness, thickness_varies
 
 
 def cell(value: object) -> object:

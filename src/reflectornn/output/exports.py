@@ -15,7 +15,8 @@ from reflectornn.measurement.quantities import ELLIPSOMETRIC, choose
 from reflectornn.optics.oscillators import HC
 from reflectornn.output.plotted import has_change
 from reflectornn.retrieval.result import Result
-from reflectornn.retrieval.summary import assumes_isotropy, index_varies, last_good, thickness_varies
+from reflectornn.retrieval.summary import assumes_isotropy
+from reflectornn.retrieval.varying import index_varies, last_good, thickness_varies
 
 
 class Constants(NamedTuple):

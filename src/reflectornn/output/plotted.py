@@ -6,7 +6,8 @@ from reflectornn.analysis.residuals import measured_and_modelled
 from reflectornn.arrays import Array
 from reflectornn.retrieval.legs import has_stimulus
 from reflectornn.retrieval.result import Result
-from reflectornn.retrieval.summary import followed, index_varies
+from reflectornn.retrieval.summary import followed
+from reflectornn.retrieval.varying import index_varies
 
 NO_ORIGIN = "The starting state is not trusted, so no change from it is shown."
 

@@ -21,6 +21,7 @@ from reflectornn.output.states import ARROWS
 from reflectornn.output.trends import trends
 from reflectornn.retrieval.legs import directions, has_stimulus, is_loop, turns
 from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.rounding import with_deviation
 from reflectornn.retrieval.summary import (
     OF_ANOTHER_CHANNEL,
     assumes_isotropy,
@@ -29,10 +30,9 @@ from reflectornn.retrieval.summary import (
     facts,
     film_of,
     followed,
-    index_varies,
     parameter_rows,
-    with_deviation,
 )
+from reflectornn.retrieval.varying import index_varies
 
 MOST_EXCITON_STATES, MOST_LISTED_STATES, MOST_TURNS, MOST_OPEN_ROWS = 100, 500, 12, 12
 IN_PLANE = (

@@ -22,16 +22,9 @@ from reflectornn.output.states import DOUBTED, WAVELENGTH_LABEL, States
 from reflectornn.output.trend_figures import draw_trends
 from reflectornn.output.trends import trends
 from reflectornn.retrieval.result import Result
-from reflectornn.retrieval.summary import (
-    doubts,
-    followed,
-    index_varies,
-    last_good,
-    thickness_varies,
-    tilt,
-    trusted_range,
-    with_deviation,
-)
+from reflectornn.retrieval.rounding import with_deviation
+from reflectornn.retrieval.summary import doubts, followed, tilt
+from reflectornn.retrieval.varying import index_varies, last_good, thickness_varies, trusted_range
 
 PHASE_COLOURS = ("#009e73", "#56b4e9")  # apart from the states' colours
 FAINT_K, CLEAR_K = 0.05, 0.05  # a change of k, as a share of that of n; k itself

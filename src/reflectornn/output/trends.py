@@ -9,7 +9,7 @@ from reflectornn.arrays import Array
 from reflectornn.output.plotted import stimulus_label
 from reflectornn.retrieval.legs import has_stimulus
 from reflectornn.retrieval.result import Result
-from reflectornn.retrieval.summary import thickness_varies
+from reflectornn.retrieval.varying import thickness_varies
 
 
 class Trend(NamedTuple):

@@ -8,7 +8,8 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.measurement.bad_pixels import any_of
 from reflectornn.optics.stack import Stack
-from reflectornn.retrieval.summary import as_html, with_deviation
+from reflectornn.retrieval.rounding import with_deviation
+from reflectornn.retrieval.summary import as_html
 
 VACUUM_OHMS = 376.730313
 

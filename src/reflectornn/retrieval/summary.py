@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from html import escape
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +11,19 @@ from reflectornn.arrays import Array
 from reflectornn.measurement.quantities import ELLIPSOMETRIC
 from reflectornn.optics.stack import Film, Stack
 from reflectornn.optics.view import TRANSMITTANCE
-from reflectornn.retrieval.legs import has_stimulus, sweep_in_words, turns
+from reflectornn.retrieval.legs import has_stimulus, sweep_in_words
+from reflectornn.retrieval.process_facts import material_facts, rate_facts, share_facts, thickness_in_words
+from reflectornn.retrieval.rounding import with_deviation
+from reflectornn.retrieval.varying import (
+    good_states,
+    has_moved,
+    index_varies,
+)
 
 if TYPE_CHECKING:
-    from reflectornn.retrieval.result import ChannelResult, Phase, Result
+    from reflectornn.retrieval.result import ChannelResult, Result
 
-MOST_RUNS, MOST_DOUBTS, MOST_SAMPLES, MOST_DISAGREEMENTS, MOST_MIDPOINTS = 12, 8, 8, 4, 4
-FINEST = 1e-7  # a smaller deviation is that of a number that was held
+MOST_RUNS, MOST_DOUBTS, MOST_SAMPLES, MOST_DISAGREEMENTS = 12, 8, 8, 4
 NEARLY_NORMAL = 15.0  # degrees; as much as a modest objective spans
 NARROWED, NEGLIGIBLE = 0.8, 0.05  # shares: of the baseline's first deviation; of the largest cause of error
 HEAD = re.compile(r"channel \d+|line \d+|layer \d+|stray light|colour|bare")  # of a parameter's name
@@ -34,14 +39,6 @@ PROCESSES = {
     "swelling": "swelling, as a mixture of the film and a solvent",
     "transition": "a transition. The most changed state is taken as all second phase",
 }
-
-
-def with_deviation(value: float, std: float, unit: str = "") -> str:
-    """Such as "287.3 +- 1.2 nm": to two digits of the deviation."""
-    if not FINEST < std < np.inf:
-        return f"{round(value, 7):z.4g} {unit}".strip()
-    decimals = int(np.clip(1 - np.floor(np.log10(std)), 0, 8))
-    return f"{value:z.{decimals}f} +- {std:.{decimals}f} {unit}".strip()
 
 
 def tilt(of: Mapping[str, Any]) -> list[str]:
@@ -81,50 +78,12 @@ def starting_thickness(result: "Result", channel: "ChannelResult") -> tuple[floa
     return float(channel.thicknesses[row]), float(channel.thicknesses_std[row])
 
 
-def index_varies(result: "Result") -> bool:
-    return result.settings.get("vary_index", True)
-
-
-def follows_thickness(result: "Result") -> bool:
-    """Whether each state was asked for its own thickness."""
-    asked = result.settings.get("vary_thickness") or not index_varies(result)
-    return bool(asked) and result.thicknesses is not None
-
-
-def thickness_varies(result: "Result") -> bool:
-    """As was asked, or by more than its bar."""
-    if result.thicknesses is None or len(result.thicknesses) < 2:
-        return False
-    nm = result.thicknesses[result.trusted]
-    return follows_thickness(result) or (
-        len(nm) > 1 and _has_moved(nm, result.thickness, result.thickness_std)
-    )
-
-
-def last_good(result: "Result") -> int:
-    """The last trusted state, or else the last."""
-    return int(_good(result)[-1])
-
-
-def trusted_range(result: "Result", values: Array | None) -> str:
-    assert values is not None
-    return "{:z.4g} to {:z.4g}".format(*np.quantile(values[_good(result)], [0, 1]).round(2))
-
-
-def _good(result: "Result") -> Array:
-    return np.flatnonzero(result.trusted | ~result.trusted.any())
-
-
-def _has_moved(values: Array, start: float, std: float) -> bool:
-    return bool(np.ptp(values) > max(2 * std, 1e-4 * abs(start)))
-
-
 def parameter_rows(result: "Result") -> list[tuple[str, str, str]]:
     """Each one's name, its value in the starting state and, if it moved by over that deviation, its range."""
     rows = []
     for name, x in result.parameters.items():
         values = x.values[result.trusted]
-        moved = len(values) > 1 and _has_moved(values, x.value, x.std)
+        moved = len(values) > 1 and has_moved(values, x.value, x.std)
         rows.append(
             (
                 name,
@@ -196,80 +155,16 @@ def facts(result: "Result") -> list[tuple[str, str]]:
         rows.append(("Noise", f"smoothed over about {pixels:.0f} pixels, which the bands allow for"))
     return [
         *rows,
-        *_materials(result),
-        ("Film thickness", _thickness(result))
+        *material_facts(result),
+        ("Film thickness", thickness_in_words(result))
         if is_one_sample
         else ("Film thicknesses", _thicknesses(result)),
         *([("Also fits", settings["rival"])] if settings.get("rival") else []),
-        *_rate(result),
-        *_share(result),
+        *rate_facts(result),
+        *share_facts(result),
         *_disagreements(result),
         ("Trusted", f"{result.trusted.sum()} of {len(result.trusted)} states"),
     ]
-
-
-def _materials(result: "Result") -> list[tuple[str, str]]:
-    """The n and k of a grown film, or of each phase, in the middle of the window."""
-    at = len(result.wavelength) // 2
-
-    def row(name: str, of: "Result | Phase", place: int | tuple[int, int]) -> tuple[str, str]:
-        n, k = with_deviation(of.n[place], of.n_std[place]), with_deviation(of.k[place], of.k_std[place])
-        return f"The {name} at {result.wavelength[at]:.0f} nm", f"n = {n}, k = {k}"
-
-    if result.settings.get("process") == "growth":
-        return [row("film", result, (last_good(result), at))]
-    return [row(x.name, x, at) for x in result.phases]
-
-
-def _thickness(result: "Result") -> str:
-    words = with_deviation(result.thickness, result.thickness_std, "nm")
-    if not thickness_varies(result):
-        return words + ", as stated" * (not result.thickness_std)
-    nm, std = result.thicknesses, result.thicknesses_std
-    assert nm is not None and std is not None
-    ends = [
-        f"{with_deviation(nm[at], std[at], 'nm')} in state {result.name_of(at)}"
-        for at in dict.fromkeys(_good(result)[[0, -1]])
-    ]
-    return f"{' and '.join(ends)}; {trusted_range(result, nm)} nm in the run"
-
-
-def _rate(result: "Result") -> list[tuple[str, str]]:
-    rate, std = result.rate, result.rate_std
-    if rate is None or std is None or not len(known := [x for x in _good(result) if np.isfinite(rate[x])]):
-        return []
-    known.sort(key=lambda at: rate[at])
-    low, middle, high = (
-        with_deviation(rate[x], std[x]) for x in (known[0], known[len(known) // 2], known[-1])
-    )
-    span = f"from {low} to {high} {result.rate_unit}"
-    is_one_way = rate[known[0]] * rate[known[-1]] > 0
-    return [("Rate", f"{middle} {result.rate_unit} at the median; " * bool(is_one_way) + span)]
-
-
-def _share(result: "Result") -> list[tuple[str, str]]:
-    share, std, good = result.share, result.share_std, _good(result)
-    if share is None or std is None or not len(good := good[np.isfinite(share[good])]):
-        return []
-    ends = good[[share[good].argmin(), share[good].argmax()]]
-    low, high = (with_deviation(100 * share[at], 100 * std[at], "%") for at in ends)
-    rows = [(f"Share of the {result.phases[1].name}", f"from {low} to {high}")]
-    if result.settings.get("process") == "transition" and (found := _midpoints(result, good, share)):
-        rows.append(("Midway between those", ", ".join(found[:MOST_MIDPOINTS])))
-    return rows
-
-
-def _midpoints(result: "Result", good: Array, share: Array) -> list[str]:
-    """Where each leg of the sweep first takes the share past the middle of its range."""
-    x, found = result.stimulus[good], []
-    excess = share[good] - (share[good].min() + share[good].max()) / 2
-    for start, end in pairwise(turns(x) if has_stimulus(result.stimulus, result.stimulus_unit) else []):
-        for at in start + np.flatnonzero(np.diff(excess[start : end + 1] > 0))[:1]:
-            place = x[at] + (x[at + 1] - x[at]) * excess[at] / (excess[at] - excess[at + 1])
-            way = "up" if x[end] > x[start] else "down"
-            near = f"{place:.3g} {result.stimulus_unit}".strip()
-            found.append(f"near {near} going {way} (between {x[at]:.4g} and {x[at + 1]:.4g})")
-    return found
 
 
 def _samples(result: "Result") -> list["ChannelResult"]:
@@ -325,7 +220,7 @@ def _added_to_baseline(result: "Result") -> str:
 
 def budget_rows(result: "Result") -> list[tuple[str, str, str]]:
     """The largest causes of error, each as a share of n + ik in the starting state and in the worst one."""
-    states = _good(result)
+    states = good_states(result)
     size, first = np.sqrt((result.n**2 + result.k**2).mean(1)), result.settings["baseline_state"]
     shares = {name: np.nan_to_num(x / size) for name, x in result.budget.items()}
     largest = sorted(shares, key=lambda name: -shares[name][states].max())
@@ -354,7 +249,7 @@ def doubts(result: "Result") -> list[tuple[str, str]]:
 
 
 def as_html(result: "Result") -> str:
-    axis, good = result.wavelength, _good(result)
+    axis, good = result.wavelength, good_states(result)
     rows = [
         ("Spectra", f"{len(result.n):,} of {len(axis):,} pixels, {axis[0]:g}-{axis[-1]:g} nm"),
         *facts(result),

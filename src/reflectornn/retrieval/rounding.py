@@ -1,0 +1,13 @@
+"""A number in words, to the digits that its deviation allows."""
+
+import numpy as np
+
+FINEST = 1e-7  # a smaller deviation is that of a number that was held
+
+
+def with_deviation(value: float, std: float, unit: str = "") -> str:
+    """Such as "287.3 +- 1.2 nm": to two digits of the deviation."""
+    if not FINEST < std < np.inf:
+        return f"{round(value, 7):z.4g} {unit}".strip()
+    decimals = int(np.clip(1 - np.floor(np.log10(std)), 0, 8))
+    return f"{value:z.{decimals}f} +- {std:.{decimals}f} {unit}".strip()
