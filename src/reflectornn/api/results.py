@@ -111,7 +111,7 @@ def rate_row(place: float, estimate: Estimate) -> Array:
 
 def phases_of(run: Run, solution: Solution | None) -> list[Phase]:
     found = []
-    for at, (name, *own) in enumerate([] if solution is None else solution.phases()):
+    for at, (name, *own) in enumerate([] if solution is None else solution.phases):
         index, deviation = run.on_pixels(own[0], own[1], like_baseline=not at)
         found.append(Phase(name, index.real, index.imag, deviation.real, deviation.imag))
     return found

@@ -12,10 +12,8 @@ from reflectornn.app.plots import band, line
 from reflectornn.arrays import Array
 from reflectornn.live.panel import BLUE, ORANGE
 from reflectornn.measurement.bad_pixels import in_words
-from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.result import Z_95, Result
 from reflectornn.retrieval.summary import doubts, facts, parameter_rows
-
-BAND = 1.96  # deviations
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ def _same_state(ours: Result, theirs: Result, state: int) -> int:
 
 
 def _with_band(result: Result, part: str, state: int) -> Array:
-    return np.array([getattr(result, part)[state], BAND * getattr(result, f"{part}_std")[state]])
+    return np.array([getattr(result, part)[state], Z_95 * getattr(result, f"{part}_std")[state]])
 
 
 def _difference(before: Result, then: int, after: Result, now: int) -> str:

@@ -11,9 +11,10 @@ import numpy as np
 from reflectornn.analysis.resonance import Resonance
 from reflectornn.arrays import Array
 from reflectornn.live.clock import Clock
-from reflectornn.output.plotted import plotted_quantity, plotted_spectra
+from reflectornn.output.plotted import has_change, plotted_quantity, plotted_spectra
 from reflectornn.retrieval.legs import has_stimulus
 from reflectornn.retrieval.result import Phase, Result
+from reflectornn.retrieval.varying import index_varies
 
 MOST_SNAPSHOTS = 1024
 CURVES = ("measured", "fit", "n", "k", "n_std", "k_std")
@@ -74,15 +75,14 @@ class Scene:
     @classmethod
     def of(cls, result: Result) -> "Scene":
         settings, count = result.settings, len(result.n)
-        first, index_varies = settings["baseline_state"], settings.get("vary_index", True)
-        has_start = index_varies and result.trusted[first] and count > 1
+        first, varies = settings["baseline_state"], index_varies(result)
         scene = cls(
             result.wavelength,
-            result.n[first] + 1j * result.k[first] if has_start else None,
+            result.n[first] + 1j * result.k[first] if has_change(result) else None,
             plotted_quantity(settings["quantity"]),
             result.stimulus_unit,
-            index_varies=index_varies,
-            thickness_varies=bool(settings.get("vary_thickness")) or not index_varies,
+            index_varies=varies,
+            thickness_varies=bool(settings.get("vary_thickness")) or not varies,
             rate_unit="" if result.rate is None else result.rate_unit,
             phases=result.phases,
             is_final=True,

@@ -50,7 +50,6 @@ THEME = {
 }
 # It lies over the newest states, and must neither hide them nor keep the pointer from them.
 TOOLBAR = ":host(.bk-inner) { background: none; pointer-events: none } :host > * { pointer-events: auto }"
-Z_95 = 1.96  # deviations
 MOST_POINTS = 1200
 FIELD = re.compile(r"[@$]\w+")
 Key = tuple[str, Sequence[Any], int | None]  # a legend's words, its renderers, and which of their rows

@@ -15,13 +15,13 @@ from reflectornn.live.panel import (
     INK,
     MOST_POINTS,
     VIOLET,
-    Z_95,
     Doubts,
     Key,
     Panel,
     table,
 )
 from reflectornn.output.choices import QUANTITY_LABELS
+from reflectornn.retrieval.result import Z_95
 
 MAP_SIZE = 256
 PER_PART = ("", "_std", "_low", "_high", "_first", "_phase0", "_phase1")

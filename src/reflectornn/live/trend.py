@@ -7,7 +7,8 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.live.history import Snapshot
-from reflectornn.live.panel import FAINT, INK, Z_95, Doubts, Key, Panel, table
+from reflectornn.live.panel import FAINT, INK, Doubts, Key, Panel, table
+from reflectornn.retrieval.result import Z_95
 
 FEW = 40  # up to so many states, each has a dot
 MOST_KEYS = 3  # that fit above a narrow plot, with their longer words

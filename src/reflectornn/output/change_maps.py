@@ -7,7 +7,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from reflectornn.arrays import Array
 from reflectornn.output.plotted import thinned
 from reflectornn.output.states import ARROWS, States
-from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.result import Z_95, Result
 
 MOST_ROWS = 500
 
@@ -27,7 +27,7 @@ def draw_change_map(axes: Axes, result: Result, x: Array, name: str) -> None:
     change = np.where(result.trusted[rows, None], values[rows], np.nan)
     limit = max(np.abs(np.nan_to_num(change)).max(), 1e-6)
     mesh = axes.pcolormesh(x, y[rows], change, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
-    if (within := abs(change) < 1.96 * std[rows]).any():
+    if (within := abs(change) < Z_95 * std[rows]).any():
         veil = np.where(within, 0.0, np.nan)
         axes.pcolormesh(x, y[rows], veil, cmap="gray_r", vmin=0, vmax=1, alpha=0.6, rasterized=True)
     if len(doubted := y[(some := thinned(result.trusted, MOST_ROWS))[~result.trusted[some]]]):

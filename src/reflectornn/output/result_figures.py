@@ -21,7 +21,7 @@ from reflectornn.output.plotted import NO_ORIGIN, has_change, plotted_fit, plott
 from reflectornn.output.states import DOUBTED, WAVELENGTH_LABEL, States
 from reflectornn.output.trend_figures import draw_trends
 from reflectornn.output.trends import trends
-from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.result import Z_95, Result
 from reflectornn.retrieval.rounding import with_deviation
 from reflectornn.retrieval.summary import doubts, followed, tilt
 from reflectornn.retrieval.varying import index_varies, last_good, thickness_varies, trusted_range
@@ -94,7 +94,7 @@ class Panels:
             axes.set(xlabel=self.label, xlim=(self.x.min(), self.x.max()))
 
     def _band(self, axes: Axes, values: Array, std: Array, least: float, colour: Any, alpha: float) -> None:
-        low, high = values - 1.96 * std, values + 1.96 * std
+        low, high = values - Z_95 * std, values + Z_95 * std
         axes.fill_between(self.x, low.clip(least), high, color=colour, alpha=alpha, linewidth=0)
 
 

@@ -12,7 +12,7 @@ from reflectornn.arrays import Array
 from reflectornn.output.drawing import add_legend
 from reflectornn.output.states import DOUBTED, States
 from reflectornn.output.trends import against, trends
-from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.result import Z_95, Result
 
 MOST_MARKERS = 60  # more states than this get a line and a band
 STYLES: dict[int, dict[str, Any]] = {
@@ -26,7 +26,7 @@ def draw_trends(result: Result, figure: FigureBase) -> None:
     found, states = trends(result), States(result)
     for axes, trend in zip(figure.subplots(1, len(found), squeeze=False)[0], found, strict=True):
         x, label = against(result, trend.name)
-        draw_against(axes, states, x, trend.values, 1.96 * trend.std)
+        draw_against(axes, states, x, trend.values, Z_95 * trend.std)
         axes.set(xlabel=label, ylabel=trend.label, title=f"{trend.name.capitalize()}, with 95% bars")
     add_legend(figure, trend_keys(states))
 

@@ -12,6 +12,7 @@ from reflectornn.retrieval.rounding import with_deviation
 from reflectornn.retrieval.summary import as_html
 
 VACUUM_OHMS = 376.730313
+Z_95 = 1.96  # deviations from a value to the edge of its 95% band
 
 
 @dataclass(frozen=True, eq=False, repr=False)

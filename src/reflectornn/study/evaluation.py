@@ -10,7 +10,7 @@ from reflectornn.api.joint import retrieve_joint
 from reflectornn.api.retrieve import retrieve
 from reflectornn.errors import InputError
 from reflectornn.metrics import agreement, ras
-from reflectornn.retrieval.result import Result
+from reflectornn.retrieval.result import Z_95, Result
 from reflectornn.study.cases import Case
 from reflectornn.study.splits import REPORTING, Split
 from reflectornn.study.suites import SUITES
@@ -84,9 +84,9 @@ def score(case: Case, result: Result) -> Score:
         **({"ras_k": np.nan} if truth.imag.mean() < CLEAR_K else {}),
         "control": np.nan if result.baseline is None else ras(result.baseline, truth),
         "width": float(np.linalg.norm(claimed) / np.linalg.norm(wrong)),
-        "cover": float(np.mean(abs(error) <= 1.96 * stated + 1e-4)),
+        "cover": float(np.mean(abs(error) <= Z_95 * stated + 1e-4)),
         "nm_error": float(np.sqrt(np.mean(nm_wrong**2)) / nm),
-        "nm_cover": float(np.mean(nm_wrong <= 1.96 * nm_std)) if nm_std.any() else np.nan,
+        "nm_cover": float(np.mean(nm_wrong <= Z_95 * nm_std)) if nm_std.any() else np.nan,
         "trusted": trusted.mean(),
         "misled": np.mean(trusted & ((wrong > tolerated) | (nm_wrong > nm_tolerated))),
     }

@@ -96,7 +96,7 @@ class LiveRun:
                 return earlier
         if earlier.process.name == SWELLING:
             return as_swelling(self._start, self._keys)
-        return as_transition(self._start, self._keys, earlier.phases()[1][1], hurried=True)
+        return as_transition(self._start, self._keys, earlier.phases[1][1], hurried=True)
 
     def _tracked(self, frame: Frame, stimulus: float) -> Estimate:
         """By free tracking, which first catches up through the key frames; or as two phases."""

@@ -115,6 +115,7 @@ class Solution:
         """n + ik in the starting frame, and its deviation by cause."""
         return self.model.film.index(self.point), self.budget(self.point, self.root_of(self.best.starting))
 
+    @cached_property
     def phases(self) -> list[tuple[str, Array, Array]]:
         """Each one's name, n + ik and deviation."""
         if (mixture := self.process.mixture) is None:
