@@ -65,7 +65,7 @@ def against_transfer_matrices() -> None:
     run = Heating.of(2000)
     for names in (["SiO2"], ["TiO2", "SiO2"] * 4):
         nm = [run.nm, *np.linspace(60, 110, len(names))]
-        stack = rr.Stack([rr.Film(nm[0]), *map(rr.Layer, names, nm[1:])], "Si")
+        stack = rr.Stack([rr.Film(nm[0]), *map(rr.Layer, names, nm[1:], strict=True)], "Si")
         peer = (run.wavelength, run.truth, nm, [rr.material(x).nk(run.wavelength) for x in (*names, "Si")])
         assert np.allclose(
             rr.reflectance(run.wavelength, stack, run.truth), tmm_faster_spectra(*peer), atol=1e-10

@@ -31,7 +31,7 @@ class Heating:
     oxide_nm: float
 
     @classmethod
-    def of(cls, states: int, pixels: int = 400, seed: int = 0, na: float = 0.0) -> "Heating":
+    def of(cls, states: int, pixels: int = 400, seed: int = 0, na: float = 0.0) -> Heating:
         """From 20 to 140 C. Each seed has its own thicknesses and wavelengths, so that no cache helps."""
         rng, celsius = np.random.default_rng([99, seed]), np.linspace(20, 140, 9)
         wavelength, nm, oxide_nm = (

@@ -17,7 +17,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: "3.14"
       - if: runner.os != 'Windows'
         run: python3 -m venv .venv && .venv/bin/pip install ".[dev]" && .venv/bin/python -m pytest
       - if: runner.os == 'Windows'

@@ -1,7 +1,7 @@
 """Array types, the one way in which a caller's values become an array, and a memo for arrays."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 from reflectornn.errors import InputError
 
 Array = NDArray[Any]
-Answer = TypeVar("Answer")
 
 
 def as_numbers(values: ArrayLike, what: str, kind: type = float) -> Array:
@@ -27,12 +26,12 @@ class Memo:
 
     _latest: tuple[list[bytes], Any] = ([], None)
 
-    def __call__(self, work: Callable[..., Answer], *arrays: Array) -> Answer:
+    def __call__[Answer](self, work: Callable[..., Answer], *arrays: Array) -> Answer:
         key, (known, answer) = [x.tobytes() for x in arrays], self._latest
         if key != known:
             self._latest = key, (answer := work(*arrays))
         return answer
 
-    def __reduce__(self) -> tuple[type["Memo"], tuple[()]]:
+    def __reduce__(self) -> tuple[type[Memo], tuple[()]]:
         """It travels to a worker empty, since an answer may hold what cannot be sent."""
         return Memo, ()

@@ -6,18 +6,16 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.connection import wait
-from typing import Any, TypeVar
+from typing import Any
 
 MOST_WORKERS = 12  # each takes about 0.3 GB
-
-Answer = TypeVar("Answer")
 
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_parallel(
+def in_parallel[Answer](
     work: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]], most: int = MOST_WORKERS
 ) -> Iterator[Answer]:
     """`work(*job)` for each job, in order. `work` must be importable, as the workers start afresh."""

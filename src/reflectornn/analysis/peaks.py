@@ -100,7 +100,9 @@ class Absorption:
             slopes, missed = Windows(self.energy, lines, degree).linearised(self.eps, lines)
             moved = np.linalg.lstsq(slopes.reshape(missed.size, -1), missed.ravel())[0].reshape(-1, 3)
             whole += moved[:, None] * moved[..., None]
-        return list(map(FittedLine, lines, whole, of_change[:, ENERGY, ENERGY], moved[:, ENERGY]))
+        return list(
+            map(FittedLine, lines, whole, of_change[:, ENERGY, ENERGY], moved[:, ENERGY], strict=True)
+        )
 
     def _judged(self, seeds: Array) -> tuple[Array, Array]:
         """The fitted lines and each one's significance, which is 0 if these pixels cannot show it."""

@@ -23,7 +23,7 @@ class Resonance:
     lines: Array  # the lowest, then its neighbours
 
     @classmethod
-    def lowest(cls, wavelength: Array, index: Array) -> "Resonance | None":
+    def lowest(cls, wavelength: Array, index: Array) -> Resonance | None:
         energy, eps = HC / wavelength[::-1], index[::-1] ** 2
         deviation = USUAL_DEVIATION * abs(eps)
         absorption = Absorption(energy, eps, deviation, deviation, 0 * energy, 1.0)

@@ -45,12 +45,12 @@ class Planned:
         layers = [replace(x, nm=self.nm if isinstance(x, Film) else nominal(x.nm)) for x in self.stack.layers]
         return replace(self.stack, layers=layers).with_materials(lambda x: x, one_share=True)
 
-    def on(self, stack: Stack, nm: float) -> "Planned":
+    def on(self, stack: Stack, nm: float) -> Planned:
         """Of a new sample, whose film's thickness is known only roughly."""
         layers = [replace(x, nm=nm) if isinstance(x, Film) else x for x in stack.layers]
         return replace(self, stack=replace(stack, layers=layers), nm=nm, sample="added")
 
-    def in_a_beam(self, quantity: str, angle: float = 0.0, polarisation: str | None = None) -> "Planned":
+    def in_a_beam(self, quantity: str, angle: float = 0.0, polarisation: str | None = None) -> Planned:
         """The same sample, in a spectrophotometer or an ellipsometer."""
         noise = USUAL_NOISE[quantity]
         return Planned(

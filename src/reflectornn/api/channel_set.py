@@ -65,7 +65,7 @@ class ChannelSet:
     def followed(self) -> Series:
         return self.series[self.order[0]]
 
-    def with_delta(self, change: Callable[[Array], Array]) -> "ChannelSet":
+    def with_delta(self, change: Callable[[Array], Array]) -> ChannelSet:
         """The same, with every delta passed through `change`."""
 
         def changed(values: ArrayLike | None) -> Any:

@@ -85,7 +85,7 @@ class Experiment(BaseModel):
     sample: Name | None = None
     instrument: Name | None = None
     # With channels, the other fields hold only `SHARED_FIELDS` and the first channel's series.
-    channel: list["Experiment"] | None = None
+    channel: list[Experiment] | None = None
 
     def in_words(self) -> dict[str, str]:
         """Its settings but the series, by which a run knows that it is being resumed."""

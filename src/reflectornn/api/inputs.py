@@ -203,7 +203,7 @@ class Run:
         values = np.broadcast_to(values, self.wavelength.shape)[self._order]
         return values if values.imag.any() else values * (1 + 1j)
 
-    def read_as(self, quantity: str) -> "Run":
+    def read_as(self, quantity: str) -> Run:
         """The same run, if its spectra were another contrast."""
         twin = copy(self)
         twin.conversion = replace(self.conversion, quantity=quantity)

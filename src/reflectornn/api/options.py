@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from inspect import Parameter, cleandoc, signature
 from pathlib import Path
 from textwrap import indent
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -21,7 +21,6 @@ from reflectornn.retrieval.result import Result
 METHODS = ("hybrid", "network", "physics", "tauc-lorentz")
 
 Baseline = MaterialLike | ArrayLike | Result
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Options:
 NAMES = tuple(field.name for field in fields(Options))
 
 
-def with_options(function: Function) -> Function:
+def with_options[Function: Callable[..., Any]](function: Function) -> Function:
     """Shows the options in a function's signature and help, in place of its `**options`."""
     own = [x for x in signature(function).parameters.values() if x.kind != Parameter.VAR_KEYWORD]
     theirs = [x.replace(kind=Parameter.KEYWORD_ONLY) for x in signature(Options).parameters.values()]

@@ -182,7 +182,7 @@ class Tracker:
             self.latest = self._report(estimate, reference, label, time)
         return self.latest
 
-    def __copy__(self) -> "Tracker":
+    def __copy__(self) -> Tracker:
         """A tracker that goes on from here, and leaves this one as it is."""
         twin = object.__new__(Tracker)
         vars(twin).update(vars(self), _live=copy(self._live))

@@ -51,7 +51,7 @@ class Checker:
         self._memory.turn()
         tables = tables_of(draft)
         found = [Findings() for _ in tables]
-        sound = list(map(self._sound_fields, tables, found))
+        sound = list(map(self._sound_fields, tables, found, strict=True))
         # Files that have another role are no part of a folder's series.
         others = [
             x for own in sound for key in ROLES[1:] for x in listed(own.get(key)) if isinstance(x, Path)

@@ -42,7 +42,7 @@ class Fitter:
             self._pipe.send(job)
             while isinstance(answer := self._pipe.recv(), tuple):
                 progress(*answer)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise InputError("The fit stopped without an answer. Is the computer out of memory?") from None
         if isinstance(answer, InputError):
             raise answer

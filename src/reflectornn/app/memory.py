@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from reflectornn.errors import InputError
-
-Read = TypeVar("Read")
 
 
 class Memory:
@@ -18,7 +16,7 @@ class Memory:
         """Forgets what has not been asked for since the last turn."""
         self._before, self._now = self._now, {}
 
-    def of(self, read: Callable[[], Read], options: object, sources: Iterable[object]) -> Read:
+    def of[Read](self, read: Callable[[], Read], options: object, sources: Iterable[object]) -> Read:
         """`read` runs if the options or any file among the sources has changed. A refusal is kept too."""
         key = repr((options, [(str(x), _stamp(x)) for x in sources if isinstance(x, Path)]))
         if key not in self._now:

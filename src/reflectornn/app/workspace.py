@@ -28,7 +28,7 @@ class Workspace:
             spelt = Path(os.path.abspath(self.root / path))  # noqa: PTH100
             is_near = spelt.is_relative_to(self.root) or spelt.is_relative_to(self._real)
             return is_near and (self.root / path).resolve().is_relative_to(self._real)
-        except (OSError, ValueError, RuntimeError):  # such as a loop of links
+        except OSError, ValueError, RuntimeError:  # such as a loop of links
             return False
 
     def inside(self, path: str | Path) -> Path:
@@ -125,5 +125,5 @@ class Workspace:
 def _is_plain_file(path: Path) -> bool:
     try:
         return S_ISREG(path.lstat().st_mode)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False

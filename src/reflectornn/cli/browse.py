@@ -85,7 +85,7 @@ def materials(
         write_figure([rr.material(x.name) for x in entries if x.range][:MOST_PLOTTED], plot, overwrite)
 
 
-def _some_places(cube: "Cube") -> "Spectra":
+def _some_places(cube: Cube) -> Spectra:
     """Describes the map by its places, or by an even choice of them if it is large."""
     import numpy as np
 
@@ -109,7 +109,7 @@ def _describe_thicknesses(path: Path) -> None:
         print(f"{name}: {thickness_text(nm)} nm")
 
 
-def _describe_channels(parts: list["Spectra"]) -> None:
+def _describe_channels(parts: list[Spectra]) -> None:
     from dataclasses import replace
 
     if len(parts) == 1:
@@ -122,7 +122,7 @@ def _describe_channels(parts: list["Spectra"]) -> None:
         _describe(replace(part, unread=[]))
 
 
-def _describe(spectra: "Spectra") -> None:
+def _describe(spectra: Spectra) -> None:
     import numpy as np
 
     from reflectornn.measurement.quantities import ELLIPSOMETRIC, HIGHEST

@@ -91,8 +91,8 @@ def _growth(folder: Path) -> None:
 
 
 def _retrieve(
-    folder: Path, wavelength: "Array", tables: "list[dict[str, Array]]", typed: str, **options: Any
-) -> "rr.Result":
+    folder: Path, wavelength: Array, tables: list[dict[str, Array]], typed: str, **options: Any
+) -> rr.Result:
     """`tables` are the columns of the first of INPUTS, and `typed` is what a user would give as options."""
     import numpy as np
 

@@ -64,7 +64,7 @@ def retrieve(
     print(f"Wrote {', '.join(names)} to {folder}")
 
 
-def print_summary(result: "Result") -> None:
+def print_summary(result: Result) -> None:
     from reflectornn.api.planning import advice
     from reflectornn.measurement.bad_pixels import in_words
     from reflectornn.retrieval.summary import MOST_DOUBTS, doubts, facts, parameter_lines

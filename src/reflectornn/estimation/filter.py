@@ -36,7 +36,7 @@ class Belief:
     covariance: Array
 
     @classmethod
-    def at_rest(cls, point: Point, covariance: Array) -> "Belief":
+    def at_rest(cls, point: Point, covariance: Array) -> Belief:
         step = (0, len(point.layout.moving))
         return cls(point.layout, np.pad(point.vector, step), np.pad(covariance, step))
 

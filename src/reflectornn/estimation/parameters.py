@@ -91,10 +91,10 @@ class Layout:
     def fresh(self) -> Array:
         return self.indices(Dynamics.PER_STATE)
 
-    def at(self, vector: Array) -> "Point":
+    def at(self, vector: Array) -> Point:
         return Point(self, vector[: self.size])
 
-    def point(self, raw: Mapping[str, Array]) -> "Point":
+    def point(self, raw: Mapping[str, Array]) -> Point:
         """At the mean, but for these blocks."""
         return Point(self, self.vector(raw))
 
@@ -105,7 +105,7 @@ class Layout:
             vector[self.places[name]] = raw[name]
         return vector
 
-    def frozen(self, raw: Mapping[str, Array]) -> "Layout":
+    def frozen(self, raw: Mapping[str, Array]) -> Layout:
         """The same blocks, with these fixed."""
         return Layout(
             replace(block, mean=raw[name], dynamics=Dynamics.FIXED) if name in raw else block
@@ -141,7 +141,7 @@ class Point:
         """The unknowns by block, as a start for another model that shares some."""
         return {name: self.raw(name) for name in self.layout.blocks}
 
-    def moved(self, raw: Mapping[str, Array]) -> "Point":
+    def moved(self, raw: Mapping[str, Array]) -> Point:
         return self.layout.point(self.named() | dict(raw))
 
     def add_slopes(self, jacobian: Array, name: str, columns: Array) -> None:

@@ -61,7 +61,7 @@ class Prior:
     @classmethod
     def of(
         cls, layout: Layout, components: Sequence[Component] = (), expected: Mapping[str, float] | None = None
-    ) -> "Prior":
+    ) -> Prior:
         """From the blocks' own means and spreads."""
         return cls(layout, layout.mean, np.diag(layout.spread**2), components, expected or {})
 
@@ -87,7 +87,7 @@ class Prior:
         """The lower Cholesky factor of the whole covariance."""
         return cholesky(self.add_components(self.covariance.copy(), np.exp(log_weights)).T)
 
-    def fixed(self, log_weights: Array) -> "Prior":
+    def fixed(self, log_weights: Array) -> Prior:
         """The same prior with its weights settled."""
         return Prior(self.layout, self.mean, self.add_components(self.covariance.copy(), np.exp(log_weights)))
 

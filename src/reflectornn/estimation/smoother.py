@@ -24,10 +24,10 @@ class Later(NamedTuple):
     precision: Array
 
     @classmethod
-    def nothing(cls, belief: Belief) -> "Later":
+    def nothing(cls, belief: Belief) -> Later:
         return cls(np.zeros(len(belief.mean)), np.zeros(belief.covariance.shape))
 
-    def including(self, transition: Transition) -> "Later":
+    def including(self, transition: Transition) -> Later:
         """With a step's own data, by the mean that was expected for it."""
         layout, pace, root = transition.before.layout, transition.pace, transition.fit.roots[0]
         size, (own_pull, own_precision) = layout.size, transition.fit.likelihood_slopes
@@ -44,7 +44,7 @@ class Later(NamedTuple):
         precision[:size, :size] += own_precision
         return Later(pull, precision)
 
-    def before(self, transition: Transition) -> "Later":
+    def before(self, transition: Transition) -> Later:
         """By the mean of the belief from which that was expected."""
         layout, pace = transition.before.layout, transition.pace
         return Later(

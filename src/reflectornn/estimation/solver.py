@@ -61,7 +61,7 @@ class Fit:
     converged: bool
     factors: tuple[Array, Array] | None  # of the prior; of the posterior precision, where that is white
 
-    def __lt__(self, other: "Fit") -> bool:
+    def __lt__(self, other: Fit) -> bool:
         return self.deviance < other.deviance
 
     @property
@@ -105,7 +105,7 @@ class Fit:
         left = np.eye(len(self.unknowns)) - self.roots[0] @ (self.roots[0].T @ self.likelihood_slopes[1])
         return left @ self.widening @ left.T
 
-    def within(self, layout: Layout) -> "Fit":
+    def within(self, layout: Layout) -> Fit:
         """In a layout that has more blocks, which are known to lie at their means."""
         prior, at = self.prior, np.r_[tuple(layout.places[name] for name in self.prior.layout.places)]
 
@@ -122,7 +122,7 @@ class Fit:
             factors=(padded(self.roots[0], 1e-10), padded(self.roots[1], 1.0)),
         )
 
-    def handicapped(self, deviance: float) -> "Fit":
+    def handicapped(self, deviance: float) -> Fit:
         """With the deviance of an assumption that the prior does not hold."""
         return replace(self, deviance=self.deviance + deviance)
 

@@ -85,7 +85,7 @@ class Folder:
         try:
             spectra = GrowingFile(self._watcher.folder / name, read or self._read).read()
             as_wavelength(spectra.wavelength)
-        except (InputError, OSError):
+        except InputError, OSError:
             return []
         return list(self._readings(name, self._pending[name], spectra))
 

@@ -73,7 +73,7 @@ class Scene:
         self.resonance = None if self.baseline is None else Resonance.lowest(self.wavelength, self.baseline)
 
     @classmethod
-    def of(cls, result: Result) -> "Scene":
+    def of(cls, result: Result) -> Scene:
         settings, count = result.settings, len(result.n)
         first, varies = settings["baseline_state"], index_varies(result)
         scene = cls(
@@ -155,7 +155,7 @@ class Board:
     _noticed: float = 0.0
 
     @classmethod
-    def of(cls, result: Result, title: str) -> "Board":
+    def of(cls, result: Result, title: str) -> Board:
         return cls(title, Scene.of(result), len(result.n), is_live=False)
 
     @property

@@ -65,7 +65,7 @@ class Ocean:
             counts = detector.mean(detector.fresh_frames(self.average), corrections)
             yield Reading(wavelength, counts, exposure=micros / 1e6, quantity="counts")
 
-    def _chosen(self, detector: "_Detector") -> Corrections:
+    def _chosen(self, detector: _Detector) -> Corrections:
         possible = Corrections(bool(detector.masked.size), detector.response is not None)
         if self.corrections is None and self._references and possible.nonlinearity:
             raise InputError(

@@ -69,7 +69,7 @@ class PageServer:
         self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join(5)
 
-    async def _serve(self, host: str, ports: list[int], ready: "Future[Access]") -> None:
+    async def _serve(self, host: str, ports: list[int], ready: Future[Access]) -> None:
         self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
         for name in ("bokeh", "tornado"):
             logging.getLogger(name).setLevel(logging.ERROR)

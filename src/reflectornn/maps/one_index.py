@@ -46,7 +46,7 @@ def solve_one_index(
         row, column, at = map(int, np.unravel_index(filmed[int(share * len(filmed))], contrast.shape))
         return convert(cube.read(row, column) if is_grown else cube.read(row, column, int(states[at])))
 
-    shares = np.linspace(0.1, 0.9, CANDIDATES) if is_grown else SHARES
+    shares: Array = np.linspace(0.1, 0.9, CANDIDATES) if is_grown else SHARES
     rows = np.array([read(x) for x in shares] if is_grown else [[read(x) for x in some] for some in shares])
     usual = rows[len(rows) // 2] if is_grown else rows[0]
     run.adapt(usual, None if bare is None else bare[None])

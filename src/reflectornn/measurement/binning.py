@@ -26,7 +26,7 @@ class Bins:
     starts: Array
 
     @classmethod
-    def of(cls, wavelength: Array, size: int = 1) -> "Bins":
+    def of(cls, wavelength: Array, size: int = 1) -> Bins:
         steps, numbers = np.diff(wavelength), np.arange(len(wavelength))
         neighbour = np.minimum(np.r_[steps[1:], np.inf], np.r_[np.inf, steps[:-1]])
         stretch = np.maximum.accumulate(numbers * np.r_[False, steps > GAP * neighbour])

@@ -31,7 +31,7 @@ class Signal:
     rate: Array
     left_out: LeftOut
 
-    def averaged(self, wavelength: Array, despike: bool) -> "Signal":
+    def averaged(self, wavelength: Array, despike: bool) -> Signal:
         """The mean of repeated frames."""
         spikes = find_spikes(wavelength, self.rate) if despike else np.zeros(self.rate.shape, bool)
         if spikes.any():  # a pixel that dips is dead, and is named so later

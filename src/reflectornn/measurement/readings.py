@@ -45,7 +45,7 @@ class Reading:
         """Whether its counts have lost their dark, and whether they are those of a second."""
         return bool(self.dark_subtracted), self.counted_for is not None
 
-    def taken_as(self, quantity: str | None) -> "Reading":
+    def taken_as(self, quantity: str | None) -> Reading:
         """With `quantity` if it has none of its own, and with percent divided by 100."""
         if (named := self.quantity or quantity) is None:
             return self
@@ -56,7 +56,7 @@ class Reading:
     def as_spectra(self) -> Spectra:
         return joined([self], self.values[None])
 
-    def on_axis_of(self, other: "Reading") -> "Reading":
+    def on_axis_of(self, other: Reading) -> Reading:
         """With NaN where it does not reach."""
         axis = other.wavelength
         if np.array_equal(self.wavelength, axis):
@@ -66,12 +66,12 @@ class Reading:
         values[(axis < low) | (high < axis)] = np.nan
         return replace(self, wavelength=axis, values=values, light=other.light)
 
-    def is_part_of(self, other: "Reading") -> bool:
+    def is_part_of(self, other: Reading) -> bool:
         """Whether it is what a file that holds `other` gave before it was whole: one number may be cut."""
         mine, theirs = ((x.wavelength + 1j * x.values)[np.isfinite(x.values)] for x in (self, other))
         return len(mine) <= len(theirs) and len(np.setdiff1d(mine, theirs)) <= 1
 
-    def holds_the_same(self, other: "Reading") -> bool:
+    def holds_the_same(self, other: Reading) -> bool:
         mine, theirs = ([x.wavelength, x.values] for x in (self, other))
         return np.array_equal(mine, theirs, equal_nan=True)
 

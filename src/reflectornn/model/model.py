@@ -21,7 +21,7 @@ class Member(NamedTuple):
     """A companion as a model of its own, whose unknowns lie at `columns` of the joint one's."""
 
     companion: Companion
-    model: "Model"
+    model: Model
     columns: Array
 
     def point(self, joint: Point) -> Point:
@@ -67,10 +67,10 @@ class Model:
         }
         self._memos = {name: Memo() for name in (*channels, *self.others)}
 
-    def with_film(self, whole: Film) -> "Model":
+    def with_film(self, whole: Film) -> Model:
         return Model(whole, self.channels, self.fixed, *self._joint)
 
-    def with_sample(self, sample: Sample) -> "Model":
+    def with_sample(self, sample: Sample) -> Model:
         channels = {name: replace(x, sample=sample) for name, x in self.channels.items()}
         return Model(self.whole, channels, self.fixed, *self._joint)
 
@@ -134,7 +134,7 @@ class Model:
             ]
         return list({x.name: x for x in found}.values())
 
-    def _pooled(self, of: Callable[["Model", str], list[Component]]) -> list[Component]:
+    def _pooled(self, of: Callable[[Model, str], list[Component]]) -> list[Component]:
         models = [(self, "", {}), *((x.model, x.companion.prefix, x.companion.scopes) for x in self.members)]
         return pooled(
             (component, scopes)

@@ -25,11 +25,11 @@ class Network:
     fault: str = ""  # why it cannot run on this computer
 
     @classmethod
-    def load(cls, path: str | Path | None = None) -> "Network":
+    def load(cls, path: str | Path | None = None) -> Network:
         return _shipped() if path is None else _read(Path(path))
 
     @classmethod
-    def for_method(cls, method: str, path: str | Path | None) -> "Network | None":
+    def for_method(cls, method: str, path: str | Path | None) -> Network | None:
         """If it cannot run here, "hybrid" says so and goes on without it."""
         if method not in ("hybrid", "network"):
             return None

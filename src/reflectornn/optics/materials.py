@@ -91,8 +91,8 @@ class Mixture:
     "bruggeman", which treats both alike, or "maxwell-garnett", for grains that the host keeps apart.
     """
 
-    host: "MaterialLike"
-    guest: "MaterialLike"
+    host: MaterialLike
+    guest: MaterialLike
     share: Share
     rule: str = "bruggeman"
 

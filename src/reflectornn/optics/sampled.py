@@ -55,7 +55,7 @@ class SampledStack:
     @classmethod
     def of(
         cls, stack: Stack, wavelength: Array, find: Callable[[MaterialLike], Material], view: View
-    ) -> "SampledStack":
+    ) -> SampledStack:
         def table(material: Material) -> Material:
             return Material(wavelength, material.nk(wavelength), material.name_over(wavelength))
 
@@ -159,21 +159,21 @@ class SampledStack:
         clauses = [f"; {name} {value:g}" for name, value in stated.items() if value is not None]
         return " / ".join([*words, stack.substrate.name]) + "".join(clauses)
 
-    def at(self, pixels: Array | slice) -> "SampledStack":
+    def at(self, pixels: Array | slice) -> SampledStack:
         """On some of its wavelengths, which are too far apart to blur."""
         eps, axial = ([None if x is None else x[pixels] for x in some] for some in (self.eps, self.axial))
         arrays = {name: getattr(self, name)[pixels] for name in ("wavelength", "substrate", "immersion")}
         return replace(self, eps=eps, axial=axial, blur=no_blur, **arrays)
 
-    def with_eps(self, changed: Mapping[int, Array]) -> "SampledStack":
+    def with_eps(self, changed: Mapping[int, Array]) -> SampledStack:
         """By place, of which the substrate's is the last."""
         eps = [changed.get(at, own) for at, own in enumerate(self.eps)]
         return replace(self, eps=eps, substrate=changed.get(len(eps), self.substrate))
 
-    def with_film_nm(self, nm: Value) -> "SampledStack":
+    def with_film_nm(self, nm: Value) -> SampledStack:
         return replace(self, nm=[nm if at == self.film_at else own for at, own in enumerate(self.nm)])
 
-    def restated(self, film_nm: Thickness) -> "SampledStack":
+    def restated(self, film_nm: Thickness) -> SampledStack:
         """As if the user had given this thickness for the film."""
         layers = [replace(x, nm=film_nm) if isinstance(x, Film) else x for x in self.tabulated.layers]
         return replace(self.with_film_nm(nominal(film_nm)), tabulated=replace(self.tabulated, layers=layers))

@@ -122,7 +122,7 @@ class Stack:
                 raise InputError(f"{name} must be {meaning} from 0 to {most:g}, not {value!r}.")
         object.__setattr__(self, "layers", tuple(layers))
 
-    def with_materials(self, change: Callable[[Any], MaterialLike], one_share: bool = False) -> "Stack":
+    def with_materials(self, change: Callable[[Any], MaterialLike], one_share: bool = False) -> Stack:
         """The same stack, with each of its materials passed through `change`. See `with_parts`."""
 
         def changed(layer: Any) -> Any:

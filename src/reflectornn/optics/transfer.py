@@ -56,7 +56,7 @@ class Cone:
     polarised: bool  # whether s and p differ
 
     @classmethod
-    def of(cls, wavelength: Array, na: Value = 0.0, angles: int = 3, ambient: Value = 1.0) -> "Cone":
+    def of(cls, wavelength: Array, na: Value = 0.0, angles: int = 3, ambient: Value = 1.0) -> Cone:
         """Gauss-Legendre rays in cos(angle), in which reflectance is smooth even near grazing."""
         medium, aperture = _per_ray(ambient), _per_ray(na)
         if not aperture.any():
@@ -71,7 +71,7 @@ class Cone:
     @classmethod
     def tilted(
         cls, wavelength: Array, aperture: Value, ambient: Value = 1.0, share_of_s: float = 0.5
-    ) -> "Cone":
+    ) -> Cone:
         """One ray. `aperture` is n sin(angle)."""
         weights = 2 * np.array([share_of_s, 1 - share_of_s])[:, None, None]
         return cls(wavelength, _per_ray(ambient), _per_ray(aperture) ** 2, weights, polarised=True)
@@ -79,7 +79,7 @@ class Cone:
     @classmethod
     def oblique(
         cls, wavelength: Array, angle: float, na: float, angles: int, ambient: Value, share_of_s: float
-    ) -> "Cone":
+    ) -> Cone:
         """About an axis `angle` degrees from the normal. Only along it is the light purely s or p."""
         medium, tilt = _per_ray(ambient), np.radians(angle)
         if not na:

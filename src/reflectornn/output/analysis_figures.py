@@ -103,9 +103,8 @@ def draw_sensitivity(found: Sensitivity, figure: Figure) -> None:
 
 def draw_correlation(found: Correlation, figure: Figure) -> None:
     axes = figure.subplots()
-    _matrix(
-        figure, axes, found.wavelength, found.matrix, abs(np.nan_to_num(found.matrix)).max(), "Pearson's r"
-    )
+    largest = float(abs(np.nan_to_num(found.matrix)).max())
+    _matrix(figure, axes, found.wavelength, found.matrix, largest, "Pearson's r")
     axes.set(xlabel="Wavelength of the spectrum (nm)", ylabel="Wavelength of n (nm)", aspect="equal")
     axes.set_title(f"Over {found.samples:,} spectra")
 

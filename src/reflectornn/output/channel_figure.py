@@ -52,7 +52,7 @@ def _as_plotted(channel: ChannelResult) -> ChannelResult:
     return replace(channel, spectra=spectra, fit=fit, quantity=plotted_quantity(channel.quantity))
 
 
-def draw_channels(panels: "Panels", figure: Figure) -> None:
+def draw_channels(panels: Panels, figure: Figure) -> None:
     if not (shown := list(map(_as_plotted, shown_channels(panels.result)))):
         raise InputError("Only a joint result has channels to draw. For this one, choose the kind 'fit'.")
     columns = 2 if len(shown) == 4 else min(len(shown), 3) if len(shown) <= 9 else 4
@@ -81,7 +81,7 @@ def draw_channels(panels: "Panels", figure: Figure) -> None:
     _head(panels, shown, figure, height)
 
 
-def _draw_curves(panels: "Panels", channel: ChannelResult, above: Axes, below: Axes) -> None:
+def _draw_curves(panels: Panels, channel: ChannelResult, above: Axes, below: Axes) -> None:
     states, x, residual = panels.states, panels.x_of(channel.wavelength), residual_of(channel)
     style: dict[str, Any] = {"linestyle": "-"} if len(x) > MOST_DOTS else {"linestyle": "", "marker": "."}
     first = panels.result.settings["baseline_state"]
@@ -141,7 +141,7 @@ def _label(
             axes.spines[:].set(color=ALARM, linewidth=1.6)
 
 
-def _head(panels: "Panels", shown: list[ChannelResult], figure: Figure, height: float) -> None:
+def _head(panels: Panels, shown: list[ChannelResult], figure: Figure, height: float) -> None:
     result, states = panels.result, panels.states
     title = "Each channel against its fit"
     if len(shown) < len(result.channels):

@@ -44,7 +44,7 @@ def analysis_files(name: str, picture_format: str = "png") -> list[str]:
 
 
 def save(
-    result: "Result | Analysis",
+    result: Result | Analysis,
     folder: str | Path,
     *,
     overwrite: bool = False,
@@ -69,7 +69,7 @@ def save(
 
 
 def _writers(
-    result: "Result | Analysis", report: bool, picture_format: str, axis: str
+    result: Result | Analysis, report: bool, picture_format: str, axis: str
 ) -> dict[str, Callable[[Path], None]]:
     from reflectornn.output.pictures import Analysis, write_picture
 

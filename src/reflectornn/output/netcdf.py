@@ -151,7 +151,7 @@ def read_netcdf(path: Path) -> Result:
         raise InputError(f"{path} is not a result that reflectornn can open: {error}.") from None
 
 
-def _add_bands_of_change(data: "xarray.Dataset", first: int) -> None:
+def _add_bands_of_change(data: xarray.Dataset, first: int) -> None:
     """As if the errors of a state and of the starting one were independent."""
     for name in ("n_std", "k_std"):
         deviation = np.hypot(data[name].values, data[name].values[first])
@@ -159,16 +159,16 @@ def _add_bands_of_change(data: "xarray.Dataset", first: int) -> None:
         data[f"d{name}"] = data[name].dims, deviation
 
 
-def _index(data: "xarray.Dataset", name: str) -> Array | None:
+def _index(data: xarray.Dataset, name: str) -> Array | None:
     of_n, of_k = _INDICES[name]
     return data[of_n].values + 1j * data[of_k].values if of_n in data else None
 
 
-def _by_name(data: "xarray.Dataset", names: str, rows: str) -> dict[str, Array]:
+def _by_name(data: xarray.Dataset, names: str, rows: str) -> dict[str, Array]:
     return dict(zip(map(str, data[names].values), data[rows].values, strict=True)) if rows in data else {}
 
 
-def _read_parameters(data: "xarray.Dataset", first: int) -> dict[str, Parameter]:
+def _read_parameters(data: xarray.Dataset, first: int) -> dict[str, Parameter]:
     columns = (data[f"parameter_{name}"].values for name in ("name", "unit", "value", "std"))
     return {
         str(name): Parameter.of(values, stds, str(unit), first)
@@ -176,7 +176,7 @@ def _read_parameters(data: "xarray.Dataset", first: int) -> dict[str, Parameter]
     }
 
 
-def _read_phases(data: "xarray.Dataset") -> list[Phase]:
+def _read_phases(data: xarray.Dataset) -> list[Phase]:
     columns = (data[f"phase_{name}"].values for name in ("name", *_OF_PHASES))
     return [Phase(str(name), *constants) for name, *constants in zip(*columns, strict=True)]
 
@@ -191,6 +191,6 @@ def _stack_variables(stack: Stack, wavelength: Array) -> dict[str, Any]:
     }
 
 
-def _read_stack(data: "xarray.Dataset") -> Stack:
+def _read_stack(data: xarray.Dataset) -> Stack:
     index = data["medium_n"].values + 1j * data["medium_k"].values
     return unpack_stack(data["stack"].item(), data["medium_name"].values, index, data["wavelength"].values)

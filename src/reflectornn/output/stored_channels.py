@@ -34,7 +34,7 @@ def channel_variables(channels: list[ChannelResult]) -> dict[str, Any]:
     return variables
 
 
-def read_channels(data: "xarray.Dataset") -> list[ChannelResult]:
+def read_channels(data: xarray.Dataset) -> list[ChannelResult]:
     columns = {name: list(map(str, data[f"channel_{name}"].values)) for name in _TEXTS} | {
         name: np.split(data[f"channel_{name}"].values, data[f"channel_{name}_count"].values.cumsum()[:-1])
         for name in _RAGGED

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 MOST_MIDPOINTS = 4
 
 
-def material_facts(result: "Result") -> list[tuple[str, str]]:
+def material_facts(result: Result) -> list[tuple[str, str]]:
     """The n and k of a grown film, or of each phase, in the middle of the window."""
     at = len(result.wavelength) // 2
 
-    def row(name: str, of: "Result | Phase", place: int | tuple[int, int]) -> tuple[str, str]:
+    def row(name: str, of: Result | Phase, place: int | tuple[int, int]) -> tuple[str, str]:
         n, k = with_deviation(of.n[place], of.n_std[place]), with_deviation(of.k[place], of.k_std[place])
         return f"The {name} at {result.wavelength[at]:.0f} nm", f"n = {n}, k = {k}"
 
@@ -29,7 +29,7 @@ def material_facts(result: "Result") -> list[tuple[str, str]]:
     return [row(x.name, x, at) for x in result.phases]
 
 
-def thickness_in_words(result: "Result") -> str:
+def thickness_in_words(result: Result) -> str:
     words = with_deviation(result.thickness, result.thickness_std, "nm")
     if not thickness_varies(result):
         return words + ", as stated" * (not result.thickness_std)
@@ -42,7 +42,7 @@ def thickness_in_words(result: "Result") -> str:
     return f"{' and '.join(ends)}; {trusted_range(result, nm)} nm in the run"
 
 
-def rate_facts(result: "Result") -> list[tuple[str, str]]:
+def rate_facts(result: Result) -> list[tuple[str, str]]:
     rate, std = result.rate, result.rate_std
     if (
         rate is None
@@ -59,7 +59,7 @@ def rate_facts(result: "Result") -> list[tuple[str, str]]:
     return [("Rate", f"{middle} {result.rate_unit} at the median; " * bool(is_one_way) + span)]
 
 
-def share_facts(result: "Result") -> list[tuple[str, str]]:
+def share_facts(result: Result) -> list[tuple[str, str]]:
     share, std, good = result.share, result.share_std, good_states(result)
     if share is None or std is None or not len(good := good[np.isfinite(share[good])]):
         return []
@@ -71,7 +71,7 @@ def share_facts(result: "Result") -> list[tuple[str, str]]:
     return rows
 
 
-def _midpoints(result: "Result", good: Array, share: Array) -> list[str]:
+def _midpoints(result: Result, good: Array, share: Array) -> list[str]:
     """Where each leg of the sweep first takes the share past the middle of its range."""
     x, found = result.stimulus[good], []
     excess = share[good] - (share[good].min() + share[good].max()) / 2

@@ -38,7 +38,7 @@ class TrailingRate:
     rate: float = np.nan
     deviation: float = np.nan
 
-    def after(self, row: Array) -> "TrailingRate":
+    def after(self, row: Array) -> TrailingRate:
         rows = np.concatenate([self.rows[1 - MOST :], row[None]])
         rate, deviation, window = _slope(rows[-int(self.window) :], row, self.window)
         return replace(self, rows=rows, window=window, rate=rate, deviation=deviation)

@@ -26,11 +26,13 @@ class Parameter:
     stds: Array
 
     @classmethod
-    def of(cls, values: Array, stds: Array, unit: str, first: int) -> "Parameter":
+    def of(cls, values: Array, stds: Array, unit: str, first: int) -> Parameter:
         return cls(float(values[first]), float(stds[first]), unit, values, stds)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Parameter) and all(map(np.array_equal, astuple(self), astuple(other)))
+        return isinstance(other, Parameter) and all(
+            map(np.array_equal, astuple(self), astuple(other), strict=True)
+        )
 
     def __repr__(self) -> str:
         return f"Parameter({with_deviation(self.value, self.std, self.unit)})"

@@ -56,7 +56,7 @@ def film_of(stack: Stack) -> Film:
     return next(layer for layer in stack.layers if isinstance(layer, Film))
 
 
-def assumes_isotropy(result: "Result") -> bool:
+def assumes_isotropy(result: Result) -> bool:
     """Whether any light had a field along the normal, for which the film's index was not stated."""
     return any(
         (x.get("angle") or 0) > NEARLY_NORMAL
@@ -66,19 +66,19 @@ def assumes_isotropy(result: "Result") -> bool:
     )
 
 
-def followed(result: "Result") -> "ChannelResult":
+def followed(result: Result) -> ChannelResult:
     """The channel whose spectra and fit are the result's own."""
     wanted = len(result.n), result.settings["quantity"]
     return next(x for x in result.channels if (len(x.spectra), x.quantity) == wanted)
 
 
-def starting_thickness(result: "Result", channel: "ChannelResult") -> tuple[float, float]:
+def starting_thickness(result: Result, channel: ChannelResult) -> tuple[float, float]:
     """With its deviation."""
     row = result.settings["baseline_state"] % len(channel.thicknesses)
     return float(channel.thicknesses[row]), float(channel.thicknesses_std[row])
 
 
-def parameter_rows(result: "Result") -> list[tuple[str, str, str]]:
+def parameter_rows(result: Result) -> list[tuple[str, str, str]]:
     """Each one's name, its value in the starting state and, if it moved by over that deviation, its range."""
     rows = []
     for name, x in result.parameters.items():
@@ -94,7 +94,7 @@ def parameter_rows(result: "Result") -> list[tuple[str, str, str]]:
     return rows
 
 
-def parameter_lines(result: "Result") -> list[str]:
+def parameter_lines(result: Result) -> list[str]:
     """For a terminal: those that share their first words, such as one line's, share a row."""
     rows: dict[str, list[str]] = {}
     others = [found for name in result.parameters if (found := OF_ANOTHER_CHANNEL.match(name))]
@@ -111,7 +111,7 @@ def parameter_lines(result: "Result") -> list[str]:
     return whose + [f"  {head}: {'; '.join(values)}" for head, values in rows.items()]
 
 
-def facts(result: "Result") -> list[tuple[str, str]]:
+def facts(result: Result) -> list[tuple[str, str]]:
     settings, stimulus = result.settings, result.stimulus
     process = settings.get("process") or ""
     unused = (
@@ -167,7 +167,7 @@ def facts(result: "Result") -> list[tuple[str, str]]:
     ]
 
 
-def _samples(result: "Result") -> list["ChannelResult"]:
+def _samples(result: Result) -> list[ChannelResult]:
     """The first channel of each."""
     first: dict[object, ChannelResult] = {}
     for at, channel in enumerate(result.channels):
@@ -175,12 +175,12 @@ def _samples(result: "Result") -> list["ChannelResult"]:
     return list(first.values())
 
 
-def _channels(result: "Result") -> str:
+def _channels(result: Result) -> str:
     quantities, samples = dict.fromkeys(x.quantity for x in result.channels), len(_samples(result))
     return f"{len(result.channels)}, on {samples} sample{'s' * (samples > 1)} ({', '.join(quantities)})"
 
 
-def _thicknesses(result: "Result") -> str:
+def _thicknesses(result: Result) -> str:
     samples = _samples(result)
     each = {x.sample or f"channel {x.name}": starting_thickness(result, x) for x in samples}
     words = "; ".join(f"{name}: {with_deviation(*own, 'nm')}" for name, own in each.items())
@@ -195,7 +195,7 @@ def _thicknesses(result: "Result") -> str:
     return words
 
 
-def _disagreements(result: "Result") -> list[tuple[str, str]]:
+def _disagreements(result: Result) -> list[tuple[str, str]]:
     odd = [x for x in result.channels if x.disagreement]
     rows = [(f"Channel {x.name} disagrees", x.disagreement) for x in odd[:MOST_DISAGREEMENTS]]
     if rest := [x.name for x in odd[MOST_DISAGREEMENTS:]]:
@@ -204,7 +204,7 @@ def _disagreements(result: "Result") -> list[tuple[str, str]]:
     return rows
 
 
-def _added_to_baseline(result: "Result") -> str:
+def _added_to_baseline(result: Result) -> str:
     assert result.baseline is not None
     first, size = result.settings["baseline_state"], np.linalg.norm(result.baseline)
     moved = np.linalg.norm(result.n[first] + 1j * result.k[first] - result.baseline) / size
@@ -218,7 +218,7 @@ def _added_to_baseline(result: "Result") -> str:
     )
 
 
-def budget_rows(result: "Result") -> list[tuple[str, str, str]]:
+def budget_rows(result: Result) -> list[tuple[str, str, str]]:
     """The largest causes of error, each as a share of n + ik in the starting state and in the worst one."""
     states = good_states(result)
     size, first = np.sqrt((result.n**2 + result.k**2).mean(1)), result.settings["baseline_state"]
@@ -238,7 +238,7 @@ def state_spans(states: Array, most: int = MOST_RUNS) -> str:
     return ", ".join(spans) + "..." * (len(runs) > most)
 
 
-def doubts(result: "Result") -> list[tuple[str, str]]:
+def doubts(result: Result) -> list[tuple[str, str]]:
     """Each reason, after the states to which it applies."""
     reasons, rows = np.array(result.reasons, object), []
     for reason in filter(None, dict.fromkeys(result.reasons)):
@@ -248,7 +248,7 @@ def doubts(result: "Result") -> list[tuple[str, str]]:
     return rows
 
 
-def as_html(result: "Result") -> str:
+def as_html(result: Result) -> str:
     axis, good = result.wavelength, good_states(result)
     rows = [
         ("Spectra", f"{len(result.n):,} of {len(axis):,} pixels, {axis[0]:g}-{axis[-1]:g} nm"),

@@ -10,17 +10,17 @@ if TYPE_CHECKING:
     from reflectornn.retrieval.result import Result
 
 
-def index_varies(result: "Result") -> bool:
+def index_varies(result: Result) -> bool:
     return result.settings.get("vary_index", True)
 
 
-def follows_thickness(result: "Result") -> bool:
+def follows_thickness(result: Result) -> bool:
     """Whether each state was asked for its own thickness."""
     asked = result.settings.get("vary_thickness") or not index_varies(result)
     return bool(asked) and result.thicknesses is not None
 
 
-def thickness_varies(result: "Result") -> bool:
+def thickness_varies(result: Result) -> bool:
     """As was asked, or by more than its bar."""
     if result.thicknesses is None or len(result.thicknesses) < 2:
         return False
@@ -30,17 +30,17 @@ def thickness_varies(result: "Result") -> bool:
     )
 
 
-def last_good(result: "Result") -> int:
+def last_good(result: Result) -> int:
     """The last trusted state, or else the last."""
     return int(good_states(result)[-1])
 
 
-def trusted_range(result: "Result", values: Array | None) -> str:
+def trusted_range(result: Result, values: Array | None) -> str:
     assert values is not None
     return "{:z.4g} to {:z.4g}".format(*np.quantile(values[good_states(result)], [0, 1]).round(2))
 
 
-def good_states(result: "Result") -> Array:
+def good_states(result: Result) -> Array:
     return np.flatnonzero(result.trusted | ~result.trusted.any())
 
 

@@ -23,7 +23,7 @@ class Case:
     nm: Array | float = np.nan  # the film's true thickness
     channels: Sequence[Channel] = ()  # of a joint retrieval, whose keywords the options then are
 
-    def given(self, **options: Any) -> "Case":
+    def given(self, **options: Any) -> Case:
         return replace(self, options={**self.options, **options})
 
 

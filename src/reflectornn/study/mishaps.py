@@ -104,7 +104,7 @@ def cap(bench: Bench) -> Case:
 def oblique(bench: Bench) -> Case:
     stack = sample_stack(f"film {bench.nm} / {bench.wafer}", WAVELENGTH)
     ray = Cone.tilted(
-        WAVELENGTH, np.sin(np.radians(bench.rng.uniform(20, 45))), 1.0, bench.rng.choice([0, 0.5, 1])
+        WAVELENGTH, np.sin(np.radians(bench.rng.uniform(20, 45))), 1.0, float(bench.rng.choice([0, 0.5, 1]))
     )
     clean, bare = (stack.seen_through(ray, film) for film in (bench.flake**2, None))
     return bench.with_baseline(bench.flake, bench.nm, clean, bare).given(na=None if bench.oxide > 100 else 0)

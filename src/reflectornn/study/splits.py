@@ -5,11 +5,9 @@ No prior, threshold or factor may be chosen by looking at REPORTING.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
-Item = TypeVar("Item")
 Series = tuple[str, tuple[object, ...]]  # a pattern of pages, and what fills it in each state
 
 
@@ -31,7 +29,7 @@ class Split:
         return np.random.default_rng([self.seed, number, *suite.encode()])
 
 
-def pick(items: Sequence[Item], number: int) -> Item:
+def pick[Item](items: Sequence[Item], number: int) -> Item:
     """Each in turn."""
     return items[number % len(items)]
 

@@ -38,7 +38,7 @@ class StandIn:
     bare: Array
 
     @classmethod
-    def of(cls, name: str, stack: str, kelvin: Array, truth: Array, seed: int) -> "StandIn":
+    def of(cls, name: str, stack: str, kelvin: Array, truth: Array, seed: int) -> StandIn:
         clean = np.vstack([reflectance(WAVELENGTH, stack, film) for film in (truth, None)])
         measured = measure(clean, np.random.default_rng(seed))
         return cls(name, stack, kelvin, truth, measured[:-1], measured[-1])

@@ -39,7 +39,7 @@ def microscope(split: Split, number: int, stated: bool = True) -> Case:
     celsius = np.r_[20, np.sort(rng.uniform(22, 140, 4)), 140, -np.sort(-rng.uniform(30, 135, 2))].round()
     truth = heat(material(pick(split.films, number)[0]), celsius, WAVELENGTH, tails=number % 8 < 4)
     stack, na = f"film {{{rng.uniform(5, 60):.2f}}} / {pick(WAFERS, number)}", rng.uniform(0.2, 0.5)
-    case = through(MICROSCOPE, rng, truth, stack, na, bare_rows=rng.choice([1, len(truth)])).given(
+    case = through(MICROSCOPE, rng, truth, stack, na, bare_rows=int(rng.choice([1, len(truth)]))).given(
         stimulus=celsius
     )
     return case if stated else case.given(stack=None, na=None)

@@ -22,7 +22,7 @@ class TableError:
         self.blocks = [Block(name, np.zeros(basis.shape[-1]), spread)]
 
     @classmethod
-    def stated(cls, energy: Array, index: Array, deviation: Array) -> "TableError":
+    def stated(cls, energy: Array, index: Array, deviation: Array) -> TableError:
         """`deviation` is n_std + i k_std."""
         across = (energy - energy.min()) / np.ptp(energy)
         shapes = COSINES * np.cos(np.pi * across[:, None] * np.arange(len(COSINES)))
@@ -31,7 +31,7 @@ class TableError:
         return cls(as_parts(np.hstack(parts)))
 
     @classmethod
-    def leading(cls, moves: Array) -> "TableError":
+    def leading(cls, moves: Array) -> TableError:
         """The largest ways in which independent `moves`, in the shape of a basis, change eps."""
         flat = moves.reshape(-1, moves.shape[-1])
         return cls(moves @ np.linalg.eigh(flat.T @ flat)[1][:, -MOST_WAYS:])

@@ -52,7 +52,7 @@ class Clear:
     known: bool = False  # whether those are a baseline's
 
     @classmethod
-    def like(cls, energy: Array, eps: Array) -> "Clear":
+    def like(cls, energy: Array, eps: Array) -> Clear:
         """The oscillator nearest a table, in which 1 / (eps - 1) falls in a straight line with E^2."""
         fall, start = np.polyfit(-(energy**2), 1 / np.maximum(eps - 1, 1e-2), 1)
         pole = np.sqrt(

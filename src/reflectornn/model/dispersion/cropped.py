@@ -17,7 +17,7 @@ class CroppedFilm(Film):
     pixels: Array = field(kw_only=True)
 
     @classmethod
-    def of(cls, whole: Film, pixels: Array) -> "CroppedFilm":
+    def of(cls, whole: Film, pixels: Array) -> CroppedFilm:
         energy = whole.energy[pixels]
         terms = [
             replace(x, energy=energy, basis=x.basis[:, pixels]) if isinstance(x, FreeForm) else x

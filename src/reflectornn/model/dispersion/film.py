@@ -21,7 +21,7 @@ SHARP = 0.5  # the most that such a shift may change eps at any energy, as a sha
 class FilmState(NamedTuple):
     """What the size of a change may depend on."""
 
-    film: "Film"
+    film: Film
     point: Point
     eps: Array
     reach: float  # below 1 for a film with sharp lines, which can be followed only under a gentle stimulus

@@ -37,7 +37,7 @@ class FreeForm:
     projector: Array  # from a change of eps, as its real and then its imaginary part, to coefficients
 
     @classmethod
-    def of(cls, energy: Array, knots: int) -> "FreeForm":
+    def of(cls, energy: Array, knots: int) -> FreeForm:
         return cls(energy, *_basis(energy.tobytes(), int(np.clip(knots, FEWEST_KNOTS, MOST_KNOTS))))
 
     @property
@@ -120,7 +120,7 @@ class FreeForm:
     def new_line(self, residual: Array, noise: Array, by_eps: Array) -> Component | None:
         """A line where the residual has a local feature that nothing else took up, if it has one."""
         scaled, best = residual / noise, (NEW_LINE_THRESHOLD, 0, 0.0)
-        for pixels in np.geomspace(2, max(2, len(residual) / 40), 4):
+        for pixels in np.geomspace(2, max(2, len(residual) / 40), 4).tolist():
             smooth = gaussian_filter1d(scaled, pixels, mode="constant") * np.sqrt(2 * np.sqrt(np.pi) * pixels)
             best = max(best, (abs(smooth).max(), int(abs(smooth).argmax()), pixels))
         _, at, pixels = best

@@ -19,7 +19,7 @@ class Signal(NamedTuple):
 
     def mapped(
         self, point: Point, values: Array, slope: Array | None, by_block: Callable[[], dict[str, Array]]
-    ) -> "Signal":
+    ) -> Signal:
         """After a stage that acts on each pixel alone, with this `slope` (None for 1) and these
         derivatives.
         """
@@ -34,7 +34,7 @@ class Signal(NamedTuple):
 
         return Signal(values, self.by_eps if slope is None else self.by_eps * slope, jacobian)
 
-    def over(self, other: "Signal") -> "Signal":
+    def over(self, other: Signal) -> Signal:
         below = np.maximum(other.values, 1e-6)
         ratio = self.values / below
         return Signal(

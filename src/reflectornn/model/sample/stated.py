@@ -113,7 +113,7 @@ class StatedStack:
     def stated(self) -> list[StatedThickness | StatedShare]:
         return [*self.thicknesses, *self.shares]
 
-    def but(self, tilted: bool = False, back_side: bool = False) -> "StatedStack":
+    def but(self, tilted: bool = False, back_side: bool = False) -> StatedStack:
         """In other light."""
         return StatedStack(self.stack, *self._given, tilted, back_side)
 

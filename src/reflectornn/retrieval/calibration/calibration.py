@@ -78,7 +78,7 @@ class Calibration:
         eps = self.index**2 if eps is None else eps
         return 2 * refractive_index(eps) * self.measurement.signal(point or self.fit.point, eps).by_eps
 
-    def among(self, rivals: Sequence["Calibration"], odds: Array) -> "Calibration":
+    def among(self, rivals: Sequence[Calibration], odds: Array) -> Calibration:
         """With how far other solutions lie from it. Its own odds are 1."""
         solutions, odds = [self, *compress(rivals, odds > NEGLIGIBLE)], np.append(1, odds[odds > NEGLIGIBLE])
         indices = np.array([x.index for x in solutions])
@@ -97,7 +97,7 @@ class Calibration:
             rival_nms=apart,
         )
 
-    def no_surer_than(self, least: Mapping[str, float]) -> "Calibration":
+    def no_surer_than(self, least: Mapping[str, float]) -> Calibration:
         """The same answer, with the covariance that it has if these log weights are at least so large."""
         fit = self.fit
         weights = np.maximum(fit.log_weights, [least.get(x.name, -np.inf) for x in fit.prior.components])
@@ -108,7 +108,7 @@ class Calibration:
         prior = replace(fit.prior, expected=expected)
         return replace(self, fit=replace(fit, prior=prior, log_weights=weights, factors=wider.factors))
 
-    def under_a_spot(self) -> "Calibration":
+    def under_a_spot(self) -> Calibration:
         """The same, in a model that can follow what happens to the spot."""
         model = self.model.with_sample(Spot(self.model.sample, self.fit.point))
         measurement = replace(self.measurement, model=model)

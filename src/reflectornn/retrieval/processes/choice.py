@@ -55,7 +55,7 @@ def as_swelling(start: Start, frames: KeyFrames) -> Solution | None:
         return None
     try:
         solution = solve_swelling(start.setup, start.calibration, frames)
-    except (ArithmeticError, np.linalg.LinAlgError):
+    except ArithmeticError, np.linalg.LinAlgError:
         return None
     best, good, first = solution.best, solution.good, start.calibration
     noise = max(MISSES, 1.2 * first.measurement.misfit(first.fit.point))
@@ -109,7 +109,7 @@ def as_transition(start: Start, frames: KeyFrames, known: Array, hurried: bool =
         solution = Solution(
             start.setup, best, rivals, odds, start.calibration.rival_index, of_change=of_tracking
         )
-    except (ArithmeticError, np.linalg.LinAlgError):
+    except ArithmeticError, np.linalg.LinAlgError:
         return None
     return None if solution.doubts else solution
 

@@ -60,7 +60,7 @@ class Frames:
                 return self._unknown([DIVERGED])
             has_no_rate = solution.process.name == THICKNESS_ALONE and self._longest_stride <= 1
             quick = None if has_no_rate else QuickFits(solution, fitted, estimate)
-        except (ArithmeticError, np.linalg.LinAlgError):
+        except ArithmeticError, np.linalg.LinAlgError:
             return self._unknown([DIVERGED])
         # A film may rightly dim the light by much, so this is asked only of a frame that fits badly.
         if (

@@ -43,7 +43,7 @@ class KeyFrames:
     def first(self) -> Key:
         return next(x for x in self.kept if x.place == self.starting)
 
-    def offered(self, key: Key) -> "KeyFrames":
+    def offered(self, key: Key) -> KeyFrames:
         """With this frame, unless it is dark. Of those that show nothing new, a short run keeps all."""
         spectrum, kept, is_needed = key.spectrum, list(self.kept), key.place == self.starting
         is_dim = bool(kept) and spectrum.values.mean() < DARK * kept[-1].spectrum.values.mean()

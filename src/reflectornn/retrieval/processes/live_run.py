@@ -49,7 +49,7 @@ class LiveRun:
     def solution(self) -> Solution | None:
         return None if self._frames is None else self._frames.solution
 
-    def __copy__(self) -> "LiveRun":
+    def __copy__(self) -> LiveRun:
         twin = object.__new__(LiveRun)
         vars(twin).update(vars(self), _tracker=copy(self._tracker), _frames=copy(self._frames))
         return twin

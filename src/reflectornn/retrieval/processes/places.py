@@ -238,7 +238,7 @@ class Mixtures:
         try:
             best, *others = sorted(self._first_fit(measurement, nm) for nm in thicknesses)
             best = finished(measurement, best)
-        except (ArithmeticError, np.linalg.LinAlgError):
+        except ArithmeticError, np.linalg.LinAlgError:
             return None
         if measurement.misfit(best.point) > self._largest_misfit or any(
             abs(_log_nm(x.point) - _log_nm(best.point)) > SAME and x.deviance < best.deviance + RIVAL_MARGIN

@@ -47,7 +47,7 @@ class SeriesFit:
         starting: int = 0,
         pinned: Collection[int] = (),
         iterations: int = ITERATIONS,
-    ) -> "SeriesFit":
+    ) -> SeriesFit:
         """The amounts of the `pinned` key frames are not fitted."""
         model, with_bare = process.model, sum(BARE in x.frame for x in keys) > 1
         variations = [*of_instrument(with_bare), *process.variations]
@@ -70,7 +70,7 @@ class SeriesFit:
         fit = fit_from(series, prior, own, iterations, {**weights, AMOUNTS: 0.0})
         return cls(process, keys, starting, pinned, variations, series, fit)
 
-    def placed(self) -> "SeriesFit":
+    def placed(self) -> SeriesFit:
         """With each key frame at its right fringe. One at a wrong one can make the right film lose."""
         best = self
         for _ in range(REPLACINGS):
@@ -79,7 +79,7 @@ class SeriesFit:
             best = other
         return best
 
-    def finished(self) -> "SeriesFit":
+    def finished(self) -> SeriesFit:
         best = self.placed()
         fit = finished(best.series, or_with_faded_ends(best.series, best.fit))
         return best if fit is best.fit else replace(best, fit=fit)
@@ -87,12 +87,12 @@ class SeriesFit:
     def table(self) -> AmountTable:
         return AmountTable(self.process, self.points[self.starting], self.keys[self.starting].frame)
 
-    def with_keys(self, keys: Sequence[Key], starting: int) -> "SeriesFit":
+    def with_keys(self, keys: Sequence[Key], starting: int) -> SeriesFit:
         """On other key frames, each at the amount that this fit finds for it."""
         start, amounts = self.points[self.starting], self.table().along([x.frame for x in keys], False)
         return SeriesFit.of(self.process, keys, amounts, start.named(), self.fit.weights, starting)
 
-    def _replaced(self) -> "SeriesFit | None":
+    def _replaced(self) -> SeriesFit | None:
         """A key frame that fits far worse than others may be at the wrong fringe. They now show which."""
         if len(self.keys) < 3 or self.fit.factors is None:
             return None

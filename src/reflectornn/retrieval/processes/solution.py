@@ -64,7 +64,7 @@ class Solution:
         self.good = [at for at in range(len(best.keys)) if not self._misses(at)]
         self.other_thickness = ""  # in words, if one fits the starting frame as well
 
-    def on(self, keys: Sequence[Key], starting: int) -> "Solution":
+    def on(self, keys: Sequence[Key], starting: int) -> Solution:
         """For one film on more key frames, which this places. Its rivals then live on in its bands."""
         inherited = np.hypot(self.inherited, self.rival_scatter(0.0)[0])
         fit = self.best.with_keys(keys, starting).finished()

@@ -56,7 +56,7 @@ class FixedGain:
     evaluated: Array  # n + ik there
 
     @classmethod
-    def of(cls, start: Start, step: Step, estimate: Estimate) -> "FixedGain":
+    def of(cls, start: Start, step: Step, estimate: Estimate) -> FixedGain:
         model, pixels, track = start.model, len(estimate.index), step.track
         prior = start.step_prior(track, track.stride, AT_REST, [SPECTRUM])
         family = prior.members(CHANGE)
@@ -86,7 +86,7 @@ class FixedGain:
             estimate.index,
         )
 
-    def follow(self, spectrum: Spectrum) -> tuple["FixedGain", Estimate | None]:
+    def follow(self, spectrum: Spectrum) -> tuple[FixedGain, Estimate | None]:
         """What to use for the next frame, and this frame's state unless it needs a full fit."""
         model, level = self.measurement.model, spectrum.gain_over(self.spectrum)
         if self.fitted.doubts or abs(level - 1) > LARGEST_GAIN or spectrum.known.mean() < FEWEST_KNOWN:
@@ -106,7 +106,7 @@ class FixedGain:
         change[at] = 0
         return self if _distance(self.evaluated, index) < STRAIGHT else self._seen_from(change), estimate
 
-    def _seen_from(self, change: Array) -> "FixedGain":
+    def _seen_from(self, change: Array) -> FixedGain:
         model = self.measurement.model
         point = model.layout.at(self.mean + change)
         eps = model.film.permittivity(point)

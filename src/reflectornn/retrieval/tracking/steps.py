@@ -60,7 +60,7 @@ class Track:
     mishaps: tuple[Mishap, ...] = ()  # that are allowed for
 
     @classmethod
-    def at_rest(cls, fit: Fit, covariance: Array) -> "Track":
+    def at_rest(cls, fit: Fit, covariance: Array) -> Track:
         """From the first state's fit. A flaw that was small there is not expected to vary much either."""
         weights = {name: min(fit.weights.get(cause, 0.0), most) for name, (cause, most) in CAUSES.items()}
         return cls(Belief.at_rest(fit.point, covariance), weights)

@@ -17,7 +17,7 @@ class Course:
     typical: float = np.nan  # its change in a frame
 
     @classmethod
-    def of(cls, first: float, series: Array) -> "Course":
+    def of(cls, first: float, series: Array) -> Course:
         """`series` holds all values that are known ahead."""
         steps = abs(np.diff(series[np.isfinite(series)]))
         return cls(first, float(steps.mean()) if steps.any() else np.nan)
@@ -29,7 +29,7 @@ class Course:
             return last
         return float(np.copysign(np.clip(abs(rate), SLOWEST, FASTEST), rate or last))
 
-    def moved(self, stimulus: float, frames: int, rate: float) -> "Course":
+    def moved(self, stimulus: float, frames: int, rate: float) -> Course:
         """After a step that was taken at `rate`."""
         change = (stimulus - self.at) / (frames * rate)
         return replace(
