@@ -3,6 +3,7 @@
 A block marked `console` needs hardware, a cluster or hours, so its options are only parsed.
 """
 
+import inspect
 import re
 import shlex
 import shutil
@@ -83,3 +84,8 @@ def test_the_links_lead_somewhere(page):
 def test_the_api_page_names_all_that_is_public():
     text = (ROOT / "docs/api.md").read_text("utf-8")
     assert [name for name in rr.__all__ if not re.search(rf"`(rr\.)?{name}\b", text)] == []
+
+
+@pytest.mark.parametrize("name", [name for name in rr.__all__ if name != "InputError"])
+def test_a_notebook_can_show_each_public_signature(name):
+    assert inspect.signature(getattr(rr, name)).parameters

@@ -1,5 +1,7 @@
 """Findings on disk: a result as tables, a netCDF file and pictures; an analysis as a picture and a table."""
 
+from __future__ import annotations  # so that inspect.signature(save) works before `Analysis` is imported
+
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
