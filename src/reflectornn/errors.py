@@ -1,4 +1,4 @@
-"""The one error that bad input raises, and words for it."""
+"""This module defines the error that bad input raises, and helps to word its messages."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """The input cannot be used. The message names the cause and the mend."""
+    """The input cannot be used. The message names the cause and says how to correct it."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known words, or nothing if none is near."""
+    """Return a sentence that suggests the closest known words, or "" if none is close."""
     spellings = {name.lower(): name for name in known}
     near = difflib.get_close_matches(word.lower(), spellings, n=4, cutoff=0.55)
     return f" Did you mean {' or '.join(spellings[name] for name in near)}?" if near else ""
@@ -18,7 +18,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 @contextmanager
 def needing(extra: str, work: str) -> Iterator[None]:
-    """Around imports that an optional extra provides."""
+    """Turn a failed import inside the block into advice to install the optional `extra`."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""The paper's two measures of agreement between predicted and true spectra."""
+"""RAS and PCC are the paper's two measures of agreement between predicted and true spectra."""
 
 import numpy as np
 
@@ -6,23 +6,26 @@ from reflectornn.arrays import Array
 
 
 def ras(predicted: Array, truth: Array) -> float:
-    """The relative accuracy score, 1 - rms error / mean. For n + ik it pools n and k."""
+    """Return the relative accuracy score, 1 - rms error / mean. For n + ik, it pools n and k."""
     return float(ras_of_runs(*(_pooled(x).reshape(1, -1) for x in np.broadcast_arrays(predicted, truth))))
 
 
 def pcc(predicted: Array, truth: Array) -> float:
-    """Pearson's correlation along the last axis, averaged over the others. A flat spectrum scores 0."""
+    """Return Pearson's correlation along the last axis, averaged over the others. A flat curve scores 0."""
     return float(np.mean(correlations(predicted, truth)))
 
 
 def ras_of_runs(predicted: Array, truth: Array) -> Array:
-    """The RAS of each run of shape (..., state, wavelength). It is NaN for a truth of zero."""
+    """Return the RAS of each run in arrays of shape (..., state, wavelength), or NaN if its truth is 0."""
     level = truth.mean((-2, -1))
     return 1 - np.sqrt(((predicted - truth) ** 2).mean((-2, -1))) / np.where(level > 0, level, np.nan)
 
 
 def agreement(predicted: Array, truth: Array) -> dict[str, Array]:
-    """RAS and PCC of runs of n + ik, pooled and apart: "ras", "ras_n", "ras_k", "pcc", "pcc_n", "pcc_k"."""
+    """Return the RAS and PCC of each run of n + ik.
+
+    The keys "ras" and "pcc" pool n and k. The keys "ras_n", "ras_k", "pcc_n" and "pcc_k" score one of them.
+    """
     predicted, truth = np.broadcast_arrays(predicted + 0j, truth + 0j)
     pairs = {
         end: (part(predicted), part(truth)) for end, part in (("", _pooled), ("_n", np.real), ("_k", np.imag))
@@ -38,7 +41,7 @@ def _pooled(values: Array) -> Array:
 
 
 def correlations(predicted: Array, truth: Array) -> Array:
-    """Pearson's correlation of each pair of spectra along the last axis."""
+    """Return Pearson's correlation of each pair of spectra along the last axis."""
     ours, theirs = (x - x.mean(-1, keepdims=True) for x in (predicted, truth))
     size = np.linalg.norm(ours, axis=-1) * np.linalg.norm(theirs, axis=-1)
     return (ours * theirs).sum(-1) / np.where(size > 0, size, np.inf)

@@ -1,4 +1,4 @@
-"""What the short names of materials stand for."""
+"""These tables map the common names of materials to pages of the refractiveindex.info database."""
 
 # The database has no mica. This is the law that surface-force interferometry uses in the visible, as the
 # public programs that analyse its fringes give it.

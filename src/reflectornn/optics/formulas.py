@@ -1,4 +1,4 @@
-"""Clear materials from the coefficients of a formula. Wavelengths w are in um, as in tables of them.
+"""A dispersion formula defines a transparent material. The wavelength w is in um, as is usual.
 
 Cauchy: n = A + B / w^2 + C / w^4.    Sellmeier: n^2 = 1 + sum of B w^2 / (w^2 - C).
 """

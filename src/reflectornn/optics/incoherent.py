@@ -1,7 +1,8 @@
-"""Stacks with thick layers, whose echoes add as powers and not as waves.
+"""In a thick (incoherent) layer, multiple reflections add as intensities, not as amplitudes.
 
-Between two thick media, coherent slabs have amplitudes r and t, and r' and t' from below. Over a thick
-layer whose round trip is u, and under which the rest of the stack returns X',
+Between two thick media, coherent slabs have amplitudes r and t, and r' and t' from below. Let them lie on a
+thick layer whose round trip multiplies the amplitude by u. If the stack under that layer reflects X' and
+transmits T', then the whole reflects X and transmits T:
 
     X = <r> + <t t'> <u> X' / (1 - <r'> <u> X'),      T = |t|^2 |u| T' / (1 - <r'> <u> X').
 
@@ -22,7 +23,10 @@ Products = Callable[[Array], Array]
 def observe(
     cone: Cone, view: View, slabs: Sequence[Slab], under: Medium, thick: Mapping[int, float]
 ) -> Array:
-    """`thick` has the place of each incoherent slab, and the share of its echoes that is collected."""
+    """Return the quantity that `view` measures.
+
+    `thick` maps the position of each incoherent slab to the collected fraction of its multiple reflections.
+    """
     products = _coherences if view.is_ellipsometric else _powers
     returned, passed = _through(cone, slabs, under, thick, products)
     if view.measured == TRANSMITTANCE:
@@ -39,7 +43,7 @@ def observe(
 def _through(
     cone: Cone, slabs: Sequence[Slab], under: Medium, thick: Mapping[int, float], products: Products
 ) -> tuple[Array, Array]:
-    """X and T, for each ray."""
+    """Return X and T of the equations above, for each ray."""
     places = sorted(thick)
     normals, inner = (
         zip(*(cone.admittance(slabs[at][0]) for at in places), strict=True) if places else ((), ())

@@ -1,4 +1,4 @@
-"""Optical constants against wavelength."""
+"""A material gives the optical constants n and k as functions of wavelength."""
 
 import re
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ Share = float | tuple[float, float]
 
 
 class Material:
-    """A table of n + ik against wavelength in nm, interpolated linearly and never extrapolated."""
+    """This is a table of n + ik against wavelength in nm. It is interpolated linearly, never extrapolated."""
 
     def __init__(self, wavelength: ArrayLike, nk: ArrayLike, name: str = "table") -> None:
         axis, index = as_numbers(wavelength, "wavelength"), as_numbers(nk, "nk", complex)
@@ -43,7 +43,7 @@ class Material:
         self.range = (float(self._wavelength[0]), float(self._wavelength[-1]))
 
     def nk(self, wavelength: ArrayLike) -> Array:
-        """n + ik at wavelengths in nm."""
+        """Return n + ik at the given wavelengths, which are in nm."""
         axis = as_numbers(wavelength, "wavelength")
         low, high = self.range
         # The slack forgives an axis that was rounded when it was saved.
@@ -59,15 +59,15 @@ class Material:
         return np.interp(wavelength, self._wavelength, self._nk)
 
     def _alternatives(self, low: float, high: float) -> str:
-        """A sentence on what would cover these wavelengths."""
+        """Return a sentence that names other tables that cover these wavelengths, if there are any."""
         return ""
 
     def name_over(self, wavelength: Array) -> str:
-        """The name under which a result on these wavelengths records it."""
+        """Return the name under which a result on these wavelengths records it."""
         return self.name
 
     def contents(self) -> bytes:
-        """What sets its n and k, whatever its name."""
+        """Return bytes that identify its n and k, independently of its name."""
         return self._wavelength.tobytes() + self._nk.tobytes()
 
     def __eq__(self, other: object) -> bool:
@@ -85,10 +85,11 @@ class Material:
 
 @dataclass(frozen=True)
 class Mixture:
-    """A `guest` that fills a `share` of the volume of a `host`, in grains far smaller than a wavelength.
+    """An effective medium has grains of a `guest`, much smaller than the wavelength, in a `host`.
 
-    The share is a nominal value from 0 to 1, a range (low, high), or (x, x) to fix it. The `rule` is
-    "bruggeman", which treats both alike, or "maxwell-garnett", for grains that the host keeps apart.
+    `share` is the guest's volume fraction: a nominal value from 0 to 1, a range (low, high) to search, or
+    (x, x) to fix it. `rule` is "bruggeman", which treats both materials alike, or "maxwell-garnett", for
+    grains that do not touch.
     """
 
     host: MaterialLike
@@ -120,18 +121,18 @@ MaterialLike = Material | Mixture | str | Path | complex
 
 
 def parts_of(given: Any) -> list[Any]:
-    """The plain materials in a mixture, hosts first; or any other material alone."""
+    """List the pure materials in a mixture, hosts first. Any other material is its own only part."""
     return [*parts_of(given.host), *parts_of(given.guest)] if hasattr(given, "guest") else [given]
 
 
 def constant_material(index: complex) -> Material:
-    """A material with the same n + ik at every wavelength."""
+    """Return a material with the same n + ik at every wavelength."""
     name = f"{index.real:g}" if index.imag == 0 else f"{index:g}"
     return Material([1e-3, 1e9], index, name)
 
 
 def physical_index(index: Array, name: str) -> Array:
-    """`index` with k >= 0, or an error if it is not the n + ik of a passive medium."""
+    """Return `index` with k >= 0. Raise `InputError` if it is not the n + ik of a passive medium."""
     if (least := index.real.min(initial=1)) < 0 or (least == 0 and np.any(index == 0)):
         raise InputError(f"{name} has n <= 0. Give n + ik, not the permittivity eps1 + i eps2.")
     if (lowest := index.imag.min(initial=0)) == 0:

@@ -1,4 +1,8 @@
-"""Effective media: the permittivity of a guest that fills a share of a host's volume."""
+"""Effective-medium rules give the permittivity of a host that contains a volume fraction of a guest.
+
+In the equations, e, h and g are the permittivities of the mixture, the host and the guest. f is the guest's
+volume fraction (`share`), and K is the screening factor, 1 / depolarisation factor - 1.
+"""
 
 from typing import NamedTuple
 
@@ -11,7 +15,7 @@ SPHERES = 2.0  # the screening of round grains: 1 / depolarisation factor - 1
 
 
 class Mixed(NamedTuple):
-    """A permittivity and its derivatives."""
+    """This holds a mixture's permittivity and its derivative with respect to each argument."""
 
     eps: Array
     by_host: Array
@@ -21,7 +25,7 @@ class Mixed(NamedTuple):
 
 
 def bruggeman(host: Array, guest: Array, share: Value, screening: Value = SPHERES) -> Mixed:
-    """Both as grains in the mixture: (1 - f) (h - e) / (h + K e) + f (g - e) / (g + K e) = 0."""
+    """Solve (1 - f) (h - e) / (h + K e) + f (g - e) / (g + K e) = 0, in which both materials are grains."""
     first, second = refractive_index(host), refractive_index(guest)
     of_host, of_guest = screening * (1 - share) - share, screening * share - (1 - share)
     # In this form (Jansson and Arwin) the principal root is the physical one, for metals too.
@@ -43,7 +47,7 @@ def bruggeman(host: Array, guest: Array, share: Value, screening: Value = SPHERE
 
 
 def maxwell_garnett(host: Array, guest: Array, share: Value, screening: Value = SPHERES) -> Mixed:
-    """The guest as separate grains in the host: (e - h) / (e + K h) = f (g - h) / (g + K h)."""
+    """Solve (e - h) / (e + K h) = f (g - h) / (g + K h), in which the guest forms separate grains."""
     contrast = guest - host
     below = (screening + 1) * host + (1 - share) * contrast
     enhanced = (screening + 1) * host / below  # the field in a grain, over the mean field

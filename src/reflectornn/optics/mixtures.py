@@ -1,4 +1,4 @@
-"""A mixture of two materials, as a material. Either may be a mixture in its turn."""
+"""A mixture of two materials can be used as a material. Each of the two may itself be a mixture."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,7 +14,7 @@ from reflectornn.optics.oscillators import Value, refractive_index
 
 
 class MixedMaterial(Material):
-    """Its n and k are at the nominal share, or at the middle of the range."""
+    """This material has a mixture's n and k at its nominal volume fraction, or at the middle of its range."""
 
     def __init__(self, host: Material, guest: Material, share: Share, rule: str = "bruggeman") -> None:
         self.stated = stated = Mixture(host, guest, share, rule)
@@ -61,14 +61,14 @@ def share_text(share: Share) -> str:
 
 
 def part_name(name: str) -> str:
-    """The library names air by its index, which beside a share would read as one."""
+    """Write "air" for the library's name "1", which could be mistaken for a volume fraction."""
     return "air" if name == "1" else name
 
 
 def with_parts(given: Any, change: Callable[[Any], Any], one_share: bool = False) -> Any:
-    """A material passed through `change`; or for a mixture, the same mixture of its changed parts.
+    """Apply `change` to a material, or to each pure material in a mixture.
 
-    With `one_share`, each range gives way to its middle.
+    With `one_share`, each range of volume fractions is replaced by its middle.
     """
     stated = given.stated if isinstance(given, MixedMaterial) else given
     if not isinstance(stated, Mixture):
@@ -79,7 +79,10 @@ def with_parts(given: Any, change: Callable[[Any], Any], one_share: bool = False
 
 
 def mixtures_in(material: Any, where: str = "") -> dict[str, MixedMaterial]:
-    """Itself and then those within, hosts first, each by where it lies, such as " in the host"."""
+    """Return a mixture and all mixtures inside it, hosts first.
+
+    Each key says where that mixture is, such as " in the host".
+    """
     if not isinstance(material, MixedMaterial):
         return {}
     within = f"{where}'s" if where else " in the"
@@ -91,12 +94,16 @@ def mixtures_in(material: Any, where: str = "") -> dict[str, MixedMaterial]:
 
 
 def has_range(material: Any) -> bool:
-    """Whether any share in it is a range."""
+    """Return whether any volume fraction in the material is a range."""
     return any(np.ptp(x.share) for x in mixtures_in(material).values())
 
 
 def mix(material: Material, parts: Iterator[Array], shares: Iterator[Value]) -> tuple[Array, list[Array]]:
-    """Its eps and the derivative by each share, in the orders of `parts_of` and `mixtures_in`."""
+    """Return the material's eps, and its derivative with respect to each volume fraction.
+
+    `parts` yields permittivities in the order of `parts_of`. `shares` and the derivatives are in the order
+    of `mixtures_in`.
+    """
     if not isinstance(material, MixedMaterial):
         return next(parts), []
     share = next(shares)

@@ -1,4 +1,4 @@
-"""A stack of layers on a substrate, as the user states it."""
+"""These classes describe a stack of layers on a substrate, as the user states it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -39,7 +39,7 @@ class _Thick:
 
 
 def nominal(nm: Thickness) -> float:
-    """One value that stands for a thickness: of a range, the middle on a log scale."""
+    """Return one value for a thickness. For a range, this is its middle on a logarithmic scale."""
     if not isinstance(nm, tuple):
         return float(nm)
     return nm[0] if nm[0] == nm[1] else float(np.sqrt((nm[0] + 1) * (nm[1] + 1)) - 1)
@@ -57,10 +57,11 @@ def thickness_text(nm: Thickness) -> str:
 
 @dataclass(frozen=True)
 class Layer(_Thick):
-    """A layer of known material, `nm` thick: a nominal value, a range (low, high), or (x, x) to fix it.
+    """A layer has a known material and a thickness in nm.
 
-    `axial` makes it uniaxial. It is the material for fields along the normal, or True for the
-    library's table of that.
+    `nm` is a nominal value, a range (low, high) to search, or (x, x) to fix the thickness.
+    `axial` makes the layer uniaxial. It is the material that gives the out-of-plane index, or True to
+    take that index from the library.
     """
 
     material: MaterialLike
@@ -70,7 +71,10 @@ class Layer(_Thick):
 
 @dataclass(frozen=True)
 class Film(_Thick):
-    """The place and thickness of the film under study. `axial` is its known, fixed index along the normal."""
+    """This marks the position of the film whose n and k are to be found.
+
+    `nm` is its thickness, as for a `Layer`. `axial` is its known out-of-plane index, which is not fitted.
+    """
 
     nm: Thickness
     axial: MaterialLike | None = None
@@ -78,19 +82,19 @@ class Film(_Thick):
 
 @dataclass(frozen=True)
 class Roughness(_Thick):
-    """A rough interface: a layer, `nm` thick, that is half of the medium above and half of that below."""
+    """A rough interface is a layer, `nm` thick, that mixes the media above and below it equally."""
 
     nm: Thickness
 
 
 @dataclass(frozen=True)
 class Stack:
-    """Layers, top first, between the medium that the light comes through and a thick substrate.
+    """A stack lists the layers from the top down, between the `immersion` medium and a thick `substrate`.
 
-    `backside` is the share that is collected of the light from a clear substrate's back side. If it is
-    None, a retrieval fits it, `reflectance` takes it as 0, and `transmittance` as 1.
-    A layer over 100 um thick is incoherent. State a substrate that absorbs as such a layer, on "air".
-    `resolution` is the spectrometer's, as the full width in nm at half of a Gaussian's height.
+    `backside` is the collected fraction of the light from a transparent substrate's back side. If it is
+    None, a retrieval fits it, `reflectance` takes it as 0, and `transmittance` takes it as 1.
+    A layer over 100 um thick is incoherent. State an absorbing substrate as such a layer, on "air".
+    `resolution` is the spectrometer's resolution, as the full width at half maximum of a Gaussian, in nm.
     """
 
     layers: Sequence[Layer | Film | Roughness]
@@ -123,7 +127,7 @@ class Stack:
         object.__setattr__(self, "layers", tuple(layers))
 
     def with_materials(self, change: Callable[[Any], MaterialLike], one_share: bool = False) -> Stack:
-        """The same stack, with each of its materials passed through `change`. See `with_parts`."""
+        """Return a copy in which `change` is applied to each material. See `with_parts`."""
 
         def changed(layer: Any) -> Any:
             names = [

@@ -1,4 +1,4 @@
-"""What is measured of a sample, and from where."""
+"""A view says which quantity is measured, at which angle and with which polarisation."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -36,11 +36,11 @@ class View:
 
     @property
     def is_beam(self) -> bool:
-        """Whether it is as in a spectrophotometer, with no objective to refocus or to add stray light."""
+        """This is true for a spectrophotometer's beam, with no objective to defocus or add stray light."""
         return bool(self.angle) or self.measured == TRANSMITTANCE
 
     def apart(self, values: Array, others: Array) -> Array:
-        """Their difference; for delta, the short way round."""
+        """Return `values - others`. For delta, the difference is wrapped to within half a turn."""
         difference = values - others
         return difference - TURN * np.rint(difference / TURN) if self.measured == DELTA else difference
 

@@ -1,1 +1,1 @@
-"""From spectra to n and k: calibration, tracking and the methods."""
+"""This package finds n and k from spectra: it fits the first state, then tracks the later ones."""

@@ -1,4 +1,4 @@
-"""The legs of a sweep: the stretches over which its stimulus goes one way."""
+"""A leg of a sweep is a part in which the stimulus only rises or only falls."""
 
 from itertools import pairwise
 
@@ -10,13 +10,13 @@ JITTER = 0.04  # of the whole range: a smaller step back is a thermometer's nois
 
 
 def has_stimulus(stimulus: Array, unit: str) -> bool:
-    """Where none is given, the states' own numbers stand in for it."""
+    """Return whether a stimulus was given. If none was, `stimulus` holds the numbers of the states."""
     known = np.isfinite(stimulus)
     return bool(known.any() and (unit or np.any((stimulus != np.arange(len(stimulus)))[known])))
 
 
 def turns(stimulus: Array) -> list[int]:
-    """The first state, each at which the stimulus turns back, and the last. NaN is passed over."""
+    """List the first state, each state at which the stimulus reverses, and the last. NaN is skipped."""
     known = np.flatnonzero(np.isfinite(stimulus)).tolist()
     if not known:
         return []
@@ -33,7 +33,7 @@ def turns(stimulus: Array) -> list[int]:
 
 
 def directions(stimulus: Array) -> Array:
-    """For each state, 1 on a rising leg and -1 on a falling one. A turn belongs to the leg that it ends."""
+    """Return 1 for each state on a rising leg, and -1 on a falling one. A turn ends its own leg."""
     signs = np.zeros(len(stimulus), int)
     for start, end in reversed(list(pairwise(turns(stimulus)))):
         signs[start : end + 1] = np.sign(stimulus[end] - stimulus[start])
@@ -45,7 +45,7 @@ def is_loop(stimulus: Array) -> bool:
 
 
 def sweep_in_words(stimulus: Array, unit: str) -> str:
-    """Such as "20 to 140 C", or "20 up to 140, then down to 20 C"."""
+    """Describe a sweep, such as "20 to 140 C", or "20 up to 140, then down to 20 C"."""
     ends = stimulus[turns(stimulus)]
     if len(ends) == 2:
         return f"{' to '.join(dict.fromkeys(f'{x:g}' for x in ends))} {unit}".strip()

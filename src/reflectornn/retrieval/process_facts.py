@@ -1,4 +1,4 @@
-"""A result's thickness, rate, share and phases, in words."""
+"""These functions describe a result's thickness, rate, volume fraction and phases in words."""
 
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ MOST_MIDPOINTS = 4
 
 
 def material_facts(result: Result) -> list[tuple[str, str]]:
-    """The n and k of a grown film, or of each phase, in the middle of the window."""
+    """Describe the n and k of a grown film, or of each phase, in the middle of the window."""
     at = len(result.wavelength) // 2
 
     def row(name: str, of: Result | Phase, place: int | tuple[int, int]) -> tuple[str, str]:
@@ -72,7 +72,7 @@ def share_facts(result: Result) -> list[tuple[str, str]]:
 
 
 def _midpoints(result: Result, good: Array, share: Array) -> list[str]:
-    """Where each leg of the sweep first takes the share past the middle of its range."""
+    """Say where the volume fraction first crosses the middle of its range, on each leg of the sweep."""
     x, found = result.stimulus[good], []
     excess = share[good] - (share[good].min() + share[good].max()) / 2
     for start, end in pairwise(turns(x) if has_stimulus(result.stimulus, result.stimulus_unit) else []):

@@ -1,4 +1,4 @@
-"""How fast a thickness changes: a parabola through the states around each one."""
+"""The rate of change of a thickness is the slope of a parabola fitted to the neighbouring states."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ FINEST_NM = 1e-3
 
 
 def rate_axis(time: Array | None, stimulus: Array | None, unit: str, count: int) -> tuple[Array, str]:
-    """What a rate is taken along, and its unit. A stimulus serves only if it never stops or turns."""
+    """Return the rate's independent variable and unit. A stimulus is used only if strictly monotonic."""
     if time is not None:
         return time, "nm/s"
     if stimulus is not None and unit and abs(np.sign(np.diff(stimulus)).sum()) == count - 1:
@@ -21,7 +21,11 @@ def rate_axis(time: Array | None, stimulus: Array | None, unit: str, count: int)
 
 
 def rates(rows: Array) -> tuple[Array, Array]:
-    """Each state's rate and its deviation, from rows of: place, nm, its noise and its deviation."""
+    """Return each state's rate and its standard deviation.
+
+    Each row holds the independent variable, the thickness in nm, the thickness's noise, and its total
+    standard deviation.
+    """
     found, window = np.full((2, len(rows)), np.nan), float(FEWEST)
     for at in range(len(rows)):
         start = min(max(at - int(window) // 2, 0), max(len(rows) - int(window), 0))
@@ -31,7 +35,7 @@ def rates(rows: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class TrailingRate:
-    """The same from each state and those before it."""
+    """This estimates the rate as `rates` does, but only from the latest state and those before it."""
 
     rows: Array
     window: float = FEWEST
@@ -45,9 +49,10 @@ class TrailingRate:
 
 
 def _slope(rows: Array, own: Array, window: float) -> tuple[float, float, float]:
-    """And the next window, which widens while a parabola fits and noise is what limits the rate.
+    """Return the rate at the row `own`, its standard deviation, and the length of the next window.
 
-    The deviation has the noise, what a cubic term would change, and the thicknesses' common error.
+    The window grows while a parabola fits and noise limits the rate. The standard deviation includes the
+    noise, the effect of a cubic term, and the error that all thicknesses have in common.
     """
     along, nm, noise, deviation = (rows - own * [1, 1, 0, 0]).T
     span, terms = abs(along).max(), min(len(set(along.tolist())), 4)

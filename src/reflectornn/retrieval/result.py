@@ -1,4 +1,4 @@
-"""What a retrieval returns: plain data."""
+"""A retrieval returns its results in these plain data classes."""
 
 from dataclasses import astuple, dataclass, field
 from typing import Any
@@ -17,7 +17,7 @@ Z_95 = 1.96  # deviations from a value to the edge of its 95% band
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Parameter:
-    """A fitted quantity. `value` and `std` are the starting state's."""
+    """A fitted quantity has `value` and `std` in the starting state, and `values` and `stds` in all."""
 
     value: float
     std: float
@@ -40,7 +40,7 @@ class Parameter:
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """One state of the film. Each array runs over `wavelength`."""
+    """This is the result for one state of the film. Each array has a value for each `wavelength`."""
 
     wavelength: Array
     n: Array
@@ -72,7 +72,7 @@ class State:
 
 @dataclass(frozen=True, eq=False)
 class Phase:
-    """One of the two materials of which a film is mixed. Each array runs over the result's `wavelength`."""
+    """A phase is one of the two materials in a mixed film. Its arrays follow the result's `wavelength`."""
 
     name: str
     n: Array
@@ -83,7 +83,7 @@ class Phase:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChannelResult:
-    """One channel of a joint retrieval. It has a row for every state, or one for the starting state."""
+    """This is one channel of a joint result. It has a row for every state, or only for the starting state."""
 
     name: str  # unique in its result, such as "2 (thin, T)"
     sample: str | None
@@ -105,7 +105,7 @@ class ChannelResult:
 
     @property
     def thickness(self) -> float:
-        """In its first row."""
+        """This is the film's thickness in the channel's first row, in nm."""
         return float(self.thicknesses[0])
 
     @property
@@ -119,10 +119,12 @@ class ChannelResult:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """A whole run. Arrays are (state, wavelength), with wavelength ascending, in nm.
+    """This is the result for a whole series.
 
-    `n_std` and `k_std` are one standard deviation. `method` is the method that ran, which is
-    "physics" where "hybrid" was asked for and the network could not serve.
+    Arrays have the shape (state, wavelength), and wavelengths are in nm, in ascending order.
+    `n_std` and `k_std` are one standard deviation. Use only the states for which `trusted` is true;
+    `reasons` explains the others. `method` is the method that ran. It is "physics" if "hybrid" was asked
+    for and the network could not be used.
     """
 
     wavelength: Array
@@ -163,12 +165,12 @@ class Result:
 
     @property
     def used_spectra(self) -> Array:
-        """`spectra`, with NaN at every pixel that was left out."""
+        """This is `spectra` with NaN at every pixel that was left out."""
         return np.where(any_of(self.left_out, self.spectra.shape), np.nan, self.spectra)
 
     @property
     def dn(self) -> Array:
-        """The change of n from the starting state."""
+        """This is the change of n from the starting state."""
         return self.n - self.n[self.settings["baseline_state"]]
 
     @property
@@ -177,24 +179,30 @@ class Result:
 
     @property
     def eps(self) -> Array:
-        """The permittivity, eps1 + i eps2."""
+        """This is the permittivity, eps1 + i eps2."""
         return (self.n + 1j * self.k) ** 2
 
     @property
     def eps_std(self) -> Array:
-        """The deviation of eps1 + i that of eps2, for whichever correlation of n and k makes each largest."""
+        """Its real and imaginary parts are the standard deviations of eps1 and eps2.
+
+        Each assumes the correlation between n and k that makes it largest.
+        """
         return 2 * (
             self.n * self.n_std + self.k * self.k_std + 1j * (self.k * self.n_std + self.n * self.k_std)
         )
 
     @property
     def sheet_conductivity(self) -> Array:
-        """-i omega eps0 thickness (eps - 1), in siemens."""
+        """The sheet conductivity is -i omega eps0 thickness (eps - 1), in siemens."""
         return -1j * self._siemens(self.thickness, self.thicknesses) * (self.eps - 1)
 
     @property
     def sheet_conductivity_std(self) -> Array:
-        """The deviation of its real part + i that of its imaginary part, with the thickness's."""
+        """Its real and imaginary parts are the standard deviations of those of `sheet_conductivity`.
+
+        They include the uncertainty of the thickness.
+        """
         of_thickness = -1j * self._siemens(self.thickness_std, self.thicknesses_std) * (self.eps - 1)
         of_eps = self._siemens(self.thickness, self.thicknesses) * self.eps_std
         return np.hypot(of_eps.imag, of_thickness.real) + 1j * np.hypot(of_eps.real, of_thickness.imag)
@@ -205,7 +213,7 @@ class Result:
         return 2 * np.pi * nm / (self.wavelength * VACUUM_OHMS)
 
     def labels(self, states: Array) -> dict[str, Array]:
-        """The columns that name states in a table."""
+        """Return the columns that identify these states in a table."""
         return {
             "state": states,
             "stimulus": self.stimulus[states],
@@ -213,7 +221,7 @@ class Result:
         }
 
     def name_of(self, state: int) -> str:
-        """Such as "3 (80 C)"."""
+        """Return a state's name, such as "3 (80 C)"."""
         if not self.stimulus_unit and self.stimulus[state] == state:
             return str(state)
         return f"{state} ({' '.join(f'{self.stimulus[state]:g} {self.stimulus_unit}'.split())})"

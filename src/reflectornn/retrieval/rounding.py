@@ -1,4 +1,4 @@
-"""A number in words, to the digits that its deviation allows."""
+"""A value is printed with as many digits as its standard deviation justifies."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ FINEST = 1e-7  # a smaller deviation is that of a number that was held
 
 
 def with_deviation(value: float, std: float, unit: str = "") -> str:
-    """Such as "287.3 +- 1.2 nm": to two digits of the deviation."""
+    """Return text such as "287.3 +- 1.2 nm", with two significant digits in the standard deviation."""
     if not FINEST < std < np.inf:
         return f"{round(value, 7):z.4g} {unit}".strip()
     decimals = int(np.clip(1 - np.floor(np.log10(std)), 0, 8))

@@ -1,4 +1,4 @@
-"""All that is fixed for a run, and the model that follows from it."""
+"""A setup holds everything that is fixed during a run, and builds the model from it."""
 
 from dataclasses import dataclass
 
@@ -31,7 +31,7 @@ SHARP_NM = 1.0  # a resolution that the network's own pixels would hide
 
 @dataclass(frozen=True)
 class Setup:
-    """Its arrays are on the detector's bins."""
+    """These are the inputs and options of a run. Each array has a value for each of the detector's bins."""
 
     detector: Detector
     baseline: Array | None  # n + ik
@@ -63,7 +63,7 @@ class Setup:
 
     @property
     def given(self) -> str:
-        """What the user stated of the sample, in words."""
+        """This names what the user stated about the sample, for use in messages."""
         stated = {"the baseline": self.baseline, "the stack": self.stack}
         return ", ".join(name for name, x in stated.items() if x is not None)
 
@@ -72,7 +72,10 @@ class Setup:
         return FreeForm.of(self.energy, min(knots, len(self.wavelength) // 2))
 
     def measurement(self, frame: Frame, sample: Sample, film: Film, shifts: bool = True) -> Measurement:
-        """`shifts` is whether the film is known well enough to check the wavelengths against."""
+        """Join a frame to the model of its film, sample and instrument.
+
+        `shifts` says whether the film is known well enough to fit a shift of the wavelength axis.
+        """
         wavelength, resolution = self.wavelength, self.stack.tabulated.resolution if self.stack else 0.0
         spectrometer = Spectrometer(
             wavelength, resolution, self.detector.smoothing_nm2, self.detector.bins.variance, shifts
@@ -107,12 +110,12 @@ class Setup:
         return Measurement(Model(film, channels), frame)
 
     def without_film(self) -> Array:
-        """Roughly what the spectra would be without the film, on a stated stack."""
+        """Return the approximate spectrum of the stated stack without the film."""
         assert self.stack is not None
         return np.ones(len(self.wavelength)) if self.relative else self.stack.reflectance(None, self.na or 0)
 
     def _darkest(self, frame: Frame) -> float:
-        """The most stray light that the spectra could hold."""
+        """Return an upper limit on the stray light, which is the lowest level in the spectra."""
         spectra = {name: uniform_filter1d(x.values, 5) for name, x in frame.items()}
         if self.relative and self.stack is not None:  # the ratio is (R + s) / (R0 + s), and R >= 0
             ratio = spectra[SPECTRUM].clip(0, 0.99)
@@ -120,7 +123,7 @@ class Setup:
         return float(min(x.min() for x in spectra.values()))
 
     def network_refusal(self) -> str:
-        """Why the network cannot serve this run, or nothing if it can."""
+        """Return the reason why the network cannot be used for this run, or "" if it can."""
         stack = self.stack
         if self.network is None:
             return "it was not asked for"

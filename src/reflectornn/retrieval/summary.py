@@ -1,4 +1,4 @@
-"""A result in words, for the terminal, the report and a notebook alike."""
+"""These functions describe a result in words, for the terminal, the report and notebooks."""
 
 import re
 from collections.abc import Mapping
@@ -42,13 +42,13 @@ PROCESSES = {
 
 
 def tilt(of: Mapping[str, Any]) -> list[str]:
-    """The angle and the polarisation in a result's settings or a channel's fields, if they are given."""
+    """Describe any angle and polarisation that a result's settings or a channel's fields give."""
     angle, polarisation = of.get("angle"), of.get("polarisation")
     return [*([f"at {angle:g}°"] if angle else []), *([f"{polarisation}-polarised"] if polarisation else [])]
 
 
 def light(of: Mapping[str, Any]) -> str:
-    """Such as "transmittance, at 45°, s-polarised"."""
+    """Describe what was measured, such as "transmittance, at 45°, s-polarised"."""
     return ", ".join([of["quantity"], *tilt(of)])
 
 
@@ -57,7 +57,7 @@ def film_of(stack: Stack) -> Film:
 
 
 def assumes_isotropy(result: Result) -> bool:
-    """Whether any light had a field along the normal, for which the film's index was not stated."""
+    """Return whether any light had an out-of-plane field while the film's index for it was not stated."""
     return any(
         (x.get("angle") or 0) > NEARLY_NORMAL
         and (x.get("polarisation") != "s" or x["quantity"] in ELLIPSOMETRIC)
@@ -67,19 +67,19 @@ def assumes_isotropy(result: Result) -> bool:
 
 
 def followed(result: Result) -> ChannelResult:
-    """The channel whose spectra and fit are the result's own."""
+    """Return the channel whose spectra and fit are the result's own."""
     wanted = len(result.n), result.settings["quantity"]
     return next(x for x in result.channels if (len(x.spectra), x.quantity) == wanted)
 
 
 def starting_thickness(result: Result, channel: ChannelResult) -> tuple[float, float]:
-    """With its deviation."""
+    """Return the film's thickness in a channel's starting state, and its standard deviation."""
     row = result.settings["baseline_state"] % len(channel.thicknesses)
     return float(channel.thicknesses[row]), float(channel.thicknesses_std[row])
 
 
 def parameter_rows(result: Result) -> list[tuple[str, str, str]]:
-    """Each one's name, its value in the starting state and, if it moved by over that deviation, its range."""
+    """List each parameter's name, its starting value and, if it changed significantly, its range."""
     rows = []
     for name, x in result.parameters.items():
         values = x.values[result.trusted]
@@ -95,7 +95,7 @@ def parameter_rows(result: Result) -> list[tuple[str, str, str]]:
 
 
 def parameter_lines(result: Result) -> list[str]:
-    """For a terminal: those that share their first words, such as one line's, share a row."""
+    """List the parameters for a terminal. Those whose names start alike, as a line's do, share a row."""
     rows: dict[str, list[str]] = {}
     others = [found for name in result.parameters if (found := OF_ANOTHER_CHANNEL.match(name))]
     are_many = len({x[1] for x in others}) > MOST_SAMPLES
@@ -168,7 +168,7 @@ def facts(result: Result) -> list[tuple[str, str]]:
 
 
 def _samples(result: Result) -> list[ChannelResult]:
-    """The first channel of each."""
+    """Return the first channel of each sample."""
     first: dict[object, ChannelResult] = {}
     for at, channel in enumerate(result.channels):
         first.setdefault(at if channel.sample is None else channel.sample, channel)
@@ -219,7 +219,7 @@ def _added_to_baseline(result: Result) -> str:
 
 
 def budget_rows(result: Result) -> list[tuple[str, str, str]]:
-    """The largest causes of error, each as a share of n + ik in the starting state and in the worst one."""
+    """List the largest causes of error, relative to n + ik, in the starting state and in the worst state."""
     states = good_states(result)
     size, first = np.sqrt((result.n**2 + result.k**2).mean(1)), result.settings["baseline_state"]
     shares = {name: np.nan_to_num(x / size) for name, x in result.budget.items()}
@@ -232,14 +232,14 @@ def budget_rows(result: Result) -> list[tuple[str, str, str]]:
 
 
 def state_spans(states: Array, most: int = MOST_RUNS) -> str:
-    """Such as "3, 17-19"."""
+    """Write state numbers as ranges, such as "3, 17-19"."""
     runs = np.split(states, 1 + np.flatnonzero(np.diff(states) > 1))
     spans = ["-".join(dict.fromkeys(map(str, run[[0, -1]]))) for run in runs[:most]]
     return ", ".join(spans) + "..." * (len(runs) > most)
 
 
 def doubts(result: Result) -> list[tuple[str, str]]:
-    """Each reason, after the states to which it applies."""
+    """List each reason for doubt as a pair: the states to which it applies, and the reason."""
     reasons, rows = np.array(result.reasons, object), []
     for reason in filter(None, dict.fromkeys(result.reasons)):
         states = np.flatnonzero(reasons == reason)

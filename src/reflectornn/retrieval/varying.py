@@ -1,4 +1,4 @@
-"""What varies in a result, and which of its states speak for it."""
+"""These functions tell what varies in a result, and which states to use when summarising it."""
 
 from typing import TYPE_CHECKING
 
@@ -15,13 +15,13 @@ def index_varies(result: Result) -> bool:
 
 
 def follows_thickness(result: Result) -> bool:
-    """Whether each state was asked for its own thickness."""
+    """Return whether the user asked for a separate thickness in each state."""
     asked = result.settings.get("vary_thickness") or not index_varies(result)
     return bool(asked) and result.thicknesses is not None
 
 
 def thickness_varies(result: Result) -> bool:
-    """As was asked, or by more than its bar."""
+    """Return whether the thickness was allowed to vary, or changed by more than its error bar."""
     if result.thicknesses is None or len(result.thicknesses) < 2:
         return False
     nm = result.thicknesses[result.trusted]
@@ -31,7 +31,7 @@ def thickness_varies(result: Result) -> bool:
 
 
 def last_good(result: Result) -> int:
-    """The last trusted state, or else the last."""
+    """Return the last trusted state, or the last state if none is trusted."""
     return int(good_states(result)[-1])
 
 

@@ -1,1 +1,1 @@
-"""Random films, stacks and instruments, with their true optical constants."""
+"""This package simulates random films, stacks and instruments, whose true optical constants are known."""

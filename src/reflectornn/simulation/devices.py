@@ -1,4 +1,4 @@
-"""Films under a gate: a cold monolayer whose exciton gives way to a trion, and a conducting oxide."""
+"""These functions simulate gated films: a cold monolayer, and a conducting oxide."""
 
 import numpy as np
 from numpy.random import Generator
@@ -8,7 +8,7 @@ from reflectornn.optics.oscillators import HC, drude, lorentz, refractive_index
 
 
 def gated_monolayer(rng: Generator, wavelength: Array, states: int) -> Array:
-    """n + ik as doping bleaches, broadens and blueshifts an exciton a few meV wide, and a trion appears."""
+    """Return n + ik as doping bleaches, broadens and blueshifts a narrow exciton, and a trion appears."""
     energy, doping = HC / wavelength, np.linspace(0, 1, states)[:, None] ** rng.uniform(1, 2)
     centre, width, strength = rng.uniform(1.63, 1.7), rng.uniform(0.002, 0.006), rng.uniform(0.2, 0.45)
     shift, binding = rng.uniform(0.003, 0.012) * doping, rng.uniform(0.024, 0.033)
@@ -19,7 +19,7 @@ def gated_monolayer(rng: Generator, wavelength: Array, states: int) -> Array:
 
 
 def conducting_oxide(rng: Generator, wavelength: Array, states: int) -> Array:
-    """n + ik as the density of carriers changes by up to a half, and their damping a little."""
+    """Return n + ik as the carrier density changes by up to 50%, and the damping by up to 20%."""
     energy, progress = HC / wavelength, np.linspace(0, 1, states)[:, None]
     density = 1 + rng.choice([-1, 1]) * rng.uniform(0.2, 0.5) * progress
     damping = rng.uniform(0.07, 0.2) * (1 + rng.uniform(-0.2, 0.2) * progress)

@@ -1,4 +1,4 @@
-"""Random films whose oscillators change from state to state."""
+"""This module draws random films whose oscillators change from state to state."""
 
 import numpy as np
 from numpy.random import Generator
@@ -16,7 +16,7 @@ def log_uniform(rng: Generator, span: Range, size: int | tuple[int, ...]) -> Arr
 
 
 def draw_films(rng: Generator, recipe: Recipe, count: int, states: int, energy: Array) -> Array:
-    """The permittivity of `count` films, of shape (count, states, energies)."""
+    """Return the permittivity of `count` random films, with the shape (count, states, energies)."""
     progress = _draw_progress(rng, recipe, count, states)
     scale = log_uniform(rng, recipe.change_scale, (count, 1, 1))
     together = rng.random((count, 1, 1)) < recipe.together_share
@@ -24,7 +24,7 @@ def draw_films(rng: Generator, recipe: Recipe, count: int, states: int, energy: 
     owner, firsts = np.repeat(np.arange(count), per_film), np.cumsum(per_film) - per_film
 
     def modulation(limit: float, films: Array) -> Array:
-        """A factor for each state that follows its own quadratic, from 1 at the baseline."""
+        """Return a factor for each state. It starts from 1 at the baseline, and follows a random parabola."""
         own = rng.uniform(-1, 1, (2, len(films), 1, 1))
         shared = rng.uniform(-1, 1, (2, count, 1, 1))[:, films]
         end, bend = np.where(together[films], shared * (1 + 0.3 * own), own)
@@ -62,7 +62,7 @@ def draw_thickness(rng: Generator, recipe: Recipe, count: int) -> Array:
 
 
 def _draw_progress(rng: Generator, recipe: Recipe, count: int, states: int) -> Array:
-    """How far the stimulus has gone at each state: 0 at the baseline, 1 at the full change."""
+    """Return the progress of the stimulus in each state: 0 at the baseline, 1 at the full change."""
     steps = rng.gamma(0.7, size=(count, states - 1)) + 1e-6
     steps *= np.where(rng.random(steps.shape) < 0.12, -1, 1)
     walk = abs(np.cumsum(np.pad(steps, ((0, 0), (1, 0))), 1))

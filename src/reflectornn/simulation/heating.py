@@ -1,4 +1,4 @@
-"""A modelled heating run of a measured semiconductor: its lines shift to the red and broaden."""
+"""This module models the heating of a measured semiconductor, whose lines redshift and broaden."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -15,12 +15,12 @@ STEP_EV = 0.002
 
 
 def redshift(kelvin: Array) -> Array:
-    """How far, in eV, a line lies below its energy at 0 K."""
+    """Return how far, in eV, a line lies below its energy at 0 K."""
     return 2 * COUPLING_EV / np.expm1(PHONON_KELVIN / kelvin)
 
 
 def heat(material: Material, celsius: Array, wavelength: Array, tails: bool = False) -> Array:
-    """n + ik at each temperature. The material's table belongs to the first, which is the coldest.
+    """Return n + ik at each temperature. The material's table belongs to the first, which is the coldest.
 
     Lines are blurred by a Gaussian or, with `tails`, by a Lorentzian that reaches into the gap.
     """

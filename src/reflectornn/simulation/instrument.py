@@ -1,7 +1,7 @@
-"""What a microscope and a spectrometer do to clean spectra.
+"""This module adds the errors of a microscope and a spectrometer to ideal spectra.
 
 The retrieval has its own model of an instrument. This one shares no code with it, and draws its
-curves in another way, so that tests on it can fail.
+curves in another way, so that it is an independent test.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True)
 class Flaws:
-    """The ranges of an instrument's flaws. The defaults are a microscope's."""
+    """These are the ranges of an instrument's errors. The defaults describe a microscope."""
 
     stray_light: Range = (-0.005, 0.015)  # in reflectance; negative after a wrong dark
     window_light: Range = (0.03, 0.10)  # in its place, under a cryostat's window
@@ -50,7 +50,7 @@ SPECTROPHOTOMETER = Flaws(
 
 
 def measure(clean: Array, rng: np.random.Generator, gain: float = 0.02, noise: float = 0.002) -> Array:
-    """Spectra as an instrument gives them: each with its own gain, within `gain` of 1, and white noise."""
+    """Multiply each spectrum by its own random gain, within `gain` of 1, and add white noise."""
     return clean * rng.uniform(1 - gain, 1 + gain, (len(clean), 1)) + rng.normal(0, noise, clean.shape)
 
 
@@ -63,14 +63,14 @@ def measure_flawed(
     gain: float = 0.02,
     noise: float = 0.002,
 ) -> Array:
-    """Rows of clean spectra through one random instrument. `progress` is each row's time, from 0 to 1.
+    """Pass rows of ideal spectra through one random instrument. `progress` is each row's time, from 0 to 1.
 
     `noise` is the shot noise where the lamp is brightest, at a reflectance of 0.3.
     """
     across, progress = np.linspace(0, 1, len(wavelength)), progress[:, None]
 
     def curve(rms: float, rows: int = 1) -> Array:
-        """Smooth: a spline through three to five random points."""
+        """Return a smooth random curve, which is a spline through three to five random points."""
         knots = np.linspace(0, 1, rng.integers(3, 6))
         values = CubicSpline(knots, rng.standard_normal((rows, len(knots))), axis=1)(across)
         return rms * values

@@ -1,4 +1,4 @@
-"""The ranges from which random samples are drawn."""
+"""A recipe holds the ranges from which random samples are drawn."""
 
 import math
 from dataclasses import asdict, dataclass, replace
@@ -8,7 +8,7 @@ from reflectornn.simulation.instrument import Range
 
 @dataclass(frozen=True)
 class Recipe:
-    """Ranges are uniform unless marked log. A share is a probability. The defaults are the paper's."""
+    """Draws are uniform, or log-uniform where marked. A share is a probability. Defaults follow the paper."""
 
     # The film's Tauc-Lorentz oscillators
     oscillators: tuple[int, int] = (2, 6)
@@ -117,7 +117,7 @@ def check_recipe(recipe: Recipe) -> None:
 
 
 def rescaled(recipe: Recipe, scale: float) -> Recipe:
-    """The same optics at wavelengths `scale` times as long."""
+    """Return the recipe that gives the same optics at wavelengths `scale` times as long."""
     if math.isclose(scale, 1):
         return recipe
     factors = {"nm": scale, "ev": 1 / scale}

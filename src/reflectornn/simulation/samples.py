@@ -1,4 +1,4 @@
-"""The data generator: a random film on a random stack, as an instrument would see it."""
+"""This module generates training data: the measured spectra of random films on random stacks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ WAVELENGTH = np.arange(400.0, 800.0)
 
 @dataclass(frozen=True)
 class Samples:
-    """Simulated runs. The first axis of each field is the sample, and state 0 is the baseline."""
+    """These are simulated runs. The first axis of each field is the sample, and state 0 is the baseline."""
 
     nk: Array  # (sample, state, wavelength)
     reflectance: Array  # (sample, state, wavelength)
@@ -36,7 +36,7 @@ def draw_samples(
     states: int = 5,
     wavelength: Array = WAVELENGTH,
 ) -> Samples:
-    """`count` fresh samples. The same seed gives the same samples."""
+    """Draw `count` random samples. The same seed gives the same samples."""
     rng = np.random.default_rng(seed)
     eps = draw_films(rng, recipe, count, states, HC / wavelength)
     thickness, layers = draw_thickness(rng, recipe, count), draw_layer_counts(rng, recipe, count)
@@ -71,7 +71,7 @@ def draw_samples(
 
 
 def _film_slabs(rng: np.random.Generator, recipe: Recipe, nm: Array) -> Callable[[Array], list[Slab]]:
-    """From its eps to the film, with any rough top (part film, part air) and any defect layer under it."""
+    """Return a function from the film's eps to its slabs, including any rough top or defect layer below."""
     if not recipe.imperfect_share:
         return lambda eps: [(eps, nm)]
     extra = (rng.random(nm.shape) < recipe.imperfect_share) * rng.uniform(0, 1, nm.shape)

@@ -1,4 +1,4 @@
-"""A scan of a terraced, strained flake, while it is heated."""
+"""This module simulates a scan of a terraced, strained flake while it is heated."""
 
 import numpy as np
 from scipy.interpolate import RegularGridInterpolator
@@ -16,7 +16,7 @@ LARGEST_SHIFT = 0.012  # eV
 
 
 class Scan:
-    """`margin` is the share of its width, at the right, that is bare."""
+    """A scan has `side` x `side` positions. The fraction `margin` of its width, at the right, is bare."""
 
     def __init__(self, side: int, wavelength: Array, margin: float = 0.0) -> None:
         y, x = np.mgrid[:side, :side] / side
@@ -34,7 +34,7 @@ class Scan:
         return self._index(HC / self.wavelength[:, None] - self.shift[row, column]).T
 
     def spectra(self) -> Array:
-        """(y, x, state, wavelength), with gains of 1% and noise of 0.002."""
+        """Return an array (y, x, state, wavelength), with gain errors of 1% and noise of 0.002."""
         rng = np.random.default_rng(0)
         cube = np.empty((*self.nm.shape, len(PAPER_CELSIUS), len(self.wavelength)), np.float32)
         for place in np.ndindex(self.nm.shape):

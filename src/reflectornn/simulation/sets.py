@@ -1,4 +1,4 @@
-"""Fixed training, validation and test sets. A smaller set is the beginning of a larger one."""
+"""The training, validation and test sets are fixed by a seed. A small set is the start of a larger one."""
 
 from collections.abc import Iterator
 from dataclasses import fields
@@ -22,7 +22,7 @@ def draw_set(
     states: int = 5,
     wavelength: Array = WAVELENGTH,
 ) -> Iterator[Samples]:
-    """The samples at `places` in a set, a chunk at a time, so that memory stays small."""
+    """Yield the samples at the indices `places` of a set, a chunk at a time to save memory."""
     for chunk in range(places.start // CHUNK, -(-places.stop // CHUNK)):
         rng = np.random.default_rng([seed, STREAMS[name], chunk])
         samples = draw_samples(rng, CHUNK, recipe, states, wavelength)

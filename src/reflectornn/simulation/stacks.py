@@ -1,4 +1,4 @@
-"""Random stacks under the film: Sellmeier layers or a Bragg mirror, on a thick substrate."""
+"""This module draws the stack under a film: Sellmeier layers or a Bragg mirror, on a thick substrate."""
 
 import numpy as np
 from numpy.random import Generator
@@ -16,13 +16,13 @@ METALS = ("Au", "Ag", "Al")
 
 
 def draw_layer_counts(rng: Generator, recipe: Recipe, count: int) -> Array:
-    """The number of layers under each film; DBR_LAYERS stands for a Bragg mirror."""
+    """Draw the number of layers under each film; DBR_LAYERS stands for a Bragg mirror."""
     plain = rng.integers(recipe.layers[0], recipe.layers[1] + 1, count)
     return np.where(rng.random(count) < recipe.dbr_share, DBR_LAYERS, plain)
 
 
 def draw_layers(rng: Generator, recipe: Recipe, count: int, layers: int, wavelength: Array) -> list[Slab]:
-    """`layers` slabs, top first, each for `count` samples."""
+    """Draw `layers` slabs, from the top down, for each of `count` samples."""
     if layers != DBR_LAYERS:
         return [
             (
@@ -43,7 +43,7 @@ def draw_layers(rng: Generator, recipe: Recipe, count: int, layers: int, wavelen
 
 
 def draw_substrates(rng: Generator, recipe: Recipe, count: int, wavelength: Array) -> Array:
-    """The permittivity of silicon, a metal or a glass, for each sample."""
+    """Draw the permittivity of silicon, a metal or a glass, for each sample."""
     eps = _draw_dielectric(rng, recipe.clear_substrate_index, count, wavelength)[0] + 0j
     choice = rng.random(count)
     if recipe.silicon_share:
@@ -54,7 +54,7 @@ def draw_substrates(rng: Generator, recipe: Recipe, count: int, wavelength: Arra
 
 
 def _draw_dielectric(rng: Generator, span: Range, count: int, wavelength: Array) -> tuple[Array, Array]:
-    """A one-term Sellmeier eps, and its quoted index. Denser media absorb nearer the visible."""
+    """Draw a one-term Sellmeier eps and its index at 600 nm. Denser media resonate nearer the visible."""
     index = rng.uniform(*span, (count, 1))
     # They stay clear in a window that starts in the ultraviolet.
     resonance = rng.uniform(60, np.minimum(110 * index, 270)) * min(1, wavelength.min() / 400)

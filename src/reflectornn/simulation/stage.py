@@ -1,4 +1,4 @@
-"""Experiments that cycle without end, as a spectrometer sees them: a heated flake, and a growing film."""
+"""These classes simulate the spectra of endless experiments: a heated flake, and a growing film."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ GROWTH_COURSE = ((0, 0), (2, 0), (42, 120), (72, 300), (82, 300), (157, 0), (160
 
 @dataclass
 class HeatingStage:
-    """Each frame depends only on its number, so a run can go on from anywhere."""
+    """A flake is heated and cooled. Each frame depends only on its number, so a run can resume anywhere."""
 
     wavelength: Array
     frames_a_cycle: int = 400
@@ -50,7 +50,7 @@ class HeatingStage:
 
 @dataclass
 class GrowthChamber:
-    """As there, each frame depends only on its number."""
+    """A film grows and is etched away. Each frame depends only on its number, so a run can resume."""
 
     wavelength: Array
 

@@ -1,1 +1,1 @@
-"""Reruns the paper's study, and reports its numbers beside ours."""
+"""This package scores the methods on simulated runs, and repeats the paper's study."""

@@ -1,4 +1,4 @@
-"""A test run with known n and k, and how it is measured."""
+"""A case is a simulated test run whose true n and k are known."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -45,7 +45,7 @@ def measured(
 def through(
     flaws: Flaws, rng: np.random.Generator, truth: Array, stack: str, na: float, bare_rows: int
 ) -> Case:
-    """The same through a flawed instrument. One with no objective has less noise and flicker."""
+    """Simulate a case through a flawed instrument. One with no objective has less noise and flicker."""
     stated, nm, clean, bare = built(rng, WAVELENGTH, truth, stack, na)
     progress, calm = np.linspace(0, 1, len(truth)), 1 if na else 0.5
     rows = np.vstack([clean, *[bare] * bare_rows])
@@ -70,7 +70,10 @@ def through(
 def built(
     rng: np.random.Generator, wavelength: Array, truth: Array, stack: str, na: float
 ) -> tuple[str, float, Array, Array]:
-    """The stack as stated, the film's thickness, R and R0. Those in braces are really up to 3% off."""
+    """Return the stated stack, the film's true thickness, R and R0.
+
+    Each thickness in braces in `stack` differs from its true value by up to 3%.
+    """
     parts = stack.replace("}", "{").split("{")
     stated = "".join(parts)
     parts[1::2] = [str(float(nm) * rng.uniform(0.97, 1.03)) for nm in parts[1::2]]

@@ -1,4 +1,4 @@
-"""Which of the paper's claims hold for our build of its model, at the budget that it had."""
+"""This module judges which of the paper's claims hold for our build of its model, as far as it trained."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -39,12 +39,12 @@ class _Table:
         self.has_learned = bool(self.of("RAS, test")[0] > self.of("RAS, test", "control")[0] + NEAR)
 
     def of(self, start: str, column: str = "published", figure: str | None = None) -> np.ndarray:
-        """A column of the rows whose names start so. A blank is NaN, which meets no condition."""
+        """Return one column of the rows whose names start like this. A blank is NaN, and fails any test."""
         rows = [x for x in self._rows if x.name.startswith(start) and figure in (None, x.figure)]
         return np.array([getattr(row, column) for row in rows], float)
 
     def verdict(self, holds: object) -> str:
-        """A model that has learned nothing is robust to everything, so it proves nothing."""
+        """Judge a claim. A model that has learned nothing is robust to everything, so it proves nothing."""
         return _verdict(holds) if self.has_learned else INCONCLUSIVE
 
 

@@ -1,4 +1,4 @@
-"""The simulated tests of the paper, and the default method's answers to them."""
+"""This module defines the paper's simulated tests, and runs the default method on them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -39,7 +39,7 @@ CONDITIONS = {
 
 
 def default_answers(name: str, places: range, seed: int) -> Array:
-    """n + ik after the baseline, trusted or not. A run that is refused counts as the baseline unchanged."""
+    """Return n + ik after the baseline state, trusted or not. A refused run keeps the baseline."""
     answers = []
     for chunk in CONDITIONS[name].samples(places, seed):
         for nk, spectra, bare in zip(chunk.nk, chunk.reflectance, chunk.bare, strict=True):

@@ -1,4 +1,4 @@
-"""Scores a method on the test suites, beside the control of returning the baseline unchanged."""
+"""This module scores a method on the test suites. The control returns the baseline unchanged."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -45,7 +45,7 @@ def evaluate(
     most: int | None = None,
     split: Split = REPORTING,
 ) -> Iterator[dict[str, str]]:
-    """A row for each suite. Runs that the method refuses are counted, and left out of the scores."""
+    """Yield a row for each suite. Runs that the method refuses are counted, and left out of the scores."""
     counts = [min(SUITES[name][1], most or SUITES[name][1]) for name in suites]
     jobs = [
         (split, name, at, method, model)

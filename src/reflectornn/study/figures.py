@@ -1,4 +1,4 @@
-"""The counterparts of the paper's figures."""
+"""This module draws our versions of the paper's figures."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ def sets_and_stacks(notebook: Notebook) -> Figure:
 
 
 def examples(cases: dict[str, Any]) -> Figure:
-    """Spectra above; below, n and k in the last state, against the truth and the baseline."""
+    """Draw the spectra and, under them, the last state's n and k with the truth and the baseline."""
     figure = _figure(7.5)
     for (spectra, *parts), (name, case) in zip(
         figure.subplots(3, len(cases), sharex=True, squeeze=False).T, cases.items(), strict=True
@@ -205,7 +205,7 @@ def _of(part: dict[str, Any], key: str) -> dict[str, list[float]]:
 
 
 def _violins(axes: Axes, spreads: Spreads, key: str, stated: list[Any]) -> None:
-    """Scores crowd toward 1, so the axis is that of log(1 - score), with better scores higher."""
+    """Draw violin plots. Scores crowd toward 1, so the axis is log(1 - score), with better ones higher."""
 
     def height(score: Any) -> Any:
         return -np.log10(np.clip(1 - np.asarray(score), *SHORTFALLS))

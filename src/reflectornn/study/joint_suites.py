@@ -1,6 +1,6 @@
-"""Seeded runs of several channels, with no baseline, through flawed instruments.
+"""These suites simulate several channels with no baseline, through flawed instruments.
 
-Each thickness is stated as a range of +-20% that holds it.
+Each thickness is stated as a range of +-20% that contains the true value.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ ELLIPSOMETER_WAVELENGTH = np.linspace(400, 799, 250)
 
 
 def terraces(split: Split, number: int) -> Case:
-    """Three terraces of a flake, cold, and the first of them heated."""
+    """Three terraces of a flake are measured cold, and then the first of them is heated."""
     rng, truth = split.rng(number, "terraces"), _heated_flake(split, number)
     thicknesses = rng.permutation([_drawn(rng, *ends) for ends in ((5, 14), (18, 36), (45, 85))])
     wafer, real, na = *_wafer(rng, pick(OXIDES, number)), rng.uniform(0.2, 0.5)
@@ -36,7 +36,7 @@ def terraces(split: Split, number: int) -> Case:
 
 
 def r_and_t(split: Split, number: int) -> Case:
-    """A coating on a slide. In a third of the runs, R and T do not share their flaws."""
+    """A coating on a slide is measured in R and T. In a third of the runs, their instrument errors differ."""
     rng, (truth, nm) = split.rng(number, "r-and-t"), _coating(split, number, "r-and-t")
     real, stated = (f"{x} / glass; backside 1" for x in (f"film {nm}", _stated(rng, nm)))
     clean = np.vstack([reflectance(WAVELENGTH, real, truth, angle=8), transmittance(WAVELENGTH, real, truth)])
@@ -49,7 +49,7 @@ def r_and_t(split: Split, number: int) -> Case:
 
 
 def angles(split: Split, number: int) -> Case:
-    """A coating on a wafer, in s and p. Each angle is about 0.1 degree off."""
+    """A coating on a wafer is measured in s and p light. Each angle is about 0.1 degree off."""
     rng, (truth, nm) = split.rng(number, "angles"), _coating(split, number, "angles")
     (wafer, real), off = _wafer(rng, 100), dict(zip((20, 45, 65), rng.normal(0, 0.1, 3), strict=True))
     lights, stack = [(20, "s"), (45, "s"), (45, "p"), (65, "s"), (65, "p")], f"{_stated(rng, nm)} / {wafer}"
@@ -65,7 +65,7 @@ def angles(split: Split, number: int) -> Case:
 
 
 def ellipsometer(split: Split, number: int) -> Case:
-    """A flake is heated under a microscope. Cold, it has psi and delta on other wavelengths."""
+    """A flake is heated under a microscope. Psi and delta of its cold state have other wavelengths."""
     rng, truth = split.rng(number, "ellipsometer"), _heated_flake(split, number)
     nm, (wafer, real), axis = _drawn(rng, 10, 60), _wafer(rng, pick(OXIDES, number)), ELLIPSOMETER_WAVELENGTH
     real, stack = f"film {nm} / {real}", f"{_stated(rng, nm)} / {wafer}"
@@ -106,7 +106,7 @@ def _progress(cold: int, truth: Array) -> Array:
 
 
 def _wafer(rng: np.random.Generator, oxide: float) -> tuple[str, str]:
-    """As stated, and as it is."""
+    """Return a wafer's stack as the user states it, and as it really is."""
     return f"SiO2 {oxide} / Si", f"SiO2 {oxide * rng.uniform(0.97, 1.03)} / Si"
 
 

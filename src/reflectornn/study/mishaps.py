@@ -1,4 +1,4 @@
-"""Runs in which something happened, or was so, that the user did not notice."""
+"""Each of these simulated runs has a disturbance or a feature that the user did not state."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,7 +22,7 @@ STEADY_MICROSCOPE = replace(MICROSCOPE, window_share=0.0)
 
 
 class Bench:
-    """One run's monolayer, flake, wafer and objective."""
+    """This holds the monolayer, flake, wafer and objective of one run."""
 
     def __init__(self, split: Split, number: int, rng: Generator) -> None:
         self.rng, self.na, self.nm = rng, rng.uniform(0.2, 0.5), rng.uniform(12, 45)
@@ -45,7 +45,7 @@ class Bench:
         return Case(np.array(spectra), truth, options, nm=nm)
 
     def as_contrast(self, real: str, stated: str, sign: int = 1) -> Case:
-        """A monolayer with no baseline."""
+        """Simulate the contrast of a monolayer, with no baseline."""
         clean = [self.seen(film, MONOLAYER_NM, under=real) for film in (self.monolayer, None)]
         *spectra, bare = self._measured(np.vstack(clean), np.r_[PROGRESS, 0], noise=4e-4)
         options = {"stack": f"film {MONOLAYER_NM} / {stated}", "quantity": "contrast", "stimulus": CELSIUS}
@@ -65,7 +65,7 @@ def creep(bench: Bench) -> Case:
 
 
 def slip(bench: Bench) -> Case:
-    """One frame is a little off the film."""
+    """In one frame, the beam is partly off the film."""
     truth, nm = (bench.monolayer, MONOLAYER_NM) if bench.oxide > 100 else (bench.flake, bench.nm)
     return _partly_off(bench, truth, nm, bench.rng.uniform(0.05, 0.14) * (PROGRESS == 0.5))
 
@@ -124,7 +124,7 @@ def back_side(bench: Bench) -> Case:
 
 
 def spread(bench: Bench) -> Case:
-    """A clear film whose thickness varies within the spot."""
+    """A transparent film's thickness varies within the spot."""
     nm = bench.rng.uniform(200, 700)
     within = nm * (1 + bench.rng.uniform(0.04, 0.15) * np.linspace(-1, 1, 15))
     clean = np.mean([reflectance(WAVELENGTH, f"film {one} / Si", bench.clear) for one in within], 0)

@@ -1,4 +1,4 @@
-"""Trains the published model and its comparisons, and asks them for n and k."""
+"""This module trains the published model and its ablations, and predicts n and k with them."""
 
 import shutil
 from dataclasses import replace
@@ -40,7 +40,7 @@ def train_published(folder: Path, scale: Scale) -> Path:
 
 
 def train_comparisons(notebook: Notebook, scale: Scale) -> None:
-    """Trains and scores each one that is not yet in the notebook, then clears its files away."""
+    """Train and score each comparison that is not yet in the notebook, then delete its files."""
     folder, waiting = notebook.folder, [name for name in COMPARISONS if f"comparison {name}" not in notebook]
     if waiting:
         training_shards(_settings(REFERENCE, scale), folder / "samples").complete()
@@ -55,7 +55,7 @@ def train_comparisons(notebook: Notebook, scale: Scale) -> None:
 
 @torch.no_grad()
 def predict(model: Trainable, baseline: Array, spectra: Array, bare: Array) -> Array:
-    """n + ik after the baseline. Each argument has a first axis of samples."""
+    """Predict n + ik in the states after the baseline. The first axis of each array is the sample."""
     arrays = {
         "nk": np.stack([baseline.real, baseline.imag], 1)[:, None],
         "reflectance": spectra,
@@ -109,7 +109,7 @@ def _compare(name: str, notebook: Notebook, scale: Scale, at_once: int) -> str:
 
 
 def _borrows(name: str) -> bool:
-    """Whether its autoencoders are the reference's, which are then trained only once."""
+    """Return whether a comparison can reuse the reference model's trained autoencoders."""
     return name != REFERENCE and not {"autoencoder", "latent"} & set(COMPARISONS[name].model)
 
 

@@ -1,4 +1,4 @@
-"""The study's finished parts, each in its own file, so that an interrupted run loses only the one at hand."""
+"""Each finished part of the study is saved in its own file, so an interruption loses only one part."""
 
 import json
 import time
@@ -34,7 +34,7 @@ class Notebook:
 
     @contextmanager
     def timing(self, phase: str) -> Iterator[None]:
-        """Adds the block's time to that of the phase, even if it is interrupted."""
+        """Add the block's time to that of the phase, even if it is interrupted."""
         began = time.monotonic()
         try:
             yield

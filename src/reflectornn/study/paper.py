@@ -1,4 +1,7 @@
-"""The numbers that the paper's text reports (ACS Nano, doi 10.1021/acsnano.6c04315). None: it gives none."""
+"""These are the numbers in the paper's text (ACS Nano, doi 10.1021/acsnano.6c04315).
+
+None marks a number that the paper does not give.
+"""
 
 from typing import Any, NamedTuple
 

@@ -1,4 +1,4 @@
-"""The paper's experiments and physics, on simulated stand-ins for its samples."""
+"""This module repeats the paper's experiments and analyses, on simulations of its samples."""
 
 from dataclasses import replace
 from typing import Any
@@ -65,7 +65,7 @@ def _answers(model: Trainable, sample: StandIn, result: Result) -> dict[str, Arr
 
 
 def _lines(result: Result, truth: Array, answers: dict[str, Array]) -> dict[str, Excitons]:
-    """Those of each answer, all found alike, with the default method's bands."""
+    """Find the excitons in each method's answer in the same way, using the default method's bands."""
     return {
         who: find_excitons(replace(result, n=x.real, k=x.imag, trusted=np.ones(len(x), bool)))
         for who, x in {"truth": truth, **answers}.items()
@@ -73,7 +73,7 @@ def _lines(result: Result, truth: Array, answers: dict[str, Array]) -> dict[str,
 
 
 def _follow(result: Result, lines: dict[str, Excitons], name: str) -> dict[str, Any]:
-    """One line's energies in each answer."""
+    """Return the energies of one line in each method's answer."""
     start = lines["truth"][name].energy[0]
     followed: dict[str, dict[str, Any]] = {}
     for who, found in lines.items():

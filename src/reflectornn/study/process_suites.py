@@ -1,4 +1,4 @@
-"""Seeded runs of films that grow, swell or switch, through flawed instruments.
+"""These suites simulate films that grow, swell or switch, through flawed instruments.
 
 The mixing rules here share no code with the retrieval's, and some are rules that it does not assume.
 """
@@ -21,7 +21,7 @@ DEPTHS_SEEN = (1.5, 4.0)  # absorption lengths in the red, through which a growi
 
 
 def thickness(split: Split, number: int) -> Case:
-    """One spectrum of a known film of 3 nm to 9 um."""
+    """One spectrum is taken of a known film that is 3 nm to 9 um thick."""
     rng = split.rng(number, "thickness")
     truth, nm = material(pick(split.clear_films, number)).nk(WAVELENGTH)[None], 3 * 3000 ** rng.random(1)
     stated, real = _substrate(rng, number)
@@ -76,7 +76,7 @@ def swelling(split: Split, number: int) -> Case:
 
 
 def transition(split: Split, number: int) -> Case:
-    """One phase turns into another, and in half the runs back again, later.
+    """One phase turns into another, and in half the runs it turns back with hysteresis.
 
     A third have grains that are not round, and a quarter shrink by up to 6% as they turn.
     """
@@ -101,7 +101,7 @@ def transition(split: Split, number: int) -> Case:
 
 
 def _grains(first: Array, second: Array, share: Array, depolarisation: float) -> Array:
-    """Bruggeman's eps, as the root of its quadratic that absorbs more."""
+    """Return Bruggeman's eps, which is the more absorbing root of its quadratic equation."""
     f, q = share[:, None], depolarisation
     linear, constant = (1 - f - q) * first + (f - q) * second, q * first * second
     root = np.sqrt(linear**2 + 4 * (1 - q) * constant)
@@ -111,7 +111,7 @@ def _grains(first: Array, second: Array, share: Array, depolarisation: float) ->
 
 
 def _substrate(rng: np.random.Generator, number: int) -> tuple[str, str]:
-    """As stated, and as it is."""
+    """Return what lies under the film as the user states it, and as it really is."""
     pattern = pick(SUBSTRATES, number)
     return pattern.format(285), pattern.format(285 * rng.uniform(0.97, 1.03))
 

@@ -1,4 +1,4 @@
-"""The study as one page."""
+"""This module writes the study as one HTML page."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -71,7 +71,7 @@ def _introduction(figures: dict[str, Any], notebook: Notebook) -> Iterator[str]:
 def _sections(
     figures: dict[str, Any], notebook: Notebook
 ) -> Iterator[tuple[str, str, list[Figure], list[str]]]:
-    """Each section's title, caption, pictures, and the figures whose rows it shows."""
+    """Give each section's title, caption, pictures, and the figures whose rows it shows."""
     stand_ins = {name: x["example"] for name, x in notebook["stand-ins"]["samples"].items()}
     seen = notebook[f"comparison {paper.REFERENCE}"]["samples_seen"]
     yield (

@@ -1,4 +1,4 @@
-"""Runs the whole study in a folder, from wherever an earlier run stopped."""
+"""This module runs the whole study in a folder, and resumes where an earlier run stopped."""
 
 import hashlib
 import json
@@ -31,7 +31,7 @@ FIGURES, REPORT = "figures.json", "report.html"
 
 
 def reproduce(folder: Path, scale: Scale, trained: Path | None = None) -> dict[str, Any]:
-    """Writes the report, and returns its figures. `trained` is a published model, if one exists."""
+    """Write the report, and return its figures. `trained` is a published model, if one exists."""
     notebook, scale = Notebook(folder), for_this_machine(scale)
     _claim(notebook, scale, trained)
     print("Training the published model" if trained is None else f"Using {trained}", flush=True)
@@ -65,7 +65,7 @@ def reproduce(folder: Path, scale: Scale, trained: Path | None = None) -> dict[s
 
 
 def _claim(notebook: Notebook, scale: Scale, trained: Path | None) -> None:
-    """Holds a resumed run to the settings that it began with."""
+    """Record a new run's settings, or check that a resumed run has the same ones."""
     ours: dict[str, Any] = {"format_version": FORMAT_VERSION, "scale": asdict(scale), "model": None}
     if trained is not None:
         _published(trained)

@@ -1,4 +1,4 @@
-"""The study's table: the paper's number, ours and the control, side by side."""
+"""The study's table shows each of the paper's numbers beside ours and the control's."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -39,7 +39,7 @@ def all_rows(notebook: Notebook) -> list[Row]:
 
 
 def wins(ours: list[float], theirs: list[float]) -> bool:
-    """Whether `ours` is the higher on clearly most of the same samples."""
+    """Return whether `ours` is higher on significantly more than half of the paired samples."""
     signs = np.sign(np.subtract(ours, theirs))
     return bool(signs.sum() > CLEAR_MAJORITY * np.sqrt(len(signs)))
 

@@ -1,4 +1,4 @@
-"""How much training and testing each scale of the study does."""
+"""A scale sets how much training and testing the study does."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""Scores the published model, the default method and the control under each simulated condition."""
+"""This module scores the published model, the default method and the control in each simulated test."""
 
 from collections import defaultdict
 from itertools import islice
@@ -30,7 +30,7 @@ AUTOENCODERS = ("n and k", "R and R0")
 def score_conditions(
     notebook: Notebook, model: PaperModel, seed: int, counts: dict[str, int], few: int
 ) -> None:
-    """`counts` holds the samples of each set. The default method gets the first `few` of them."""
+    """Score each condition. `counts` has each set's size, and the default method gets the first `few`."""
     waiting = [name for name in CONDITIONS if name not in notebook]
     spans = {
         name: [range(count)[at : at + JOB_SAMPLES] for at in range(0, count, JOB_SAMPLES)]
@@ -45,7 +45,7 @@ def score_conditions(
 
 
 def spread(values: Array) -> list[float]:
-    """Every percentile, so that the 50th is the median. Empty if there are no values."""
+    """Return every percentile, so that item 50 is the median. The result is empty if there are no values."""
     values = values[np.isfinite(values)]
     return np.percentile(values, range(101)).round(6).tolist() if len(values) else []
 
@@ -84,7 +84,7 @@ def _score(name: str, model: PaperModel, default: Array, places: range, seed: in
 
 
 def _tally(chunk: Samples, found: Array, causality: bool) -> dict[str, Array]:
-    """Each sample's scores. NaN marks those that a subset leaves out."""
+    """Return each sample's scores. NaN marks those that a subset leaves out."""
     count = len(found)
     truth, layers, nm = chunk.nk[:count, 1:], chunk.layers[:count], chunk.thickness[:count]
     tally = agreement(found, truth)
@@ -103,7 +103,7 @@ def _tally(chunk: Samples, found: Array, causality: bool) -> dict[str, Array]:
 
 @torch.no_grad()
 def _reconstruct(model: PaperModel, chunk: Samples) -> tuple[dict[str, Array], dict[str, Array]]:
-    """The autoencoders' scores, beside those of returning the mean curve; and the first sample's curves."""
+    """Return the scores of the autoencoders and of the mean curve, and the first sample's curves."""
     batch, scores, example = as_tensors(as_batch(chunk), next(model.parameters()).device), {}, {}
     for name, pair in zip(AUTOENCODERS, model.autoencoders.rebuild(batch, -1), strict=True):
         rebuilt, truth = (x.double().cpu().numpy().reshape(len(x), 1, -1) for x in pair)
@@ -115,7 +115,7 @@ def _reconstruct(model: PaperModel, chunk: Samples) -> tuple[dict[str, Array], d
 
 
 def _examples(chunk: Samples, answers: dict[str, Array]) -> dict[str, Any]:
-    """The first sample of each kind of stack, not the best."""
+    """Return the first sample of each kind of stack, rather than the best one."""
     examples = {}
     for name, layers in STACKS.items():
         for at in np.flatnonzero(chunk.layers == layers)[:1]:

@@ -1,4 +1,4 @@
-"""The seeds and measured tables of the test suites: one split to tune on, and one that only reports.
+"""The test suites have two splits of seeds and measured tables: one for tuning, and one for reporting.
 
 No prior, threshold or factor may be chosen by looking at REPORTING.
 """
@@ -30,7 +30,7 @@ class Split:
 
 
 def pick[Item](items: Sequence[Item], number: int) -> Item:
-    """Each in turn."""
+    """Choose an item by the run's number, cycling through all of them."""
     return items[number % len(items)]
 
 

@@ -1,4 +1,4 @@
-"""Simulated stand-ins for the paper's five measured samples, whose spectra it does not publish."""
+"""These simulations stand in for the paper's five measured samples, whose spectra it does not publish."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -44,7 +44,7 @@ class StandIn:
         return cls(name, stack, kelvin, truth, measured[:-1], measured[-1])
 
     def retrieve(self, method: str = "hybrid") -> Result:
-        """The stack stays hidden, as in the paper, except from the conventional fit."""
+        """Retrieve n and k. As in the paper, only the conventional fit is given the stack."""
         stack, na = (self.stack, 0.0) if method == "tauc-lorentz" else (None, None)
         given: dict[str, Any] = {"bare": self.bare, "baseline": self.truth[0], "stimulus": self.kelvin}
         return retrieve(
@@ -54,7 +54,7 @@ class StandIn:
 
 @cache
 def stand_ins() -> list[StandIn]:
-    """Measured room-temperature tables, with modelled heating, gains of 2% and noise of 0.002."""
+    """Simulate the samples from measured tables, with modelled heating, 2% gain errors and 0.002 noise."""
     return [
         StandIn.of(name, stack, PAPER_CELSIUS + 273.15, heat(material(film), PAPER_CELSIUS, WAVELENGTH), seed)
         for seed, (name, (film, stack)) in enumerate(SAMPLES.items())
@@ -62,7 +62,7 @@ def stand_ins() -> list[StandIn]:
 
 
 def cooled() -> StandIn:
-    """A film like MoS2 from 10 to 400 K, whose A exciton follows the paper's Bose-Einstein law exactly."""
+    """Simulate a film like MoS2 at 10-400 K, whose A exciton follows the paper's Bose-Einstein law."""
     energy, kelvin = HC / WAVELENGTH, COOLED_KELVIN[:, None]
     centre, warmth = BOSE_EINSTEIN["energy_at_zero"] - redshift(kelvin), kelvin / 400
     eps = 8 + lorentz(energy, 0.3, centre, 0.05 + 0.04 * warmth) + lorentz(energy, 7.0, 3.0, 0.8)

@@ -1,4 +1,4 @@
-"""Seeded test runs with known n and k. No film here was seen in training."""
+"""The test suites are seeded runs with known n and k. No film here was seen in training."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -34,7 +34,7 @@ def heated(split: Split, number: int, stated: bool = True) -> Case:
 
 
 def microscope(split: Split, number: int, stated: bool = True) -> Case:
-    """Heated in uneven steps and partly cooled again. Half the runs have a bare spectrum for each state."""
+    """A film is heated in uneven steps and partly cooled. Half the runs have an R0 for each state."""
     rng = split.rng(number, "microscope")
     celsius = np.r_[20, np.sort(rng.uniform(22, 140, 4)), 140, -np.sort(-rng.uniform(30, 135, 2))].round()
     truth = heat(material(pick(split.films, number)[0]), celsius, WAVELENGTH, tails=number % 8 < 4)
@@ -46,7 +46,7 @@ def microscope(split: Split, number: int, stated: bool = True) -> Case:
 
 
 def clear(split: Split, number: int, flaws: Flaws = SPECTROPHOTOMETER) -> Case:
-    """One spectrum, with no baseline, of a film whose stated thickness is up to 15% off."""
+    """A transparent film has one spectrum and no baseline. Its stated thickness is up to 15% off."""
     rng, focused = split.rng(number, "clear"), flaws is MICROSCOPE
     truth = material(pick(split.clear_films, number)).nk(WAVELENGTH)[None]
     nm = np.exp(rng.uniform(np.log(80), np.log(1500)))
@@ -92,7 +92,7 @@ def without_baseline(split: Split, number: int, of_table: bool) -> Case:
 
 
 def flake(split: Split, number: int) -> Case:
-    """An absorbing film with no baseline, through a flawed microscope, stated up to 20% off."""
+    """An absorbing film in a flawed microscope has no baseline. Its stated thickness is up to 20% off."""
     rng = split.rng(number, "flake")
     truth = heat(material(pick(split.flakes, number)), PAPER_CELSIUS, WAVELENGTH, tails=number % 2 == 0)
     under = pick(WAFERS[:2], number)

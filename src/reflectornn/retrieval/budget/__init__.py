@@ -1,1 +1,1 @@
-"""How far to believe a state: its error budget, and reasons to doubt it."""
+"""This package computes each state's error budget, and decides whether the state is trusted."""

@@ -1,4 +1,4 @@
-"""Error bands. A pair of deviations is held as one complex number, n_std + i k_std."""
+"""Error bands are stored as complex numbers, n_std + i k_std, whose parts are standard deviations."""
 
 import numpy as np
 
@@ -10,20 +10,20 @@ PLACED = 0.68  # share of the variance: the posterior knows the size of the erro
 
 
 def in_quadrature(*deviations: Array | complex) -> Array:
-    """The deviations of a sum of independent errors."""
+    """Return the standard deviations of a sum of independent errors."""
     n, k = sum(one.real**2 for one in deviations), sum(one.imag**2 for one in deviations)
     return np.sqrt(n) + 1j * np.sqrt(k)
 
 
 def evenly(size: Array | float) -> Array:
-    """An error of n + ik of this size and any direction."""
+    """Split an error of n + ik of this size equally between n and k."""
     return np.asarray(size) * (1 + 1j) / np.sqrt(2)
 
 
 def eps_moments(by_unknown: Array, covariance: Array) -> Array:
-    """E[|x|^2] and E[x^2] at each energy, for the error x of eps that a covariance implies.
+    """Return E[|x|^2] and E[x^2] at each energy, for the error x of eps that a covariance implies.
 
-    `by_unknown` is of shape (real or imaginary, energy, unknown).
+    `by_unknown` is the Jacobian of eps, of shape (real or imaginary, energy, unknown).
     """
     weighted = (by_unknown.reshape(-1, len(covariance)) @ covariance).reshape(by_unknown.shape)
     (real, imaginary), both = np.vecdot(weighted, by_unknown), np.vecdot(weighted[0], by_unknown[1])
@@ -31,20 +31,20 @@ def eps_moments(by_unknown: Array, covariance: Array) -> Array:
 
 
 def moments_of_weights(model: Model, fit: Fit) -> Array:
-    """Those that averaging over a fit's weights adds."""
+    """Return the moments of eps that come from the uncertain weights of the prior's variance components."""
     place = model.film_place
     return eps_moments(model.film.derivatives(fit.point), fit.covariance_of_weights[place, place])
 
 
 def bands(moments: Array, index: Array) -> Array:
-    """The deviations of n and k, given the moments of the error of eps."""
+    """Return the standard deviations of n and k, given the moments of the error of eps."""
     total, skew = moments[0].real.clip(0) / abs(2 * index) ** 2, (moments[1] / (2 * index) ** 2).real
     n, k = np.sqrt((PLACED * (total + np.array([skew, -skew])).clip(0) + (1 - PLACED) * total.mean()) / 2)
     return n + 1j * k
 
 
 def beyond(deviation: Array, shared: Array, least: float) -> Array:
-    """What is left of deviations without a part of them, and at least the share `least` of their variance."""
+    """Subtract `shared` from `deviation` in quadrature, but keep the fraction `least` of the variance."""
     n, k = (
         np.maximum(part(deviation) ** 2 - part(shared) ** 2, least * part(deviation) ** 2)
         for part in (np.real, np.imag)

@@ -1,4 +1,4 @@
-"""The error budget: the deviation of n + ik, and of its change from the first state, by cause."""
+"""The error budget gives the uncertainty of n + ik by cause, and that of its change from the first state."""
 
 from typing import NamedTuple
 
@@ -30,7 +30,11 @@ class Budget(NamedTuple):
 
 
 class Causes:
-    """`pinned` is the covariance from which the filter starts; `set_aside`, the rest of the first fit's."""
+    """This computes the error budget of each state in a run.
+
+    `pinned` is the covariance from which the filter starts. `set_aside` is the rest of the first fit's
+    covariance.
+    """
 
     def __init__(self, setup: Setup, calibration: Calibration, pinned: Array, set_aside: Array) -> None:
         self._calibration, self._model, self._index = calibration, calibration.model, calibration.index
@@ -42,11 +46,11 @@ class Causes:
         self._misread = float(np.hypot(self._scatter_of_sensitivity(by_film), calibration.rival_slope))
 
     def misreading(self, index: Array) -> Array:
-        """An error of the calibration misreads a change in proportion to its size."""
+        """Return the error that the calibration causes in a change, which is proportional to the change."""
         return bands.evenly(self._misread * _smoothed(index - self._index))
 
     def budget(self, step: Step, belief: Belief, index: Array, by_film: Array, odd: Array) -> Budget:
-        """`odd` is the part of the change that no simple kind of change explains."""
+        """Return a state's budget. `odd` is the part of its change that no simple kind of change explains."""
         place, is_first = self._model.film_place, step.measurement is self._calibration.measurement
         factor = widening(USUAL_ODDNESS if is_first else rms(odd) / (rms(index - self._index) + 1e-12))
         noise = bands.bands(bands.eps_moments(by_film, belief.covariance[place, place]), index)
@@ -67,7 +71,10 @@ class Causes:
         )
 
     def _drift(self, step: Step, point: Point, index: Array) -> float:
-        """The change of n + ik that a hidden stack's drift looks like. A gain hides about as much again."""
+        """Return the change of n + ik that a hidden stack's drift could be mistaken for.
+
+        The variance is doubled, because the fitted gain hides about as much drift as is seen.
+        """
         if BARE not in step.measurement.frame:
             return _unseen_drift(step.measurement.spectrum, index, rms(index - self._index))
         if not self._is_hidden:
@@ -77,7 +84,7 @@ class Causes:
         return np.sqrt(2) * rms(drift) / (rms(2 * index * reflect(point, index**2).by_eps) + 1e-9)
 
     def _scatter_of_sensitivity(self, by_film: Array) -> float:
-        """By what share the spectrum's slope by n + ik differs among samples that the first fit allows."""
+        """Return the relative scatter of d(spectrum) / d(n + ik) over draws from the first posterior."""
         calibration, model = self._calibration, self._model
         fit, size = calibration.fit, model.layout.size
         moves = np.random.default_rng(0).standard_normal((DRAWS, size)) @ fit.root.T
@@ -89,13 +96,16 @@ class Causes:
 
 
 def widening(oddness: float) -> float:
-    """No real film is drawn from the prior. The less of its change that simple kinds explain, the less so."""
+    """Return the empirical factor that widens the bands, since no real film follows the prior exactly.
+
+    It grows with `oddness`, the fraction of the change that no simple kind of change explains.
+    """
     least, most = ODDNESS_RANGE
     return WIDENING * (min(oddness + least, most) / USUAL_ODDNESS) ** 0.25
 
 
 def _unseen_drift(spectrum: Spectrum, index: Array, change: float) -> float:
-    """A mishap too slight to be found. It grows with the film's change, and it takes noise to hide it."""
+    """Return the error from a drift too small to detect. It grows with the film's change and the noise."""
     noise = float(np.median(spectrum.noise)) / (rms(spectrum.values) + 1e-12)
     return min(OF_CHANGE * change, LARGEST_UNSEEN * rms(index)) * min(noise / HIDING_NOISE, 1) ** 2
 

@@ -1,4 +1,4 @@
-"""How a belief becomes n, k, an error budget and doubts."""
+"""This module turns a posterior into n, k, an error budget and reasons for doubt."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ PINNED = 0.002  # of n + ik
 
 @dataclass(frozen=True)
 class Estimate:
-    """One state, on the detector's bins."""
+    """This is the result for one state, on the detector's bins."""
 
     index: Array
     deviation: Array  # n_std + i k_std
@@ -52,7 +52,7 @@ class Estimate:
 
 
 class Estimator:
-    """`step`, `index` and `first` are those of the calibrated first state."""
+    """This makes each state's estimate. `step`, `index` and `first` belong to the calibrated first state."""
 
     def __init__(self, setup: Setup, calibration: Calibration) -> None:
         self.setup, self.calibration, self.index = setup, calibration, calibration.index
@@ -109,7 +109,7 @@ class Estimator:
         )
 
     def prior_deviation(self) -> float:
-        """Of the first state's n + ik before its spectrum was seen, as a share of it."""
+        """Return the relative standard deviation of the first state's n + ik under the prior alone."""
         fit, place = self.calibration.fit, self.model.film_place
         moments = bands.eps_moments(
             self.model.film.derivatives(fit.point), fit.roots[0][place] @ fit.roots[0][place].T
@@ -139,7 +139,7 @@ class Estimator:
         return doubts + trust.leap_doubts(self.odd_change(no_carriers, before, index), index, deviation)
 
     def _doubts_of_others(self, step: Step, modelled: dict[str, Array]) -> list[str]:
-        """In a later state. Those of the first are weighed against each other."""
+        """Check the other channels in a later state. In the first state, the joint fit compares them."""
         if step.measurement is self.step.measurement:
             return []
         frame = step.measurement.frame
@@ -148,7 +148,10 @@ class Estimator:
         ]
 
     def odd_change(self, after: Point, before: Point, index: Array) -> Array:
-        """What of a change of n + ik neither a formula's terms nor a move of the whole spectrum made."""
+        """Return the unexplained part of a change of n + ik.
+
+        That is what remains after the parametric terms, and a shift, damping or scaling of the whole curve.
+        """
         if self.free_form is None:
             return np.zeros(len(index))
         free = (self.free_form.permittivity(after) - self.free_form.permittivity(before)) / (2 * index)
@@ -167,11 +170,11 @@ class Estimator:
         return float(np.hypot((high - low) / 2, self.calibration.rival_nm))
 
     def _pinned(self, by_film: Array, root: Array) -> Array:
-        """The covariance as if the first state's n and k were known to PINNED, and all else to its leeway.
+        """Return the covariance given that the first n and k are known to PINNED, and the rest to its leeway.
 
-        What the first spectrum leaves wide open, later ones cannot close: they see the same
-        background. A filter that linearises anew at each state would only seem to, and would drift.
-        So that part is held still, and is added to every state's bands instead.
+        Later spectra cannot reduce what the first one leaves uncertain, since they see the same background.
+        A filter that linearises again at each state would appear to reduce it, and would drift.
+        So that part is held fixed, and is added to every state's bands instead.
         """
         scale, leeway = PINNED * rms(self.index) * np.sqrt(len(self.index)), self.model.layout.leeway
         by_index = of_index(by_film, self.index) / scale

@@ -1,4 +1,4 @@
-"""Reasons to doubt a calibration, which every state inherits."""
+"""These checks of the calibration give reasons for doubt that apply to every state."""
 
 import math
 
@@ -105,7 +105,7 @@ def _is_usual_when_clear(energy: Array, index: Array) -> bool:
 
 
 def instrument_doubts(model: Model, point: Point, setup: Setup) -> list[str]:
-    """A wrong stack or baseline can pass for flaws, but for larger ones than a working instrument has."""
+    """Check for implausibly large instrument errors, which are a sign of a wrong stack or baseline."""
     exposure, stray = model.main.exposure, float(np.median(model.instrument.stray_light(point)[0]))
     ripples, colour = (
         rms(model.instrument.ripples @ point[MODEL_ERROR]),
@@ -133,7 +133,10 @@ def instrument_doubts(model: Model, point: Point, setup: Setup) -> list[str]:
 def baseline_doubts(
     baseline: Array, corrected: Array, deviation: Array, lineless: Array | float
 ) -> list[str]:
-    """`lineless` is the part of the baseline's eps that no set of lines, and so no causal film, explains."""
+    """Check whether the baseline needed too large a correction.
+
+    `lineless` is the part of its eps that no set of oscillators, and so no causal film, explains.
+    """
     error = rms(corrected - baseline) / rms(baseline)
     if error > SMALL_CORRECTION:
         error = math.hypot(error, rms(deviation) / rms(baseline), rms(lineless) / rms(baseline**2))

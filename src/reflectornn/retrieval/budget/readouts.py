@@ -1,4 +1,4 @@
-"""The fitted quantities that a user sees, from the unknowns."""
+"""This module computes the named parameters of a result from the fit's unknowns."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from reflectornn.retrieval.result import Parameter
 
 
 class Readouts:
-    """A reading is a weighted sum of the unknowns, before its transform."""
+    """A reading is a weighted sum of the unknowns. Its transform turns it into a parameter's value."""
 
     def __init__(self, layout: Layout, readouts: Sequence[Readout]) -> None:
         self._layout, self._readouts = layout, readouts
@@ -23,7 +23,7 @@ class Readouts:
         return np.vecdot(self.weights @ covariance[:size, :size], self.weights)
 
     def parameters(self, readings: Array, deviations: Array, first: int) -> dict[str, Parameter]:
-        """From arrays of shape (state, reading)."""
+        """Return the parameters by name, from arrays of shape (state, reading)."""
         found = {}
         for readout, raw, spread in zip(self._readouts, readings.T, deviations.T, strict=True):
             value = (readout.transform or self._layout.blocks[readout.block].transform).value

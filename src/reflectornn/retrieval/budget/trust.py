@@ -1,4 +1,4 @@
-"""Reasons to doubt a state, each in words that a user can act on."""
+"""These checks give reasons to doubt a state, each in words that a user can act on."""
 
 import math
 
@@ -30,7 +30,7 @@ def rms(values: Array | float) -> float:
 def frame_doubts(
     spectrum: Spectrum, last_good: Spectrum, bare_shape: Array, is_sheet: bool = False
 ) -> list[str]:
-    """Faults that show without a fit. `bare_shape` is what the spectrum would be without the film."""
+    """Check for faults that show without a fit. `bare_shape` is the spectrum without the film."""
     if spectrum.known.mean() < FEWEST_KNOWN:
         return [MOSTLY_MISSING]
     if doubts := brightness_doubts(spectrum.values, last_good.values):
@@ -67,7 +67,7 @@ def fit_doubts(
     without_film: Array | float = 0.0,
     given: str = "the stack",
 ) -> list[str]:
-    """`given` is what the user stated of the sample."""
+    """Check that the model fits the spectrum. `given` names what the user stated about the sample."""
     misfit, signal = spectrum.misfit(spectrum.values - modelled), rms(spectrum.values)
     largest = min(LARGEST_MISFIT * signal, OF_FILM * rms(spectrum.values - without_film))
     if misfit <= max(largest, np.median(spectrum.noise), allowance):
@@ -103,7 +103,7 @@ def index_doubts(index: Array, deviation: Array) -> list[str]:
 
 
 def over_highest_index(wavelength: Array, index: Array) -> float:
-    """n, or the root of eps2, away from its peaks, as a share of the most that materials reach there."""
+    """Return the median of n or of sqrt(eps2), whichever is larger relative to what materials reach."""
     infrared = np.maximum(wavelength / 1000, 1)  # where carriers raise both
     shares = (
         index.real / (HIGHEST_INDEX * infrared**0.5),
@@ -140,12 +140,15 @@ def leap_doubts(leap: Array, index: Array, deviation: Array) -> list[str]:
 
 
 def whole_growth(before: Array, after: Array) -> float:
-    """The factor on eps - 1 that nearly all wavelengths share, which a line that fades does not give."""
+    """Return the factor by which eps - 1 changed at nearly all wavelengths. One fading line gives 1."""
     return float(np.clip(1, *np.quantile(abs(after**2 - 1) / abs(before**2 - 1), [0.15, 0.85])))
 
 
 def amount_doubts(growth: float, off_film: float) -> list[str]:
-    """`growth` is the factor on a sheet's whole response, which by the sum rule a stimulus hardly changes."""
+    """Check whether the amount of film in the beam has changed.
+
+    `growth` is the factor on a thin film's whole response. By the sum rule, a stimulus hardly changes it.
+    """
     if (amount := growth * (1 - off_film)) > SHEET_GROWTH[1]:
         return [
             f"This spectrum shows {amount:.1f} times as much film as before. Has the beam moved "
@@ -160,7 +163,7 @@ def amount_doubts(growth: float, off_film: float) -> list[str]:
 
 
 def _bare_share(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> float:
-    """The share of the light that comes from the bare stack, if that explains nearly all that is new."""
+    """Return the fraction of light from the bare stack, if that explains nearly all the change; else 0."""
     shapes = uniform_filter1d(np.array([last_good.values, bare_shape]), 9)
     values = uniform_filter1d(spectrum.values, 9)
     amounts = np.linalg.lstsq(shapes.T, values)[0]
@@ -170,5 +173,5 @@ def _bare_share(spectrum: Spectrum, last_good: Spectrum, bare_shape: Array) -> f
 
 
 def unlike(spectrum: Spectrum, shape: Array) -> float:
-    """How far a spectrum lies, beyond its noise, from a multiple of `shape`."""
+    """Return the misfit, beyond the noise, between a spectrum and the best multiple of `shape`."""
     return spectrum.misfit(spectrum.values - shape * spectrum.gain_over(shape))
