@@ -1,14 +1,21 @@
-"""A file of each format version, as a release wrote it, still opens whole."""
+"""A file of each format version, as a release wrote it, still opens whole. Released names still work."""
 
+import inspect
+import json
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import planted
 import pytest
+import typer
+import xarray
 
 import reflectornn as rr
-from reflectornn.experiment_file import read_experiment
+from reflectornn.api.experiment import Experiment
+from reflectornn.cli import app
+from reflectornn.experiment_file import OUTPUT_KEYS, read_experiment
 from reflectornn.maps.store import open_map
 from reflectornn.networks.inference import Network
 from reflectornn.output.netcdf import write_netcdf
@@ -80,6 +87,37 @@ def test_an_older_result_has_no_process_and_can_be_saved_again(version, tmp_path
     assert (old.time, old.rate, old.rate_unit, old.share, old.phases) == (None, None, "", None, [])
     write_netcdf(old, tmp_path / "result.nc")
     assert rr.load(tmp_path)._repr_html_() == old._repr_html_()
+
+
+@pytest.mark.parametrize("name", ["1", "2", "3", "4", "5", "5-joint", "6"])
+def test_a_result_that_is_opened_and_saved_again_keeps_every_array(name, tmp_path):
+    write_netcdf(rr.load(STORED / f"result-{name}.nc"), tmp_path / "result.nc")
+    old, new = (
+        xarray.load_dataset(x, engine="h5netcdf")
+        for x in (STORED / f"result-{name}.nc", tmp_path / "result.nc")
+    )
+    for key in old.variables:
+        np.testing.assert_array_equal(new[key].values, old[key].values, err_msg=key)
+
+
+def test_every_key_in_the_template_of_release_0_3_is_read(tmp_path):
+    text = re.sub(r"(?m)^# (?=\w+ = )", "", (STORED / "experiment-1-template.toml").read_text("utf-8"))
+    (tmp_path / "experiment.toml").write_text(text, "utf-8")
+    options = read_experiment(tmp_path / "experiment.toml")
+    assert {"format_version", *options} == set(re.findall(r"(?m)^(\w+) = ", text))
+    experiment = Experiment(**{key: x for key, x in options.items() if key not in OUTPUT_KEYS})
+    assert (experiment.mirror_exposure, experiment.vary_thickness) == (0.1, True)
+
+
+def test_the_arguments_and_options_of_release_0_3_remain():
+    released = json.loads((STORED / "names-0.3.json").read_text("utf-8"))
+    for name, arguments in released["calls"].items():
+        assert set(arguments) <= set(inspect.signature(getattr(rr, name)).parameters), name
+    commands = typer.main.get_command(app).commands
+    for name, options in released["commands"].items():
+        assert set(options) <= {x for one in commands[name].params for x in one.opts + one.secondary_opts}, (
+            name
+        )
 
 
 def test_a_recording_and_an_experiment_of_version_1():
