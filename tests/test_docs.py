@@ -20,7 +20,7 @@ from reflectornn.cli import app
 from reflectornn.simulation.scans import Scan
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|console|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -89,3 +89,11 @@ def test_the_api_page_names_all_that_is_public():
 @pytest.mark.parametrize("name", [name for name in rr.__all__ if name != "InputError"])
 def test_a_notebook_can_show_each_public_signature(name):
     assert inspect.signature(getattr(rr, name)).parameters
+
+
+def test_the_commands_in_the_table_of_how_to_measure_are_understood():
+    table = (ROOT / "docs/measuring.md").read_text("utf-8").partition("\n## ")[0]
+    lines = re.findall(r"\| `(.*)` \|$", table, re.MULTILINE)
+    assert len(lines) > 10
+    for name, *words in map(shlex.split, lines):
+        typer.main.get_command(app).commands[name].make_context(name, words)
