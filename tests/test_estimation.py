@@ -16,8 +16,9 @@ from reflectornn.estimation.factors import NotPositiveDefinite, cholesky
 from reflectornn.estimation.filter import Belief, Pace, Transition
 from reflectornn.estimation.parameters import Block, Dynamics, Layout
 from reflectornn.estimation.prior import Component, Prior, independent
+from reflectornn.estimation.problem import Trial
 from reflectornn.estimation.smoother import Later
-from reflectornn.estimation.solver import Trial, finished, infer
+from reflectornn.estimation.solver import finished, infer
 from reflectornn.estimation.transforms import POSITIVE, SHARE, Between, Floored, Within
 from reflectornn.model.dispersion.clear import PoleEnergy
 

@@ -8,7 +8,7 @@ import pytest
 from planted import assert_honest, by_tmm, film, noisy
 
 import reflectornn as rr
-from reflectornn.estimation.solver import Piece
+from reflectornn.estimation.problem import Piece
 from reflectornn.retrieval.processes.key_frames import MOST_KEPT
 from reflectornn.retrieval.processes.series_fit import SeriesFit
 from reflectornn.retrieval.rates import TrailingRate, rates

@@ -13,12 +13,18 @@ class NotPositiveDefinite(ArithmeticError):
     """A matrix is further from a covariance than rounding can explain."""
 
 
-def cholesky(matrix: Array, jitter: float = JITTER) -> Array:
-    """The lower factor of a covariance that rounding may have left barely indefinite."""
-    diagonal = abs(matrix.diagonal()) + 1e-20
+def cholesky(
+    matrix: Array, jitter: float = JITTER, variances: Array | None = None, added: float = 0.0
+) -> Array:
+    """The lower factor of a covariance that rounding may have left barely indefinite.
+
+    `added` goes on its diagonal. The jitter is a share of `variances`, which by default are its own.
+    """
+    diagonal = abs(matrix.diagonal() + added) + 1e-20
+    variances = diagonal if variances is None else abs(variances)
     while jitter <= MOST_JITTER and np.isfinite(diagonal).all():
         padded = np.array(matrix, order="F")
-        padded.T.flat[:: len(padded) + 1] = diagonal * (1 + jitter)
+        padded.T.reshape(-1)[:: len(padded) + 1] = diagonal + jitter * variances
         root, failed = lapack.dpotrf(padded, lower=1, overwrite_a=1)
         if not failed and np.isfinite(root[-1, -1]):
             return root

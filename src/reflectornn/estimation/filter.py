@@ -63,7 +63,7 @@ class Transition:
 
 def expected_mean(belief: Belief, pace: Pace) -> Array:
     layout = belief.layout
-    mean = advance(layout, belief.mean, pace)[: layout.size]
+    mean = advance(layout, belief.mean, pace)
     mean[layout.fresh] = layout.mean[layout.fresh]
     return mean
 
@@ -71,9 +71,7 @@ def expected_mean(belief: Belief, pace: Pace) -> Array:
 def predict(belief: Belief, pace: Pace) -> tuple[Array, Array]:
     """The mean and covariance of the next unknowns, before any variance component is added."""
     layout, fresh = belief.layout, belief.layout.fresh
-    covariance = advance(layout, advance(layout, belief.covariance, pace).T, pace)[
-        : layout.size, : layout.size
-    ]
+    covariance = advance(layout, advance(layout, belief.covariance, pace).T, pace).T
     covariance[fresh, fresh] = layout.spread[fresh] ** 2
     return expected_mean(belief, pace), covariance
 
@@ -82,31 +80,35 @@ def update(transition: Transition) -> Belief:
     """The belief after a fit whose prior came from `predict`."""
     belief, fit = transition.before, transition.fit
     layout, (prior_root, curvature_root) = belief.layout, fit.roots
-    size, moving = layout.size, layout.moving
+    size, moving = layout.size, layout.moving_place
     # How what moves before the step covaries with the unknowns after it, whitened by their prior.
-    cross = advance(layout, belief.covariance[:, moving], transition.pace)[:size]
-    cross = blas.dtrsm(1.0, prior_root, cross, lower=1)
+    cross = advance(layout, belief.covariance[:, moving], transition.pace).T
+    cross = blas.dtrsm(1.0, prior_root, cross, side=1, lower=1, trans_a=1)
     white = blas.dtrsv(prior_root, fit.unknowns - fit.prior.mean, lower=1)
-    step = fit.unknowns[moving] - (belief.mean[moving] + white @ cross)
-    root = np.vstack([fit.root, fit.root[moving] - blas.dtrsm(1.0, curvature_root, cross, lower=1).T])
+    step = fit.unknowns[moving] - (belief.mean[moving] + cross @ white)
+    of_step = fit.root[moving] - blas.dtrsm(1.0, curvature_root, cross, side=1, lower=1, trans_a=1)
+    root = np.vstack([fit.root, of_step])
     covariance = root @ root.T
-    covariance[size:, size:] += belief.covariance[np.ix_(moving, moving)] - cross.T @ cross
+    covariance[size:, size:] += belief.covariance[moving][:, moving] - cross @ cross.T
     return Belief(layout, np.r_[fit.unknowns, step], covariance)
 
 
+def paces(layout: Layout, pace: Pace) -> Array:
+    """For each unknown that moves."""
+    return np.where(layout.driven, *pace)
+
+
 def advance(layout: Layout, values: Array, pace: Pace) -> Array:
-    """Applies the transition's matrix along the first axis."""
-    moved = values.copy()
-    moved[layout.size :].T[...] *= np.where(layout.driven, *pace)
-    moved[layout.moving] += moved[layout.size :]
+    """Applies the transition's matrix along the first axis, and keeps the rows of the unknowns."""
+    moved = values[: layout.size].copy(order="K")
+    moved[layout.moving_place] += (values[layout.size :].T * paces(layout, pace)).T
     moved[layout.fresh] = 0
     return moved
 
 
 def recede(layout: Layout, values: Array, pace: Pace) -> Array:
-    """Applies its transpose."""
-    moved = values.copy()
-    moved[layout.fresh] = 0
-    moved[layout.size :] += moved[layout.moving]
-    moved[layout.size :].T[...] *= np.where(layout.driven, *pace)
-    return moved
+    """Applies the whole matrix's transpose, in place."""
+    values[layout.fresh] = 0
+    values[layout.size :] += values[layout.moving_place]
+    values[layout.size :].T[...] *= paces(layout, pace)
+    return values

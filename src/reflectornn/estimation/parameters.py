@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,9 @@ class Dynamics(Enum):
     PER_STATE = auto()  # drawn afresh from its prior
     DRIFTING = auto()  # tends to repeat its last step, as time passes
     DRIVEN = auto()  # likewise, as the stimulus moves
+
+
+MOVING = (Dynamics.DRIFTING, Dynamics.DRIVEN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,11 @@ class Readout(NamedTuple):
     unit: str = ""
     weights: Array | float = 1.0
     transform: Transform | None = None  # by default the block's
+
+
+def square(place: slice | Array) -> Any:
+    """The index of these rows and columns of a matrix."""
+    return (place, place) if isinstance(place, slice) else np.ix_(place, place)
 
 
 class Layout:
@@ -80,7 +88,12 @@ class Layout:
     @cached_property
     def moving(self) -> Array:
         """The unknowns whose last step the filter keeps."""
-        return self.indices(Dynamics.DRIFTING, Dynamics.DRIVEN)
+        return self.indices(*MOVING)
+
+    @cached_property
+    def moving_place(self) -> slice | Array:
+        """The same unknowns, as a slice if they follow one another."""
+        return self.place(*(name for name in self.places if self.blocks[name].dynamics in MOVING))
 
     @cached_property
     def driven(self) -> Array:
@@ -128,7 +141,9 @@ class Point:
 
     def __getitem__(self, name: str) -> Array:
         """In its natural units."""
-        return self.layout.blocks[name].transform.value(self.raw(name))
+        block, place = self.layout.blocks[name], self.layout.places.get(name)
+        raw = block.mean if place is None else self.vector[place]
+        return raw if block.transform is IDENTITY else block.transform.value(raw)
 
     def raw(self, name: str) -> Array:
         place = self.layout.places.get(name)

@@ -10,11 +10,12 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.factors import cholesky
-from reflectornn.estimation.parameters import Layout
+from reflectornn.estimation.parameters import Layout, square
 
 HELD_SPREAD = 0.05
 FAMILY_SPREAD = 3.0  # how far the log weights of one family may move together
 MOST_LOG_WEIGHT = 14.0
+WORTH_ELIMINATING = 12  # unknowns
 RARE = 3.5  # the spread of the log weight of a component that is mostly absent, but sometimes large
 
 
@@ -91,26 +92,42 @@ class Prior:
         """The same prior with its weights settled."""
         return Prior(self.layout, self.mean, self.add_components(self.covariance.copy(), np.exp(log_weights)))
 
+    @cached_property
+    def first_weighted(self) -> int:
+        """No component moves an unknown before this one.
+
+        The methods below take arrays over all unknowns, or over those from here on.
+        """
+        starts = [self.layout.places[name].start for x in self.components for name in x.blocks]
+        return first if (first := min(starts, default=0)) >= WORTH_ELIMINATING else 0
+
     def add_components(self, total: Array, weights: Array) -> Array:
-        for _, square, members, stacked in self._by_place:
-            total[square] += (weights[members] @ stacked).reshape(math.isqrt(stacked.shape[1]), -1)
+        corner, (members, variances) = total[self._weighted, self._weighted], self._diagonals
+        np.einsum("ii->i", corner)[...] += weights[members] @ variances
+        for _, block, members, stacked in self._by_place:
+            corner[block] += (weights[members] @ stacked).reshape(math.isqrt(stacked.shape[1]), -1)
         return total
 
     def traces(self, pull: Array, precision: Array) -> Array:
         """g' C_j g and tr(H C_j) for each component."""
-        sums = np.zeros((2, len(self.components)))
-        for place, square, members, stacked in self._by_place:
-            sums[0, members] = stacked @ (pull[place, None] * pull[place]).ravel()
-            sums[1, members] = stacked @ precision[square].ravel()
-        return sums.clip(0)
+        pull, precision = pull[self._weighted], precision[self._weighted, self._weighted]
+        sums, (members, variances) = np.empty((2, len(self.components))), self._diagonals
+        sums[:, members] = np.array([pull * pull, precision.diagonal()]) @ variances.T
+        for place, block, members, stacked in self._by_place:
+            own = pull[place]
+            sums[0, members] = (stacked.reshape(-1, len(own)) @ own).reshape(len(members), -1) @ own
+            sums[1, members] = stacked @ precision[block].ravel()
+        return np.maximum(sums, 0)
 
     def responses(self, pull: Array, precision: Array) -> tuple[Array, Array]:
-        """C_j g and tr(H C_j H C_j) for each component."""
+        """C_j g and tr(H C_j H C_j) for each component, of the weighted unknowns alone."""
         moves, squares = np.zeros((len(self.components), len(pull))), np.zeros(len(self.components))
-        for place, square, members, stacked in self._by_place:
-            covariances = stacked.reshape(len(members), -1, len(pull[place]))
-            products = covariances @ precision[square]
-            moves[np.ix_(members, np.r_[place])] = covariances @ pull[place]
+        members, variances = self._diagonals
+        moves[members], squares[members] = variances * pull, np.vecdot(variances @ precision**2, variances)
+        for place, block, members, stacked in self._by_place:
+            size = math.isqrt(stacked.shape[1])
+            products = (stacked.reshape(-1, size) @ precision[block]).reshape(-1, size, size)
+            moves[np.ix_(members, np.r_[place])] = stacked.reshape(products.shape) @ pull[place]
             squares[members] = np.einsum("jab,jba->j", products, products)
         return moves, squares
 
@@ -125,18 +142,40 @@ class Prior:
         related = (family[:, None] == family) & (family != "")
         return np.linalg.inv(np.diag([x.spread**2 for x in self.components]) + FAMILY_SPREAD**2 * related)
 
+    @property
+    def _weighted(self) -> slice:
+        return slice(self.first_weighted - self.layout.size, None)
+
+    def _place(self, blocks: tuple[str, ...]) -> slice | Array:
+        """Among the weighted unknowns."""
+        place, first = self.layout.place(*blocks), self.first_weighted
+        return slice(place.start - first, place.stop - first) if isinstance(place, slice) else place - first
+
     @cached_property
-    def _by_place(self) -> list[tuple[slice | Array, Any, list[int], Array]]:
-        """The components that share their blocks, with their covariances as the rows of one matrix."""
+    def _diagonals(self) -> tuple[Array, Array]:
+        """The components in which each unknown moves on its own, and their variances."""
+        members = [at for at, x in enumerate(self.components) if _is_diagonal(x.covariance)]
+        variances = np.zeros((len(members), self.layout.size - self.first_weighted))
+        for row, at in zip(variances, members, strict=True):
+            row[self._place(self.components[at].blocks)] = self.components[at].covariance.diagonal()
+        return np.array(members, int), variances
+
+    @cached_property
+    def _by_place(self) -> list[tuple[slice | Array, Any, Array, Array]]:
+        """The others, grouped by their blocks, with their covariances as the rows of one matrix."""
         groups: dict[tuple[str, ...], list[int]] = {}
-        for at, component in enumerate(self.components):
-            groups.setdefault(component.blocks, []).append(at)
+        for at in sorted(set(range(len(self.components))) - set(self._diagonals[0].tolist())):
+            groups.setdefault(self.components[at].blocks, []).append(at)
         return [
             (
-                place := self.layout.place(*blocks),
-                (place, place) if isinstance(place, slice) else np.ix_(place, place),
-                members,
+                place := self._place(blocks),
+                square(place),
+                np.array(members),
                 np.array([self.components[at].covariance.ravel() for at in members]),
             )
             for blocks, members in groups.items()
         ]
+
+
+def _is_diagonal(matrix: Array) -> bool:
+    return not matrix.diagonal(1).any() and np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal())

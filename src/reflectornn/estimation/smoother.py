@@ -11,6 +11,7 @@ from scipy.linalg import lu_factor, lu_solve
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.filter import Belief, Transition, advance, recede
+from reflectornn.estimation.parameters import square
 from reflectornn.estimation.solver import Fit
 from reflectornn.estimation.weights import WeightSearch
 
@@ -31,25 +32,25 @@ class Later(NamedTuple):
         """With a step's own data, by the mean that was expected for it."""
         layout, pace, root = transition.before.layout, transition.pace, transition.fit.roots[0]
         size, (own_pull, own_precision) = layout.size, transition.fit.likelihood_slopes
-        carried = advance(layout, advance(layout, transition.before.covariance, pace).T, pace)[:, :size]
-        expected = root @ root.T
-        # A departure of what moves is a departure of its step too.
-        of_step = carried[size:] + (expected - carried[:size])[layout.moving]
-        gain = np.vstack([expected, of_step]) @ own_precision
         pull, precision = self.pull.copy(), self.precision.copy()
         if self.pull.any():
+            # The step is where the unknowns are, less where they were.
+            earlier = advance(layout, transition.before.covariance[:, layout.moving_place], pace).T
+            gain = np.vstack([expected := root @ root.T, expected[layout.moving_place] - earlier])
+            gain = gain @ own_precision
+            pull[:size] -= self.pull @ gain
             precision[:, :size] -= precision @ gain
-            precision[:size] -= gain.T @ precision
-        pull[:size] += own_pull - self.pull @ gain
+            precision[:size, :size] -= gain.T @ precision[:, :size]
+            precision[:size, size:] = precision[size:, :size].T
+        pull[:size] += own_pull
         precision[:size, :size] += own_precision
         return Later(pull, precision)
 
     def before(self, transition: Transition) -> Later:
         """By the mean of the belief from which that was expected."""
         layout, pace = transition.before.layout, transition.pace
-        return Later(
-            recede(layout, self.pull, pace), recede(layout, recede(layout, self.precision, pace).T, pace)
-        )
+        precision = recede(layout, recede(layout, self.precision.copy(), pace).T, pace).T
+        return Later(recede(layout, self.pull.copy(), pace), precision)
 
     def revised(self, belief: Belief) -> Belief:
         """Only the unknowns get a new covariance: nothing needs that of their steps."""
@@ -67,7 +68,7 @@ class Reweighing:
 
     def __init__(self, fit: Fit, later: Later) -> None:
         self._fit, layout = fit, fit.prior.layout
-        size, moving = layout.size, layout.moving
+        size, moving = layout.size, layout.moving_place
         rows = later.precision[moving] + later.precision[size:]
         self._slopes = np.c_[later.pull[moving] + later.pull[size:], rows[:, moving] + rows[:, size:]]
         self.pull, self.precision = np.zeros(size), np.zeros((size, size))
@@ -75,8 +76,8 @@ class Reweighing:
     def settle(self, found: Array, free: Array) -> tuple[float, Array]:
         """The deviance, but for a constant, at the likeliest weights near `found`; and those weights."""
         prior, weights, slopes = self._fit.prior, self._fit.log_weights, self._slopes
-        moving = prior.layout.moving
-        block, search = np.ix_(moving, moving), WeightSearch(prior)
+        moving, search = prior.layout.moving_place, WeightSearch(prior)
+        block = square(moving)
         for left in reversed(range(ROUNDS)):
             added = prior.add_components(np.zeros_like(self.precision), np.exp(found) - np.exp(weights))[
                 block

@@ -1,49 +1,27 @@
 """Bayesian least squares: Gauss-Newton under a Gaussian prior whose components the data weigh."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.averaging import widening
-from reflectornn.estimation.factors import NotPositiveDefinite, cholesky
+from reflectornn.estimation.factors import NotPositiveDefinite
+from reflectornn.estimation.linearisation import Linearisation, PriorRoot
 from reflectornn.estimation.parameters import Layout, Point
 from reflectornn.estimation.prior import Prior
+from reflectornn.estimation.problem import Problem, Trial
 from reflectornn.estimation.weights import WeightSearch
 
 STEADY, SETTLED = 4.0, 1.5  # a fit ends when a step, and new weights, lower the deviance by less
 ANNEALED = 0.08  # and the log of the noise falls by less
 STRAIGHT = 8.0  # after a step that lowers the deviance by less, the derivatives are kept
+BENT = float(
+    __import__("os").environ.get("BENT", 0)
+)  # and also while their tangent misses the model by a smaller chi-squared
 MORE_ITERATIONS = 60
-
-
-class Piece(NamedTuple):
-    """The derivatives of rows that only some of the unknowns move."""
-
-    rows: Array | slice
-    columns: Array
-    jacobian: Array
-
-
-class Trial(NamedTuple):
-    """A model at one point."""
-
-    residual: Array  # data minus model
-    jacobian: Callable[[], tuple[Array | slice, Array]]  # the rows that can move, and their derivatives
-    pieces: Callable[[], Iterable[Piece]] = (
-        tuple  # those of other rows, so that the work grows as the rows do
-    )
-
-
-class Problem(Protocol):
-    def __call__(self, point: Point) -> Trial: ...
-
-    def noise(self, residual: Array) -> Array:
-        """Each row's standard deviation, counting what the model fails to fit."""
 
 
 @dataclass(frozen=True)
@@ -91,19 +69,26 @@ class Fit:
     @cached_property
     def likelihood_slopes(self) -> tuple[Array, Array]:
         """The slope and curvature of the log marginal likelihood by the prior's mean."""
-        white = blas.dtrsv(self.roots[0], self.unknowns - self.prior.mean, lower=1)
-        return _likelihood_slopes(*self.roots, white)
+        return self._slopes_from(0)[:2]
 
     @cached_property
-    def widening(self) -> Array:
-        """What averaging over the weights adds to the prior, before the data have their say."""
-        return widening(self.prior, self.log_weights, *self.likelihood_slopes)
-
-    @property
     def covariance_of_weights(self) -> Array:
-        """What it adds to `covariance`."""
-        left = np.eye(len(self.unknowns)) - self.roots[0] @ (self.roots[0].T @ self.likelihood_slopes[1])
-        return left @ self.widening @ left.T
+        """What averaging over the weights adds to `covariance`."""
+        first = self.prior.first_weighted
+        pull, precision, unexplained = self._slopes_from(first)
+        left = blas.dtrmm(1.0, unexplained, self.root[:, first:], side=1, lower=1)
+        return left @ widening(self.prior, self.log_weights, pull, precision) @ left.T
+
+    def _slopes_from(self, first: int) -> tuple[Array, Array, Array]:
+        """For the unknowns from `first` on: `likelihood_slopes`, and the inverse of the roots' product."""
+        prior_root, curvature_root = (x[first:, first:] for x in self.roots)
+        white = blas.dtrsv(self.roots[0], self.unknowns - self.prior.mean, lower=1)[first:]
+        whiten = lapack.dtrtri(prior_root, lower=1)[0]
+        unexplained = blas.dtrsm(1.0, curvature_root, whiten, lower=1)
+        triangle = lapack.dlauum(whiten, lower=1)[0] - lapack.dlauum(unexplained, lower=1)[0]
+        precision = triangle.T + triangle
+        precision.flat[:: len(white) + 1] /= 2
+        return white @ whiten, precision, unexplained
 
     def within(self, layout: Layout) -> Fit:
         """In a layout that has more blocks, which are known to lie at their means."""
@@ -125,30 +110,6 @@ class Fit:
     def handicapped(self, deviance: float) -> Fit:
         """With the deviance of an assumption that the prior does not hold."""
         return replace(self, deviance=self.deviance + deviance)
-
-
-class _Linearisation:
-    """A problem's quadratic approximation at one point, in coordinates that whiten the prior."""
-
-    def __init__(self, trial: Trial, noise: Array) -> None:
-        self._rows, self._design = trial.jacobian()
-        self._noise = noise[self._rows]
-        self._design /= self._noise[:, None]
-        self._precision = blas.dsyrk(1.0, self._design.T, lower=1)
-        self._pieces = [(rows, at, x / noise[rows, None], noise[rows]) for rows, at, x in trial.pieces()]
-        for _, columns, design, _ in self._pieces:
-            self._precision[np.ix_(columns, columns)] += design.T @ design
-
-    def whiten(self, prior_root: Array) -> None:
-        curvature = lapack.dsygst(self._precision, prior_root, itype=2, lower=1)[0]
-        curvature.flat[:: len(curvature) + 1] += 1
-        self._prior_root, self.curvature_root = prior_root, cholesky(curvature, jitter=1e-14)
-
-    def newton(self, trial: Trial, white: Array) -> Array:
-        pull = (trial.residual[self._rows] / self._noise) @ self._design
-        for rows, columns, design, noise in self._pieces:
-            pull[columns] += (trial.residual[rows] / noise) @ design
-        return lapack.dpotrs(self.curvature_root, pull @ self._prior_root - white, lower=1)[0]
 
 
 def infer(
@@ -179,24 +140,26 @@ def finished(problem: Problem, fit: Fit) -> Fit:
 
 
 def _descend(problem: Problem, prior: Prior, unknowns: Array, iterations: int, weights: Array) -> Fit:
-    at, search = prior.layout.at, WeightSearch(prior)
-    trial = problem(at(unknowns))
-    root, noise, settled = prior.root(weights), problem.noise(trial.residual), not prior.components
-    local, known = _Linearisation(trial, noise), noise < np.inf
+    at, search, factor = prior.layout.at, WeightSearch(prior), PriorRoot(prior, weights)
+    trial, root = problem(at(unknowns)), factor.matrix
+    noise, settled = problem.noise(trial.residual), not prior.components
+    local, known = Linearisation(trial, unknowns, factor), noise < np.inf
+    local.set_noise(noise)
     for left in reversed(range(iterations)):
-        local.whiten(root)
+        local.whiten()
         white = blas.dtrsv(root, unknowns - prior.mean, lower=1)
         step, cost = local.newton(trial, white), _cost(trial, noise, white)
         before = cost
         for length in (1.0, 0.35, 0.1, 0.02):
             moved = white + length * step
-            attempt = problem(at(prior.mean + root @ moved))
-            if cost <= _cost(attempt, noise, moved) < np.inf:
+            attempt = problem(at(onward := prior.mean + root @ moved))
+            if cost <= (lower := _cost(attempt, noise, moved)) < np.inf:
                 # Precise data leave a narrow, curved valley: step back down to its floor.
                 moved = moved + local.newton(attempt, moved) - (1 - length) * step
-                attempt = problem(at(prior.mean + root @ moved))
-            if (lower := _cost(attempt, noise, moved)) < cost:
-                trial, cost, unknowns = attempt, lower, prior.mean + root @ moved
+                attempt = problem(at(onward := prior.mean + root @ moved))
+                lower = _cost(attempt, noise, moved)
+            if lower < cost:
+                trial, cost, unknowns = attempt, lower, onward
                 break
         next_noise = problem.noise(trial.residual)
         annealed = np.log(noise[known] / next_noise[known]).mean() < ANNEALED
@@ -205,14 +168,16 @@ def _descend(problem: Problem, prior: Prior, unknowns: Array, iterations: int, w
         converged = bool(settled and annealed and gained < STEADY)
         if converged or not left:
             break
-        onward = local
-        if not annealed or gained > STRAIGHT or length < 1:  # otherwise only the weights are still moving
-            noise, onward = next_noise, _Linearisation(trial, next_noise)
         if prior.components:
-            slopes = _likelihood_slopes(root, local.curvature_root, white + step)
-            weights, gain = search.step(weights, *slopes)
-            root, settled = prior.root(weights), gain < SETTLED
-        local = onward
+            weights, gain = search.step(weights, *local.likelihood_slopes(white + step))
+            factor.reweigh(weights)
+            settled = gain < SETTLED
+        if not annealed or gained > STRAIGHT or length < 1:  # otherwise only the weights are still moving
+            bend = (local.foretold(unknowns) - trial.residual) / next_noise
+            if is_bent := length < 1 or not bend @ bend < BENT:
+                local = Linearisation(trial, unknowns, factor)
+            if is_bent or not np.array_equal(noise, next_noise):
+                local.set_noise(noise := next_noise)
 
     deviance = cost + 2 * np.log(np.diag(local.curvature_root)).sum() + 2 * np.log(noise[known]).sum()
     deviance = float(np.nan_to_num(deviance + prior.deviance(weights), nan=np.inf))
@@ -222,12 +187,3 @@ def _descend(problem: Problem, prior: Prior, unknowns: Array, iterations: int, w
 def _cost(trial: Trial, noise: Array, white: Array) -> float:
     scaled = trial.residual / noise
     return float(scaled @ scaled + white @ white)
-
-
-def _likelihood_slopes(root: Array, curvature_root: Array, white: Array) -> tuple[Array, Array]:
-    whiten = lapack.dtrtri(root, lower=1)[0]
-    unexplained = blas.dtrsm(1.0, curvature_root, whiten, lower=1)
-    triangle = lapack.dlauum(whiten, lower=1)[0] - lapack.dlauum(unexplained, lower=1, overwrite_c=1)[0]
-    precision = triangle.T + triangle
-    precision.flat[:: len(white) + 1] /= 2
-    return white @ whiten, precision

@@ -9,7 +9,7 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
-from reflectornn.estimation.solver import Piece, Trial
+from reflectornn.estimation.problem import Piece, Trial
 from reflectornn.model.channel import SPECTRUM
 from reflectornn.model.instrument.signal import Signal
 from reflectornn.model.model import Model
@@ -52,10 +52,15 @@ class Measurement:
 
         def jacobian() -> tuple[Array, Array]:
             negative, own = np.flatnonzero(eps.imag < 0), [x for x in rows if x in model.channels]
-            of_k = np.zeros((len(negative), model.layout.size))
-            of_k[:, model.film_place] = to_k[negative, None] * model.whole.derivatives(point)[1, negative]
-            moved = np.r_[*(rows[name] for name in own), sum(map(len, residuals)) + negative]
-            return moved, np.concatenate([*(signals[name].jacobian() for name in own), of_k])
+            matrices = [signals[name].jacobian() for name in own]
+            if len(negative):
+                matrices.append(of_k := np.zeros((len(negative), model.layout.size)))
+                of_k[:, model.film_place] = to_k[negative, None] * model.whole.derivatives(point)[1, negative]
+            moved = [
+                *(np.arange(rows[x].start, rows[x].stop) for x in own),
+                sum(map(len, residuals)) + negative,
+            ]
+            return np.concatenate(moved), matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
 
         def pieces() -> Iterator[Piece]:
             for name in filter(model.others.__contains__, rows):
@@ -64,9 +69,9 @@ class Measurement:
         return Trial(np.concatenate([*residuals, -np.minimum(eps.imag, 0) * to_k]), jacobian, pieces)
 
     def noise(self, residual: Array) -> Array:
-        *residuals, negative = np.split(residual, [rows.stop for rows in self._rows.values()])
+        spreads = [x.spread(residual[self._rows[name]]) for name, x in self.frame.items()]
+        negative = residual[sum(map(len, spreads)) :]
         of_k = np.hypot(NEGATIVE_K, 3 * negative.std() if negative.any() else 0)
-        spreads = [x.spread(own) for x, own in zip(self.frame.values(), residuals, strict=True)]
         return np.concatenate([*spreads, np.full(len(negative), of_k)])
 
     def misfit(self, point: Point, channel: str | None = None) -> float:

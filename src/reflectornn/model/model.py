@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reflectornn.arrays import Array, Memo
-from reflectornn.estimation.parameters import Layout, Point, Readout
+from reflectornn.estimation.parameters import Dynamics, Layout, Point, Readout
 from reflectornn.estimation.prior import Component
 from reflectornn.model.channel import BARE, SPECTRUM, Channel, FilmAt
 from reflectornn.model.companion import Companion, pooled
@@ -55,7 +55,9 @@ class Model:
                 joint = companion.joint_name(name)
                 blocks.setdefault(joint, replace(model.layout.blocks[name], name=joint))
         self.thickness_blocks = [THICKNESS, *(x.joint_name(THICKNESS) for x in companions)]
-        self.layout: Layout = Layout([*blocks.values(), *whole.blocks]).frozen(self.fixed)
+        # What never changes comes first, where the solver can eliminate it, and all that moves comes last.
+        ordered = sorted(blocks.values(), key=lambda block: block.dynamics.value)
+        self.layout: Layout = Layout([*ordered, *whole.blocks]).frozen(self.fixed)
         self.film_place = self.layout.span(*self.film_blocks)
         self.members = [
             Member(x, model, np.r_[self.layout.place(*map(x.joint_name, model.layout.places))])

@@ -9,7 +9,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Layout, Point
 from reflectornn.estimation.prior import MOST_LOG_WEIGHT, Component
-from reflectornn.estimation.solver import Piece, Trial
+from reflectornn.estimation.problem import Piece, Trial
 from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.model.model import Model
 

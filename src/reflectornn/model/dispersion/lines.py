@@ -5,23 +5,22 @@ logit(Eg / E0). The strength is that of the Lorentz line with the same peak, in 
 thus covers all three: Eg near 0 is a Lorentz line, and E0 near 0 as well is a Drude term.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import expit
 
-from reflectornn.arrays import Array
+from reflectornn.arrays import Array, Memo
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
 from reflectornn.estimation.prior import Component
 from reflectornn.estimation.transforms import POSITIVE, SHARE
 from reflectornn.model.dispersion.carriers import METALLIC_PLASMA, density_change
 from reflectornn.model.dispersion.film import SHIFT, FilmState, as_parts, change
-from reflectornn.optics.oscillators import tauc_lorentz
+from reflectornn.optics.tauc_lorentz import TaucLorentz
 
 LINES = "lines"
 STRENGTH, CENTRE, WIDTH, EDGE = range(4)
-NUDGE = 1e-6
-_NUDGES = NUDGE * np.diag([0.0, 1, 1, 1])[:, None]  # the first row leaves the lines as they are
+LEAST, MOST = -12.0, np.array([9, 9, 9, np.log(200)])  # beyond these, a parameter has no effect
 STRENGTH_CHANGE, WIDTH_CHANGE = 0.05, 0.07  # relative, in a typical step
 SHARP_WIDTH = 0.012  # of its energy: a broader line is part of the background
 CARRIERS_BELOW = 0.35  # of the window's lowest energy
@@ -35,6 +34,7 @@ class Lines:
     energy: Array
     first: Array  # the parameters that were found
     known: bool  # whether they are a baseline's; otherwise their prior is that of films in general
+    _memo: Memo = field(default_factory=Memo, init=False)
 
     @property
     def blocks(self) -> list[Block]:
@@ -42,10 +42,19 @@ class Lines:
         return [Block(LINES, mean, spread, Dynamics.DRIVEN)]
 
     def permittivity(self, point: Point) -> Array:
-        return permittivity(point[LINES], self.energy)
+        line = self._shapes(point).line
+        return background(point[LINES]) + line.real.sum(0) + 1j * line.imag.sum(0)
 
     def derivatives(self, point: Point) -> Array:
-        return as_parts(derivatives(point[LINES], self.energy))
+        found = np.empty((2, len(self.first), len(self.energy)))
+        found[0, 0], found[1, 0] = background(point[LINES]), 0
+        found[:, 1:].reshape(2, -1, 4, len(self.energy))[...] = (
+            self._shapes(point).derivatives().transpose(1, 2, 0, 3)
+        )
+        return found.swapaxes(1, 2)
+
+    def _shapes(self, point: Point) -> Shapes:
+        return self._memo(lambda parameters: Shapes(split(parameters), self.energy), point[LINES])
 
     def changes(self, state: FilmState) -> list[Component]:
         """Lines shift, broaden and bleach, each on its own or all together, and their edges move."""
@@ -105,26 +114,37 @@ def split(parameters: Array) -> Array:
     return parameters[1:].reshape(-1, 4)
 
 
+class Shapes:
+    """Lines of shape (..., 4), on these energies."""
+
+    def __init__(self, lines: Array, energy: Array) -> None:
+        self._lines, self._held = lines, np.minimum(np.maximum(lines, LEAST), MOST)
+        values = np.exp(self._held)
+        strength, centre, width, odds = (values[..., column : column + 1] for column in range(4))
+        self._share = odds / (1 + odds)
+        self.line = TaucLorentz(
+            energy, strength * (1 + odds) ** 2 / centre, centre, width, centre * self._share
+        )
+
+    def derivatives(self) -> Array:
+        """By each line's parameters, of shape (4, real or imaginary, ..., energy)."""
+        found = self.line.derivatives()
+        found[CENTRE] += found[EDGE]
+        found[CENTRE] -= found[STRENGTH]
+        found[EDGE] *= 1 - self._share
+        found[EDGE] += 2 * self._share * found[STRENGTH]
+        if (is_held := self._held != self._lines).any():
+            found *= ~np.moveaxis(is_held, -1, 0)[:, None, ..., None]
+        return found
+
+
 def line_shapes(lines: Array, energy: Array) -> Array:
     """The permittivity of each line of shape (..., 4), of shape (..., energy)."""
-    values = np.exp(np.clip(lines, -12, 9))[..., None]
-    strength, centre, width, odds = (values[..., column, :] for column in range(4))
-    odds = np.minimum(odds, 200)
-    return tauc_lorentz(
-        energy, strength * (1 + odds) ** 2 / centre, centre, width, centre * odds / (1 + odds)
-    )
+    return Shapes(lines, energy).line.permittivity()
 
 
 def permittivity(parameters: Array, energy: Array) -> Array:
-    return _background(parameters) + line_shapes(split(parameters), energy).sum(0)
-
-
-def derivatives(parameters: Array, energy: Array) -> Array:
-    """d eps / d parameters, of shape (energy, parameters)."""
-    shapes = line_shapes(split(parameters) + _NUDGES, energy)
-    shapes[1:] = (shapes[1:] - shapes[0]) / NUDGE
-    by_background = np.full((1, len(energy)), _background(parameters))
-    return np.concatenate([by_background, shapes.swapaxes(0, 1).reshape(-1, len(energy))]).T
+    return background(parameters) + line_shapes(split(parameters), energy).sum(0)
 
 
 def has_carriers(rows: Array, energy: Array) -> Array:
@@ -179,5 +199,6 @@ def gaps(parameters: Array) -> Array:
     return np.exp(rows[:, CENTRE].clip(-12, 9)) * expit(rows[:, EDGE])
 
 
-def _background(parameters: Array) -> float:
-    return float(np.exp(min(parameters[0], 9)))
+def background(parameters: Array) -> Array:
+    """eps_inf, for parameters of shape (..., parameter)."""
+    return np.exp(np.minimum(parameters[..., :1], MOST[0]))

@@ -3,8 +3,9 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy.linalg import lapack, toeplitz
 
-from reflectornn.arrays import Array
+from reflectornn.arrays import Array, Memo
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
 from reflectornn.estimation.prior import Component
 from reflectornn.estimation.transforms import POSITIVE
@@ -20,7 +21,7 @@ OXIDE_SURFACE = -0.19
 DEPTHS = np.arange(0, 9000, 20.0)
 DEPTH_GROUPS = (150, 500, 1500, 4000)
 TYPICAL_SURFACE = -0.3
-MOST_MODES = 160
+MOST_MODES, FAINTEST_MODE = 160, 2e-9  # the second is a power at each pixel
 TYPICAL_NM, LOG_NM_SPREAD = 30.0, 1.3
 # The rays of an objective see each echo at slightly different depths: by this share, at an NA near 0.5.
 DEPTH_BLUR = 0.015
@@ -42,9 +43,10 @@ class HiddenStack:
     def __init__(self, wavelength: Array, focused: bool = False) -> None:
         self.wavelength, self._cone, self._focused = wavelength, Cone.of(wavelength), focused
         self.scale = window_scale(wavelength)
-        rays, self._groups = _echo_modes(wavelength.tobytes(), self.scale)
-        self._rays, self.modes = rays[: 3 if focused else 1], rays[0]
+        self._rays, self._groups = _echo_modes(wavelength.tobytes(), self.scale, focused)
+        self.modes = self._rays[0]
         self._parts = np.concatenate([self._rays.real, self._rays.imag]).swapaxes(0, 1).copy()
+        self._cold = Memo()
         self.blocks = [
             Block(THICKNESS, np.log([TYPICAL_NM * self.scale]), LOG_NM_SPREAD, Dynamics.DRIVEN, POSITIVE),
             Block(FOCUS, np.array([0.2 * focused]), 0.5, Dynamics.SHARED if focused else Dynamics.FIXED),
@@ -87,7 +89,7 @@ class HiddenStack:
         by_reflection = -2 * by_below[:, 0, 0] / (1 + reflections) ** 2
 
         def by_block() -> dict[str, Array]:
-            cold = TYPICAL_SURFACE + self._rays @ point[ECHOES]
+            cold = self._before_heating(point)
             by_cold = 1 + point[BRIGHTENING] * (1 - 2 * OXIDE_SURFACE * cold + OXIDE_SURFACE**2) / (
                 1 - OXIDE_SURFACE**2
             )
@@ -95,7 +97,7 @@ class HiddenStack:
             found = {
                 **{name: weights @ x for name, x in {THICKNESS: by_nm, **of_overlayers}.items()},
                 BRIGHTENING: weights @ (by_reflection * _under_oxide(cold)).real,
-                ECHOES: np.hstack([slopes.real, -slopes.imag])[:, None] @ self._parts,
+                ECHOES: np.vecmat(np.hstack([slopes.real, -slopes.imag]), self._parts),
             }
             return found | ({FOCUS: [-1, 0.5, 0.5] @ reflectance} if self._focused else {})
 
@@ -111,8 +113,15 @@ class HiddenStack:
         """Each ray's, and its weight."""
         oblique = point.number(FOCUS)
         weights = [1 - oblique, oblique / 2, oblique / 2] if self._focused else [1.0]
-        cold = TYPICAL_SURFACE + self._rays @ point[ECHOES]
+        cold = self._before_heating(point)
         return cold + point[BRIGHTENING] * _under_oxide(cold), np.array(weights)
+
+    def _before_heating(self, point: Point) -> Array:
+        def reflections(amplitudes: Array) -> Array:
+            parts = (self._parts.reshape(-1, len(amplitudes)) @ amplitudes).reshape(-1, 2, len(self._rays)).T
+            return TYPICAL_SURFACE + parts[:, 0] + 1j * parts[:, 1]
+
+        return self._cold(reflections, point[ECHOES])
 
 
 def _over(cone: Cone, reflections: Array, slabs: list[Slab]) -> Response:
@@ -125,20 +134,25 @@ def _under_oxide(reflection: Array) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _echo_modes(grid: bytes, scale: float) -> tuple[Array, list[Array]]:
+def _echo_modes(grid: bytes, scale: float, focused: bool) -> tuple[Array, list[Array]]:
     """Each ray's modes, whose amplitudes have unit variance, and each group of depths' share of that."""
     wavelength = np.frombuffer(grid)
     size = 0.13 / (1 + (DEPTHS / 500) ** 1.6)
     size[0] = 0.25
-
-    def echoes(stretch: float) -> Array:
-        return size * np.exp(4j * np.pi * stretch * scale * DEPTHS / wavelength[:, None])
-
-    straight = echoes(1)
-    power, directions = np.linalg.eigh((straight.conj().T @ straight).real)
-    directions = directions[:, power > 2e-9 * len(wavelength)][:, -MOST_MODES:]
+    stretches = 1 + DEPTH_BLUR * np.array([0, 1, -1] if focused else [0])[:, None]
+    phases = np.ones((len(DEPTHS), len(stretches), len(wavelength)), complex)
+    phases[1:] = np.exp(4j * np.pi * scale * DEPTHS[1] * stretches / wavelength)
+    np.cumprod(phases, 0, out=phases)
+    # Far fewer modes show than there are depths, so a factor of low rank is found first.
+    least, overlaps = (
+        FAINTEST_MODE * len(wavelength),
+        size[:, None] * size * toeplitz(phases[:, 0].real.sum(1)),
+    )
+    factor, order, rank, _ = lapack.dpstrf(overlaps, tol=1e-5 * least, lower=1)
+    factor = np.tril(factor[:, :rank])[np.argsort(order)]
+    power, turns = np.linalg.eigh(factor.T @ factor)
+    directions = (factor @ (turns[:, power > least] / np.sqrt(power[power > least])))[:, -MOST_MODES:]
     groups = np.digitize(DEPTHS, DEPTH_GROUPS)
     shares = [directions[groups == group].T @ directions[groups == group] for group in np.unique(groups)]
-    return np.array(
-        [ray @ directions for ray in (straight, echoes(1 + DEPTH_BLUR), echoes(1 - DEPTH_BLUR))]
-    ), shares
+    modes = (size * directions.T) @ phases.reshape(len(DEPTHS), -1).view(float)
+    return modes.view(complex).reshape(-1, *phases.shape[1:]).transpose(1, 2, 0).copy(), shares

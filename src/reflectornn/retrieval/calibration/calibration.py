@@ -9,7 +9,8 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.prior import Component, Prior
-from reflectornn.estimation.solver import Fit, Problem, infer
+from reflectornn.estimation.problem import Problem
+from reflectornn.estimation.solver import Fit, infer
 from reflectornn.model.dispersion.carriers import CARRIER_DENSITY
 from reflectornn.model.dispersion.film import CHANGE, Film
 from reflectornn.model.dispersion.lines import LINES, split
@@ -23,7 +24,7 @@ from reflectornn.model.sample.stated import StatedStack
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval.budget.bands import bands, eps_moments
 from reflectornn.retrieval.calibration.omissions import NOTHING, Omission
-from reflectornn.retrieval.starts.line_fitting import MOST_LINES
+from reflectornn.retrieval.starts.line_search import MOST_LINES
 
 RIVAL_MARGIN = 12.0  # in deviance: a solution this near the best cannot be ruled out
 MISSES = 0.4  # a misfit beyond the noise, as a share of it

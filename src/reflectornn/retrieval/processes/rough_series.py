@@ -9,7 +9,8 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Layout, Point
 from reflectornn.estimation.prior import Prior
-from reflectornn.estimation.solver import Trial, infer
+from reflectornn.estimation.problem import Trial
+from reflectornn.estimation.solver import infer
 from reflectornn.model.dispersion.film import applied, real_product
 from reflectornn.model.dispersion.free_form import FreeForm
 from reflectornn.model.measurement import Measurement

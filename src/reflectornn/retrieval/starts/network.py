@@ -6,7 +6,7 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
-from reflectornn.estimation.solver import Trial
+from reflectornn.estimation.problem import Trial
 from reflectornn.model.dispersion.film import of_index
 from reflectornn.model.model import Model
 

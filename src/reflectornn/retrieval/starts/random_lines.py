@@ -12,13 +12,8 @@ from reflectornn.model.dispersion import lines
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.stated import StatedStack
 from reflectornn.model.spectrum import Spectrum
-from reflectornn.retrieval.starts.line_fitting import (
-    LineFit,
-    LineSearch,
-    candidate_lines,
-    crests,
-    telling_points,
-)
+from reflectornn.retrieval.starts.line_fitting import candidate_lines, crests, telling_points
+from reflectornn.retrieval.starts.line_search import LineFit, LineSearch
 from reflectornn.retrieval.starts.screen import Screen
 
 POINTS, MOST_ANGLES = 140, 2
@@ -69,14 +64,13 @@ def search_films(
         nm = thickness(unknown)
         reflectance, by_eps, by_nm = respond(eps, nm)
         residual, factor = screen.residual(reflectance)
-        return (
-            residual[None],
-            (by_eps * factor)[None],
-            (by_nm * nm * reach * (1 - np.tanh(unknown) ** 2) * factor)[..., None],
-        )
+        by_unknown = by_nm * factor * (nm * reach * (1 - np.tanh(unknown) ** 2))
+        return residual[:, None], (by_eps * factor)[:, None], by_unknown[:, None, None]
 
-    shapes = lines.line_shapes(candidates, energy)
-    search = LineSearch(energy, observe, candidates, shapes, screen.nuisance, (np.zeros(1), np.ones(1)))
+    shapes, others_prior = lines.line_shapes(candidates, energy), (np.zeros(1), np.ones(1))
+    search = LineSearch(
+        energy, observe, candidates, shapes, lambda rows: screen.nuisance(rows.T).T, others_prior
+    )
     rng = np.random.default_rng(0)
 
     def thicknesses(count: int) -> Array:
@@ -89,12 +83,12 @@ def search_films(
             search
         )
         starts += _best_guesses(search, rng, thicknesses(GUESSES))
-        starts += [search.refine(x, 12) for x in _best_edges(search, rng, thicknesses(EDGE_GUESSES))]
-    fits = [search.refine(start, 8) for start in starts]
+        starts += search.refine(_best_edges(search, rng, thicknesses(EDGE_GUESSES)), 12)
+    fits = search.refine(starts, 8)
     for most, survivors, apart in ROUNDS:
-        grown = [search.prune(search.grow(fit, LINE_PRICE, 0.0, most), LINE_PRICE) for fit in fits]
+        grown = search.prune(search.grow(fits, LINE_PRICE, 0.0, most), LINE_PRICE)
         fits = _distinct(grown, energy, apart)[:survivors]
-    polished = _distinct([search.refine(fit, 40) for fit in fits], energy, SAME_FILM)
+    polished = _distinct(search.refine(fits, 40), energy, SAME_FILM)
     return [FoundFilm(fit.parameters, thickness(fit.others), fit.cost / len(energy)) for fit in polished]
 
 
@@ -113,7 +107,7 @@ def _misfits(search: LineSearch, eps: Array, others: Array) -> Array:
     """Chi-squared for each of a batch of films."""
     parts = np.array_split(np.arange(len(eps)), len(eps) // 100 + 1)
     return np.concatenate(
-        [(search.nuisance(search.observe(eps[at], others[at])[0][0].T) ** 2).sum(0) for at in parts]
+        [(search.nuisance(search.observe(eps[at], others[at])[0][:, 0]) ** 2).sum(1) for at in parts]
     )
 
 

@@ -50,10 +50,11 @@ def _admittances(cone: Cone) -> Array:
 
 def _misfits(reflectances: Array, values: Array) -> tuple[Array, Array]:
     """Of each row, with a gain and stray light fitted; and that stray light."""
-    design = np.stack([GAIN_SPREAD * reflectances, np.full(reflectances.shape, STRAY_SPREAD)], 1) / ROUGHNESS
-    residual = (values - reflectances) / ROUGHNESS
-    pull = design @ residual[..., None]
-    amounts = np.linalg.solve(design @ design.mT + np.eye(2), pull)
-    return (np.vecdot(residual, residual) - (pull * amounts).sum((1, 2))) / len(
-        values
-    ), STRAY_SPREAD * amounts[:, 1, 0]
+    residual, count = values - reflectances, len(values)
+    pull = np.stack([np.vecdot(reflectances, residual), residual.sum(1)], 1)
+    normal = np.empty((len(pull), 2, 2))
+    normal[:, 0, 0] = np.vecdot(reflectances, reflectances) + (ROUGHNESS / GAIN_SPREAD) ** 2
+    normal[:, 1, 1] = count + (ROUGHNESS / STRAY_SPREAD) ** 2
+    normal[:, 0, 1] = normal[:, 1, 0] = reflectances.sum(1)
+    amounts = np.linalg.solve(normal, pull[..., None])[..., 0]
+    return (np.vecdot(residual, residual) - np.vecdot(pull, amounts)) / (count * ROUGHNESS**2), amounts[:, 1]
