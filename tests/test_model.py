@@ -30,6 +30,7 @@ MIXED = (
     "maxwell-garnett(bruggeman(SiO2, air, 0.2), bruggeman(Au, Ag, ?), 0.02-0.1) 60 / roughness 4 / "
     "bruggeman(glass, air, 0.3)"
 )
+MIRROR, OBLIQUE = " / ".join(["Ta2O5:Gao 70 / SiO2 100"] * 4), {"angle": 50, "na": 0}
 LINES = np.array([1.5, 0.2, 0.7, -2, 0.5, 2.5, 1.1, -0.5, -1])
 
 
@@ -76,6 +77,10 @@ def measurement(sample, terms, stack=planted.STACK, na=0.5, gap=0.0, **options):
         ("stated", ["clear"], {"stack": "hBN 10 / film 300 / SiO2 50-400 / Si", "na": None}),
         ("stated", [], {"stack": MIXED, "na": 0.3}),
         ("stated", [], {"stack": f"{MIXED}; backside 0.5", "na": 0}),
+        ("stated", [], {"stack": f"film 20 / {MIRROR} / Si", "na": 0.2}),
+        ("stated", [], {"stack": f"{MIRROR} / film 20 / {MIRROR} / glass; backside 0.5", "na": 0}),
+        ("stated", [], {"stack": f"film 20 / {MIRROR} / glass", "quantity": "transmittance", "na": 0.1}),
+        ("stated", [], {"stack": f"film 20 / {MIRROR} / glass 1e6 / hBN 40 uniaxial / Si", **OBLIQUE}),
         ("hidden", ["lines"], {}),
         ("spot", ["lines"], {"quantity": "ratio"}),
         ("cap", ["lines"], {}),

@@ -18,17 +18,28 @@ from reflectornn.optics.transfer import Cone, Medium, Slab, round_trip
 from reflectornn.optics.view import PSI, TRANSMITTANCE, View
 
 Products = Callable[[Array], Array]
+Amplitudes = Callable[[range, Array, Array], tuple[Array, Array]]  # of the slabs at some places
 
 
 def observe(
-    cone: Cone, view: View, slabs: Sequence[Slab], under: Medium, thick: Mapping[int, float]
+    cone: Cone,
+    view: View,
+    slabs: Sequence[Slab],
+    under: Medium,
+    thick: Mapping[int, float],
+    amplitudes: Amplitudes | None = None,
 ) -> Array:
     """Return the quantity that `view` measures.
 
     `thick` maps the position of each incoherent slab to the collected fraction of its multiple reflections.
+    `amplitudes` stands in for the cone's own way to find r and t^2.
     """
+
+    def of_slabs(places: range, above: Array, below: Array) -> tuple[Array, Array]:
+        return cone.amplitudes([slabs[at] for at in places], above, below)
+
     products = _coherences if view.is_ellipsometric else _powers
-    returned, passed = _through(cone, slabs, under, thick, products)
+    returned, passed = _through(cone, slabs, under, thick, products, amplitudes or of_slabs)
     if view.measured == TRANSMITTANCE:
         return cone.mean(passed * cone.admittance(under)[1].real / cone.outside.real)
     if not view.is_ellipsometric:
@@ -41,7 +52,12 @@ def observe(
 
 
 def _through(
-    cone: Cone, slabs: Sequence[Slab], under: Medium, thick: Mapping[int, float], products: Products
+    cone: Cone,
+    slabs: Sequence[Slab],
+    under: Medium,
+    thick: Mapping[int, float],
+    products: Products,
+    amplitudes: Amplitudes,
 ) -> tuple[Array, Array]:
     """Return X and T of the equations above, for each ray."""
     places = sorted(thick)
@@ -49,14 +65,14 @@ def _through(
         zip(*(cone.admittance(slabs[at][0]) for at in places), strict=True) if places else ((), ())
     )
     media, bounds = [cone.outside, *inner, cone.admittance(under)[1]], [-1, *places, len(slabs)]
-    reflected, squared = cone.amplitudes(slabs[bounds[-2] + 1 :], media[-2], media[-1])
+    reflected, squared = amplitudes(range(bounds[-2] + 1, len(slabs)), media[-2], media[-1])
     returned, passed = products(reflected), abs(squared)
     for at in reversed(range(len(places))):
-        coherent, above, below = slabs[bounds[at] + 1 : places[at]], media[at], media[at + 1]
-        reflected, squared = cone.amplitudes(coherent, above, below)
+        coherent, above, below = range(bounds[at] + 1, places[at]), media[at], media[at + 1]
+        reflected, squared = amplitudes(coherent, above, below)
         trip, share = round_trip(normals[at], cone.path(slabs[places[at]][1])), thick[places[at]]
         echo = products(trip + 0 * below) * returned
-        echoes = 1 / (1 + 1e-15 - products(cone.amplitudes(coherent[::-1], below, above)[0]) * echo)
+        echoes = 1 / (1 + 1e-15 - products(amplitudes(coherent[::-1], below, above)[0]) * echo)
         returned = products(reflected) + share * products(squared * below / above) * echo * echoes
         if products is _powers:
             passed = abs(squared * trip) * passed * (1 + share * (echoes - 1))

@@ -10,7 +10,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
 from reflectornn.optics.blur import Blur, gaussian_blur, no_blur
-from reflectornn.optics.incoherent import observe
+from reflectornn.optics.incoherent import Amplitudes, observe
 from reflectornn.optics.library import axial_partner
 from reflectornn.optics.materials import Material, MaterialLike
 from reflectornn.optics.mixing import bruggeman
@@ -161,7 +161,8 @@ class SampledStack:
 
     def at(self, pixels: Array | slice) -> SampledStack:
         """On some of its wavelengths, which are too far apart to blur."""
-        eps, axial = ([None if x is None else x[pixels] for x in some] for some in (self.eps, self.axial))
+        cut = {id(x): x[pixels] for x in (*self.eps, *self.axial) if x is not None}  # shared ones stay shared
+        eps, axial = ([cut.get(id(x)) for x in some] for some in (self.eps, self.axial))
         arrays = {name: getattr(self, name)[pixels] for name in ("wavelength", "substrate", "immersion")}
         return replace(self, eps=eps, axial=axial, blur=no_blur, **arrays)
 
@@ -230,9 +231,14 @@ class SampledStack:
 
     def seen_through(self, cone: Cone, film: Value | None, on_top: Sequence[Slab] = ()) -> Array:
         """What the view measures, before the spectrometer blurs it."""
-        slabs, under, back = [*on_top, *self.slabs(film)], self.substrate, self._thick_under_film
-        if self.is_plain:
-            return cone.reflectance(cone.onto(slabs, under))
+        slabs = [*on_top, *self.slabs(film)]
+        return (
+            cone.reflectance(cone.onto(slabs, self.substrate)) if self.is_plain else self.seen_of(cone, slabs)
+        )
+
+    def seen_of(self, cone: Cone, slabs: list[Slab], amplitudes: Amplitudes | None = None) -> Array:
+        """The same, given a slab for each layer, after any that lie on top."""
+        under, back, on_top = self.substrate, self._thick_under_film, len(slabs) - len(self.nm)
         shares = dict.fromkeys(self.thick, 1.0)
         if self.view.measured == TRANSMITTANCE or (self.backside and back is None):
             # The clear substrate is one more thick layer, in air. Its thickness does not matter.
@@ -240,7 +246,9 @@ class SampledStack:
             back = len(self.nm) if back is None else back
         if back is not None and self.backside is not None:
             shares[back] = self.backside
-        return observe(cone, self.view, slabs, under, {at + len(on_top): x for at, x in shares.items()})
+        return observe(
+            cone, self.view, slabs, under, {at + on_top: x for at, x in shares.items()}, amplitudes
+        )
 
     def angles_for(self, na: float, film: Value | None, tolerance: float) -> int:
         """The fewest angles that give the reflectance through this objective to `tolerance`."""

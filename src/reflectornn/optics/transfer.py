@@ -5,7 +5,7 @@ Permittivities and thicknesses have shape (..., wavelength) or broadcast to it. 
 amplitudes have two more axes for the rays: (..., polarisation, angle, wavelength).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -36,13 +36,18 @@ class Response(NamedTuple):
     by_below: Array  # by the admittance under the slabs, for each ray
 
 
-class _Crossing(NamedTuple):
+class Crossing(NamedTuple):
     top: Array  # admittance
     under: Array  # admittance
     normal: Array
     own: Array  # admittance
     trip: Array  # what a round trip through the slab does to a wave
     echo: Array
+
+    @property
+    def passed(self) -> Array:
+        """The square of the tangential field under the slab, over that at its top."""
+        return (2 * self.own / (self.own + self.under + self.echo)) ** 2 * self.trip
 
 
 @dataclass(frozen=True)
@@ -115,9 +120,18 @@ class Cone:
 
     def through(self, slabs: Sequence[Slab], below: Array) -> Array:
         """The admittance at the top of `slabs` (top first), given that under them."""
-        for eps, nm in reversed(slabs):
-            below = self._cross(eps, nm, below).top
+        for crossing in self.upward(slabs, below):
+            below = crossing.top
         return below
+
+    def upward(self, slabs: Sequence[Slab], below: Array) -> Iterator[Crossing]:
+        """Crosses the slabs from the bottom one up. Slabs that share one eps share its admittance."""
+        known: dict[int, tuple[Array, Array]] = {}
+        for eps, nm in reversed(slabs):
+            if id(eps) not in known:
+                known[id(eps)] = self.admittance(eps)
+            yield (crossing := self.cross(known[id(eps)], nm, below))
+            below = crossing.top
 
     def onto(self, slabs: Sequence[Slab], substrate: Value | complex) -> Array:
         """The admittance at the top of `slabs` on a thick substrate."""
@@ -139,13 +153,15 @@ class Cone:
 
     def response(self, slabs: Sequence[Slab], below: Array) -> Response:
         """The reflectance and its derivatives, by the chain rule down the stack."""
-        crossings: list[_Crossing] = []
-        for eps, nm in reversed(slabs):
-            crossings.insert(0, self._cross(eps, nm, below))
-            below = crossings[0].top
-        amplitude = self.amplitude(below)
+        crossings = list(self.upward(slabs, below))[::-1]
+        amplitude = self.amplitude(crossings[0].top if crossings else below)
         pull = -amplitude.conj() * (1 + amplitude) ** 2 / self.outside
-        by_eps, by_nm = [], []
+        reflectance = self.mean(amplitude.real**2 + amplitude.imag**2)
+        return self.downward(Response(reflectance, [], [], pull), slabs, crossings)
+
+    def downward(self, above: Response, slabs: Sequence[Slab], crossings: Sequence[Crossing]) -> Response:
+        """Carries the response of the slabs `above` on through these, which lie under them."""
+        by_eps, by_nm, pull = list(above.by_eps), list(above.by_nm), above.by_below
         for (eps, nm), (top, under, normal, own, trip, echo) in zip(slabs, crossings, strict=True):
             scaled = pull * own / (own + under + echo) ** 2
             by_path = scaled * (own + under) * echo * (-8j * np.pi / self.wavelength)
@@ -158,14 +174,13 @@ class Cone:
                 )
             by_nm.append(self.mean((by_path * normal).real))
             pull = 4 * scaled * own * trip
-        return Response(self.mean(amplitude.real**2 + amplitude.imag**2), by_eps, by_nm, pull)
+        return Response(above.reflectance, by_eps, by_nm, pull)
 
     def amplitudes(self, slabs: Sequence[Slab], above: Array, below: Array) -> tuple[Array, Array]:
         """r and t^2 of the tangential field, for slabs between media of these admittances."""
         squared = np.ones(1)
-        for eps, nm in reversed(slabs):
-            below, under, _, own, trip, echo = self._cross(eps, nm, below)
-            squared = squared * (2 * own / (own + under + echo)) ** 2 * trip
+        for crossing in self.upward(slabs, below):
+            below, squared = crossing.top, squared * crossing.passed
         reflected = (above - below) / (above + below)
         return reflected, squared * (1 + reflected) ** 2
 
@@ -173,11 +188,12 @@ class Cone:
         """A thickness times the vacuum's wave number."""
         return 2 * np.pi * _per_ray(nm) / self.wavelength
 
-    def _cross(self, eps: Medium, nm: Value, under: Array) -> _Crossing:
-        normal, own = self.admittance(eps)
+    def cross(self, medium: tuple[Array, Array], nm: Value, under: Array) -> Crossing:
+        """Crosses one slab upward. `medium` is what `admittance` gives for it."""
+        normal, own = medium
         trip = round_trip(normal, self.path(nm))
         total, echo = own + under, (own - under) * trip
-        return _Crossing(own * (total - echo) / (total + echo), under, normal, own, trip, echo)
+        return Crossing(own * (total - echo) / (total + echo), under, normal, own, trip, echo)
 
     def _admittance(self, eps: Array) -> tuple[Array, Array]:
         normal = refractive_index(eps - self.sideways)

@@ -2,39 +2,59 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
 from reflectornn.model.sample.overlayers import apart, overlayers
+from reflectornn.optics.oscillators import Value
+from reflectornn.optics.runs import Runs
 from reflectornn.optics.sampled import SampledStack
-from reflectornn.optics.transfer import Cone, Slab
+from reflectornn.optics.transfer import Cone, Slab, Uniaxial
 
 NUDGE, FINER = 1e-6, 1e-3  # the second for a thick layer, in which a little absorption goes a long way
-WAYS = NUDGE * np.array([0, 1, 1j])
+WAYS, ONLY_FIRST = NUDGE * np.array([0, 1, 1j]), np.array([[1], [0], [0]])
 
 
 class Derivatives:
-    """Exact, for the reflectance of coherent layers."""
+    """Exact derivatives, for the reflectance of coherent layers.
+
+    Those by the layers under the film are worked out only if they are asked for.
+    """
 
     def __init__(self, stack: SampledStack, cone: Cone, film: Array | None, point: Point) -> None:
-        slabs = stack.slabs(film)
-        normal, below = cone.admittance(stack.substrate)
-        response, self.of_overlayers = apart(point, cone.response(overlayers(point) + slabs, below))
-        self.seen, by_eps, by_nm, by_below = response
-        by_eps = stack.with_roughness(
-            slabs, [*by_eps, cone.mean(by_below * (2 - below / normal) / (2 * normal))], film is None
+        self._stack, self._cone, self._slabs, self._is_bare = stack, cone, stack.slabs(film), film is None
+        self._substrate, fixed = cone.admittance(stack.substrate), stack.fixed_from
+        self._crossings = list(cone.upward(self._slabs[fixed:], self._substrate[1]))[::-1]
+        below = self._crossings[0].top if self._crossings else self._substrate[1]
+        upper = cone.response(overlayers(point) + self._slabs[:fixed], below)
+        self._upper, self.of_overlayers = apart(point, upper)
+        self.seen = upper.reflectance
+
+    @property
+    def by_film(self) -> Array:
+        return self._stack.with_roughness(self._slabs, self._upper.by_eps)[self._stack.film_at or 0]
+
+    def by_eps(self, at: int) -> Array:
+        return self._of_layers[0][at]
+
+    def by_nm(self, at: int) -> Array:
+        return self._of_layers[1][at]
+
+    @cached_property
+    def _of_layers(self) -> tuple[list[Array], list[Array]]:
+        stack, cone, (normal, own) = self._stack, self._cone, self._substrate
+        _, by_eps, by_nm, by_below = cone.downward(
+            self._upper, self._slabs[stack.fixed_from :], self._crossings
         )
-        self.by_eps, self.by_nm, self.by_film = (
-            by_eps.__getitem__,
-            by_nm.__getitem__,
-            by_eps[stack.film_at or 0],
-        )
+        by_substrate = cone.mean(by_below * (2 - own / normal) / (2 * normal))
+        return stack.with_roughness(self._slabs, [*by_eps, by_substrate], self._is_bare), by_nm
 
 
 class Differences:
-    """From finite differences, for any view of any stack."""
+    """Finite differences, for any view of any stack."""
 
     def __init__(
         self, stack: SampledStack, cone: Cone, film: Array | None, on_top: Sequence[Slab] = ()
@@ -54,11 +74,39 @@ class Differences:
         return self._complex_slope(self.seen, nudged.seen_through(*self._given)) / scale
 
     def by_nm(self, at: int) -> Array:
-        stack = self._stack
-        nudge = NUDGE * (1 + np.sqrt(abs(stack.nm[at])))
+        stack, nudge = self._stack, _nudge_of(self._stack.nm[at])
         nudged = replace(stack, nm=[x + nudge if place == at else x for place, x in enumerate(stack.nm)])
         return stack.view.apart(nudged.seen_through(*self._given), self.seen) / nudge
 
     def _complex_slope(self, seen: Array, nudged: Array) -> Array:
         real, imaginary = self._stack.view.apart(nudged, seen)
         return (real - 1j * imaginary) / NUDGE
+
+
+class DeepDifferences(Differences):
+    """The same for many layers. A coherent layer that no roughness touches is nudged on its own."""
+
+    def by_eps(self, at: int) -> Array:
+        return self._of_layers[at][0] if at in self._of_layers else super().by_eps(at)
+
+    def by_nm(self, at: int) -> Array:
+        return self._of_layers[at][1] if at in self._of_layers else super().by_nm(at)
+
+    @cached_property
+    def _of_layers(self) -> dict[int, tuple[Array, Array]]:
+        stack, (cone, film, on_top), found = self._stack, self._given, {}
+        slabs = [*on_top, *stack.slabs(film)]
+        runs = Runs(cone, slabs)
+        for at in range(len(stack.eps)):
+            if at in stack.thick or any(x is None for x in stack.eps[max(at - 1, 0) : at + 2]):
+                continue
+            nudge, axial = _nudge_of(stack.nm[at]), stack.axial[at]
+            nudged = stack.media[at] + WAYS[:, None]  # the first way is that of the thickness
+            slab = nudged if axial is None else Uniaxial(nudged, axial), stack.nm[at] + nudge * ONLY_FIRST
+            seen = stack.seen_of(cone, slabs, partial(runs.amplitudes, at + len(on_top), slab))
+            found[at] = self._complex_slope(self.seen, seen[1:]), stack.view.apart(seen[0], self.seen) / nudge
+        return found
+
+
+def _nudge_of(nm: Value) -> Value:
+    return NUDGE * (1 + np.sqrt(np.abs(nm)))

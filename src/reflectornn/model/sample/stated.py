@@ -1,7 +1,8 @@
 """A stack that the user states, under an objective. Its layers and its aperture are fitted."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
+from operator import add
 
 import numpy as np
 
@@ -9,10 +10,11 @@ from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
 from reflectornn.estimation.prior import Component, independent
 from reflectornn.estimation.transforms import POSITIVE, SHARE
+from reflectornn.model.sample.coatings import coatings_in
 from reflectornn.model.sample.overlayers import OVERLAYERS, overlayers
 from reflectornn.model.sample.sample import THICKNESS, Reflected, Responder
 from reflectornn.model.sample.shares import StatedMixture, StatedShare
-from reflectornn.model.sample.slopes import Derivatives, Differences
+from reflectornn.model.sample.slopes import DeepDifferences, Derivatives, Differences
 from reflectornn.model.sample.thickness import StatedThickness
 from reflectornn.optics.mixtures import MixedMaterial
 from reflectornn.optics.oscillators import Value
@@ -20,8 +22,9 @@ from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.transfer import Cone
 from reflectornn.optics.view import TRANSMITTANCE
 
-EPS_FACTORS = "eps factors"  # on each layer of known material, then on the substrate
+EPS_FACTORS = "eps factors"  # on each coating and each other layer of known material, then on the substrate
 WARMING = "warming"  # the shift, damping and growth of the substrate's spectrum
+SUBSTRATE = "substrate"
 APERTURE, POLARISATION = "NA", "share of s-polarised light"
 ANGLE, BACK_SIDE = "angle error", "back side"
 ANGLE_SPREAD, ELLIPSOMETER_ANGLE_SPREAD = 0.15, 0.03  # degrees
@@ -68,10 +71,19 @@ class StatedStack:
             else StatedThickness(f"layer {at + 1} thickness ({name})", nm)
             for at, (name, nm) in enumerate(zip(stack.names, stack.stated_nm, strict=True))
         ]
-        self._known = [at for at, eps in enumerate(stack.eps) if eps is not None]
-        self._media = [*self._known, len(stack.eps)]  # the place of each eps factor
+        self.coatings = coatings_in(stack, self.thicknesses)
+        coated = {at: x for x in self.coatings for at in x.places}
+        # By its name, the places that each eps factor is of
+        self._media = {
+            coated[at].name if at in coated else f"layer {at + 1}": coated[at].places
+            if at in coated
+            else [at]
+            for at, eps in enumerate(stack.eps)
+            if eps is not None
+        } | {SUBSTRATE: [len(stack.eps)]}
+        self._factor_of = {at: which for which, places in enumerate(self._media.values()) for at in places}
         self.mixtures = {
-            at: StatedMixture(x, self.wavelength, f"layer {at + 1}" if at < len(stack.eps) else "substrate")
+            at: StatedMixture(x, self.wavelength, f"layer {at + 1}" if at < len(stack.eps) else SUBSTRATE)
             for at, x in enumerate(stack.materials)
             if isinstance(x, MixedMaterial)
         }
@@ -95,7 +107,7 @@ class StatedStack:
         self._focused = aperture > 0
         self.blocks = [
             *(x.block for x in self.stated),
-            Block(EPS_FACTORS, np.zeros(len(self._known) + 1), transform=POSITIVE),
+            Block(EPS_FACTORS, np.zeros(len(self._media)), transform=POSITIVE),
             Block(WARMING, np.zeros(3), dynamics=Dynamics.DRIVEN),
             Block(
                 APERTURE,
@@ -114,18 +126,20 @@ class StatedStack:
         return [*self.thicknesses, *self.shares]
 
     def but(self, tilted: bool = False, back_side: bool = False) -> StatedStack:
-        """In other light."""
+        """The same stack, seen in other light."""
         return StatedStack(self.stack, *self._given, tilted, back_side)
 
     def components(self) -> list[Component]:
-        of_eps = independent(EPS_FACTORS, EPS_FACTORS, np.full(len(self._known) + 1, EPS_SPREAD), 2.0)
+        of_eps = independent(EPS_FACTORS, EPS_FACTORS, np.full(len(self._media), EPS_SPREAD), 2.0)
         spread = ELLIPSOMETER_ANGLE_SPREAD if self.stack.view.is_ellipsometric else ANGLE_SPREAD
         of_angle = independent(ANGLE, ANGLE, spread, 1.5, least=-2.0)
         of_table = [independent(TABLE_ERROR, WARMING, TABLE_SPREAD, 2.0)] * self.stack.view.is_ellipsometric
-        return [*(one for x in self.stated for one in x.components()), of_eps, of_angle, *of_table]
+        coated = {x.name for coating in self.coatings for x in coating.nominal.values()}
+        parts = [*(x for x in self.stated if x.name not in coated), *self.coatings]
+        return [*(one for x in parts for one in x.components()), of_eps, of_angle, *of_table]
 
     def drift(self) -> list[Component]:
-        spread = np.r_[np.full(len(self._known) + 1, EPS_DRIFT), WARMING_DRIFT, WARMING_DRIFT, EPS_DRIFT]
+        spread = np.r_[np.full(len(self._media), EPS_DRIFT), WARMING_DRIFT, WARMING_DRIFT, EPS_DRIFT]
         return [Component("stack drift", (EPS_FACTORS, WARMING), np.diag(spread**2), spread=4.0)]
 
     def responder(
@@ -154,22 +168,20 @@ class StatedStack:
         if stack.is_plain:
             found = Derivatives(stack, cone, film, point)
         else:
-            found, nudged = Differences(stack, cone, film, top), [*nudged, *OVERLAYERS]
+            found, nudged = DeepDifferences(stack, cone, film, top), [*nudged, *OVERLAYERS]
 
         @cache
         def by_block() -> dict[str, Array]:
-            by_eps = {at: found.by_eps(at) for at in self._media}
-            factors, eps = dict(zip(self._media, point[EPS_FACTORS], strict=True)), self.stack.media
+            by_eps = {at: found.by_eps(at) for at in self._factor_of}
+            factors, eps = self._factors(point), self.stack.media
             slopes = {x.name: found.by_nm(at) for at, x in enumerate(self.thicknesses) if slabs[at][1]}
             for at, mixture in self.mixtures.items():
                 eps[at], by_shares = mixture.mixed(mixture.values(point))
                 for share, slope in zip(mixture.shares, by_shares, strict=True):
                     slopes[share.name] = (by_eps[at] * factors[at] * slope).real
             by_substrate, of_substrate = by_eps[len(slabs)], factors[len(slabs)]
-            media = [
-                *(by_eps[at] * eps[at] for at in self._known),
-                by_substrate * stack.substrate / of_substrate,
-            ]
+            eps[-1] = stack.substrate / of_substrate
+            media = [reduce(add, (by_eps[at] * eps[at] for at in places)) for places in self._media.values()]
             slopes[EPS_FACTORS] = np.transpose(media).real
             slopes[WARMING] = (by_substrate * self._warming * of_substrate).real.T
             for name in filter(point.layout.__contains__, nudged):
@@ -184,9 +196,8 @@ class StatedStack:
         return Reflected(stack.view.unwrapped(found.seen), by_film, by_block)
 
     def readouts(self) -> list[Readout]:
-        names = [f"layer {at + 1} eps factor ({self.stack.names[at]})" for at in self._known] + [
-            "substrate eps factor"
-        ]
+        materials = [*(f" ({x})" for x in self.stack.names), ""]
+        names = [f"{name} eps factor{materials[places[0]]}" for name, places in self._media.items()]
         return [
             *(Readout(x.name, x.name, "nm") for x in self.thicknesses),
             *(x.readout for x in self.shares),
@@ -207,17 +218,17 @@ class StatedStack:
             for doubt in x.doubts(point.number(x.name), "the film" if x.name == THICKNESS else "a layer")
         ]
         for at, mixture in self.mixtures.items():
-            error = point[EPS_FACTORS][self._media.index(at)] - 1
+            error = self._factors(point)[at] - 1
             doubts += mixture.doubts(point, error - np.clip(error, -EPS_SPREAD, EPS_SPREAD))
         if ANGLE in point.layout and abs(error := point.number(ANGLE)) > LARGEST_ANGLE_ERROR:
             doubts.append(
                 f"The spectra ask for {self.stack.view.angle + error:.1f} degrees. Check the angle."
             )
-        names = [*(self.stack.names[at] for at in self._known), "the substrate"]
+        names = [*self.stack.names, "the substrate"]
         return doubts + [
-            f"The spectra ask for {factor:.2f} times the stated eps of {name}. Check the stack's materials, "
-            "and that the light comes straight down."
-            for factor, name in zip(point[EPS_FACTORS], names, strict=True)
+            f"The spectra ask for {factor:.2f} times the stated eps of {names[places[0]]}. Check the "
+            "stack's materials, and that the light comes straight down."
+            for factor, places in zip(point[EPS_FACTORS], self._media.values(), strict=True)
             if abs(np.log(factor)) > LARGEST_EPS_ERROR
         ]
 
@@ -226,12 +237,19 @@ class StatedStack:
         for at, mixture in self.mixtures.items():
             media[at] = mixture.mixed(mixture.values(point))[0]
         media[-1] = media[-1] + point[WARMING] @ self._warming
-        for at, factor in zip(self._media, point[EPS_FACTORS], strict=True):
-            media[at] = media[at] * factor
+        for places, factor in zip(self._media.values(), point[EPS_FACTORS], strict=True):
+            shared = media[places[0]] * factor  # one array, so that its admittance is worked out once
+            for at in places:
+                media[at] = media[at] * factor if at in self.mixtures else shared
         nm = [point.number(x.name) for x in self.thicknesses]
         backside = point.number(BACK_SIDE) if BACK_SIDE in point.layout.blocks else self.stack.backside
         stack = replace(self.stack, eps=media[:-1], nm=nm, substrate=media[-1], backside=backside)
         return stack if film_nm is None else stack.with_film_nm(film_nm)
+
+    def _factors(self, point: Point) -> dict[int, float]:
+        """The eps factor at each place that has one."""
+        factors = point[EPS_FACTORS]
+        return {at: factors[which] for at, which in self._factor_of.items()}
 
     def aperture(self, point: Point) -> float:
         return min(max(abs(point.number(APERTURE)), 1e-3), self._widest) * self._focused

@@ -7,7 +7,7 @@ import numpy as np
 from reflectornn.estimation.parameters import Block, Dynamics
 from reflectornn.estimation.prior import Component, independent
 from reflectornn.estimation.transforms import POSITIVE, Between
-from reflectornn.optics.stack import Thickness, is_range, thickness_text
+from reflectornn.optics.stack import Thickness, is_range, nominal, thickness_text
 
 USUAL_ERROR, USUAL_ERROR_NM = 0.025, 0.3
 FILM_TAIL, LAYER_TAIL = 0.5, 1.5  # the spreads of the log weights on those
@@ -29,8 +29,13 @@ class StatedThickness:
     loose: bool = False
 
     @property
+    def is_nominal(self) -> bool:
+        """Whether it is a value that is usually right to a few percent."""
+        return not (isinstance(self.nm, tuple) or self.loose or not self.nm)
+
+    @property
     def ends(self) -> tuple[float, float]:
-        """Of the search."""
+        """The least and the greatest thickness that is searched."""
         return self.nm if isinstance(self.nm, tuple) else (self.nm / SEARCHED, self.nm * SEARCHED)
 
     @property
@@ -50,9 +55,9 @@ class StatedThickness:
         return Block(self.name, np.log([self.nm]), spread * self.loose, self.dynamics, POSITIVE)
 
     def components(self) -> list[Component]:
-        if isinstance(self.nm, tuple) or self.loose or not self.nm:
+        if not self.is_nominal:
             return []
-        spread = np.hypot(USUAL_ERROR, min(USUAL_ERROR_NM / self.nm, 0.1))
+        spread = np.hypot(USUAL_ERROR, min(USUAL_ERROR_NM / nominal(self.nm), 0.1))
         return [
             independent(
                 self.name,

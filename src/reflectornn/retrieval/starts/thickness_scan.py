@@ -13,6 +13,7 @@ from reflectornn.model.dispersion.clear import INDEX, POLE, Clear
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.omissions import NODE_WEIGHTS, NODES
 from reflectornn.model.sample.stated import StatedStack
+from reflectornn.model.sample.thickness import SEARCHED
 from reflectornn.optics.oscillators import Value, refractive_index
 from reflectornn.optics.stack import LONGEST_SEARCH
 from reflectornn.retrieval.starts.screen import Screen
@@ -23,7 +24,7 @@ FINEST_RATIO = 1.3  # of successive thicknesses, where they are too thin for fri
 MOST_CANDIDATES, MOST_UNDER_A_CLEAR_FILM, SWEEPS = 8000, 12, 2
 FINEST_INDEX_STEP = 1e-3
 FEWEST_SAMPLED = 12
-AT_ONCE = 128
+AT_ONCE, FEWEST_AT_ONCE = 128, 16
 FINE_SHARES, MOST_OF_A_MIXTURE, MOST_WITH_SHARES = 400, 30_000, 100_000
 TRIAL_INDICES = (1.3, 1.6, 2.0, 2.6, 3.5)  # of a clear film, under which a mixture is sought
 CLEAR_INDICES, INDEX_STEP = (1.08, 4.6), 0.055  # the step in the log
@@ -33,6 +34,7 @@ SAME_PATH, SAME_INDEX = 0.2, 0.15  # in fringes; in log(n - 1)
 HOPELESS = 6.0  # times the best misfit
 MOST_DIPS = 40  # in a narrow window many fit alike, and it is chance which lie on the grid
 FINE_STEPS, NEARLY = np.linspace(-0.6, 0.6, 13), 3.0  # of the usual step; times the best misfit
+MOST_ON_COATINGS = 500  # the film's thicknesses, times the layers down to it
 
 Unknowns = dict[str, Array]  # unknowns by block
 
@@ -58,6 +60,7 @@ class ThicknessScan:
         # By the place of each mixture, the columns of its shares
         self._columns = {at: list(map(self._stated.index, x.shares)) for at, x in self._mixtures.items()}
         self._held = np.array([point.number(x.name) for x in self._stated])
+        self._coated = [at for x in sample.coatings for at in x.nominal]
         self._factors = (
             [(1 + spread * x, y) for x, y in zip(NODES, NODE_WEIGHTS, strict=True)] if spread else [(1, 1)]
         )
@@ -84,14 +87,50 @@ class ThicknessScan:
     def _likeliest(self, film: Array | None, keep: int, most_with_shares: int = MOST_WITH_SHARES) -> Array:
         index = 0.0 if film is None else float(np.sqrt(abs(film)).mean())
         grids = self._grids(index)
-        rows, complete = combinations(grids, most_with_shares if self._has_shares(grids) else MOST_CANDIDATES)
+        most = most_with_shares if self._has_shares(grids) else MOST_CANDIDATES
+        if self._coated and not self._others_known:
+            rows, misfits = self._with_rates(film, grids, most)
+        else:
+            rows, misfits = self._scanned(film, grids, most)
+        return rows[_distinct(misfits, self._places(rows, index), keep)]
+
+    def _with_rates(self, film: Array | None, grids: list[Array], most: int) -> tuple[Array, Array]:
+        """The coatings' common rate is scanned with the film's thickness, and in turn with all the rest."""
+        rows, misfits = self._at_each_rate(film, self._held, grids[self._at])
+        if all(len(x) == 1 for at, x in enumerate(grids) if at != self._at):
+            return rows, misfits
+        for _ in range(SWEEPS):
+            best = rows[misfits.argmin()]
+            held = [best[[at]] if at in self._coated else x for at, x in enumerate(grids)]
+            others, of_others = self._scanned(film, held, most)
+            rows, misfits = self._at_each_rate(film, others[of_others.argmin()], grids[self._at])
+        return np.vstack([rows, others]), np.append(misfits, of_others)
+
+    def _at_each_rate(self, film: Array | None, row: Array, film_nm: Array) -> tuple[Array, Array]:
+        """The best of these films on the coatings, when all their layers are off by one factor."""
+        scaled, path = np.isin(np.arange(len(row)), self._coated), self._coated_path()
+        rates = thickness_grid((path / SEARCHED, path * SEARCHED), self._stack.wavelength[0], 1.0) / path
+        rows = np.where(scaled, self._held * rates[:, None], row)
+        # The layers under the film are worked out once for all its thicknesses, but not those above it.
+        film_nm = film_nm[:: -(-len(film_nm) * (self._at + 1) // MOST_ON_COATINGS)]
+        misfits = self._misfits(film, rows, film_nm[:, None, None]).reshape(-1, len(rows))
+        rows[:, self._at] = film_nm[misfits.argmin(0)]
+        return rows, misfits.min(0)
+
+    def _coated_path(self) -> float:
+        """The optical path through all the coatings."""
+        return float(self._held[self._coated] @ self._indices(self._held[None])[0, self._coated])
+
+    def _scanned(self, film: Array | None, grids: list[Array], most: int) -> tuple[Array, Array]:
+        """Candidates from these grids, and their misfits."""
+        rows, complete = combinations(grids, most)
         misfits = self._misfits(film, rows)
         for columns in self._sweeps(grids) * SWEEPS * (not complete):
             values = combinations([grids[at] for at in columns], MOST_OF_A_MIXTURE)[0]
             swept = np.repeat(rows[[misfits.argmin()]], len(values), 0)
             swept[:, columns] = values
             rows, misfits = np.vstack([rows, swept]), np.append(misfits, self._misfits(film, swept))
-        return rows[_distinct(misfits, self._places(rows, index), keep)]
+        return rows, misfits
 
     def clear_starts(self, term: Clear, keep: int) -> list[Unknowns]:
         """The same for a clear film, whose index and dispersion are scanned too."""
@@ -129,7 +168,7 @@ class ThicknessScan:
     def _under_a_clear_film(self) -> Array:
         grids = self._grids(0.0)
         rows, complete = combinations(grids, MOST_UNDER_A_CLEAR_FILM)
-        if complete or not self._has_shares(grids):
+        if (complete or not self._has_shares(grids)) and (self._others_known or not self._coated):
             return rows
         films = (np.full(len(self._screen.pixels), index**2) for index in TRIAL_INDICES)
         keep = MOST_UNDER_A_CLEAR_FILM // len(TRIAL_INDICES)
@@ -161,7 +200,7 @@ class ThicknessScan:
                 for column in columns:
                     grids[column], highest = self._share_grid(at, column)
                     indices[at] = max(indices[at], highest)
-            for at in set(range(len(self._layers))) - {self._at}:
+            for at in set(range(len(self._layers))) - {self._at, *self._coated}:
                 grids[at] = self._grid(at, indices[at])
         if film_index:
             grids[self._at] = self._grid(self._at, film_index)
@@ -221,15 +260,18 @@ class ThicknessScan:
         indices = self._indices(rows)
         indices[:, self._at] = film_index
         fringes = 2 * rows[:, : len(self._layers)] * indices[:, :-1] / self._stack.wavelength.mean()
+        fringes = np.c_[fringes, fringes[:, self._coated].sum(1)]
         return np.c_[fringes / SAME_PATH, np.log(indices[:, list(self._columns)]) / SAME_INDEX]
 
-    def _misfits(self, film: Array | None, rows: Array) -> Array:
-        """Of shape (film, row) for films of shape (film, 1, wavelength)."""
-        return np.concatenate(list(self._some_misfits(film, rows)), -1)
+    def _misfits(self, film: Array | None, rows: Array, film_nm: Array | None = None) -> Array:
+        """They have shape (film, row) if `film`, or `film_nm` in place of the rows', is (film, 1, ...)."""
+        return np.concatenate(list(self._some_misfits(film, rows, film_nm)), -1)
 
-    def _some_misfits(self, film: Array | None, rows: Array) -> Iterator[Array]:
-        for some in np.array_split(rows, -(-len(rows) // AT_ONCE)):
+    def _some_misfits(self, film: Array | None, rows: Array, film_nm: Array | None) -> Iterator[Array]:
+        at_once = AT_ONCE if film_nm is None else max(AT_ONCE // len(film_nm), FEWEST_AT_ONCE)
+        for some in np.array_split(rows, -(-len(rows) // at_once)):
             stack = replace(self._stack, nm=_by_row(some[:, : len(self._layers)]))
+            stack = stack if film_nm is None else stack.with_film_nm(film_nm)
             stack = stack.with_eps({at: self._mixed(at, some) for at in self._columns})
             bare = stack.seen_through(self._cone, None) if self._screen.is_ratio else None
             seen = (
