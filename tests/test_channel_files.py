@@ -305,3 +305,11 @@ def test_any_text_gives_thicknesses_or_a_clear_error(flakes, words):
         assert len(flakes("".join(words))) == 3
     except rr.InputError as error:
         assert "afm.csv" in str(error)
+
+
+def test_a_file_headed_r_beside_one_headed_t_is_a_reflectance(tmp_path):
+    for name, values in (("R", R), ("T", T)):
+        (tmp_path / f"{name}.csv").write_text(f"nm,{name}\n" + rows(NM, values, mark=","))
+    r, t = rr.read_channels([tmp_path / "R.csv", tmp_path / "T.csv"], stack="film 80 / glass")
+    assert (r.quantity, t.quantity) == ("reflectance", "transmittance")
+    assert np.ravel([r.spectra, t.spectra]) == pytest.approx(np.ravel([R, T]), abs=1e-6)

@@ -31,7 +31,7 @@ def read_by_channel(
     `angle` and `polarisation` serve the spectra that do not say their own, and choose among those that do.
     """
     quantity, layout = plain_options(quantity, layout)
-    found = defaultdict[tuple, list[tuple[Path, Spectra]]](list)
+    read: list[tuple[Path, Spectra]] = []
     for file in files:
         tables = read_tables(file, layout) if holds_tables(file) else None
         parts = channels_in(tables, unit, quantity, columns, bool(angle)) if tables else []
@@ -43,9 +43,14 @@ def read_by_channel(
             )
         ]
         check_size(files, sum(x.values.size for x in parts))
-        for part in parts:
-            direct = part.quantity_known and part.quantity in ABSOLUTE
-            found[(direct and (part.quantity, part.angle, part.polarisation)) or ()].append((file, part))
+        read += [(file, part) for part in parts]
+    has_transmittance = any(part.quantity == "transmittance" for _, part in read)
+    found = defaultdict[tuple, list[tuple[Path, Spectra]]](list)
+    for file, part in read:
+        if has_transmittance and part.names in (["R"], ["r"]):  # alone, "R" may also head counts or a ratio
+            part = replace(part, quantity_known=True)
+        direct = part.quantity_known and part.quantity in ABSOLUTE
+        found[(direct and (part.quantity, part.angle, part.polarisation)) or ()].append((file, part))
     groups = [[pair for group in found.values() for pair in group]] if () in found else list(found.values())
     series = [as_series([file for file, _ in group], (part for _, part in group)) for group in groups]
     if len({len(x.values) for x in series}) > 1:
