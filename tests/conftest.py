@@ -34,3 +34,4 @@ def unrendered(monkeypatch):
 
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", savefig)
     monkeypatch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)
+    monkeypatch.setattr("reflectornn.output.layout.OnePassLayout.execute", lambda *_: None)

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from itertools import zip_longest
 
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+
+from reflectornn.output.png import write_png
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em }
@@ -56,10 +57,6 @@ def folded(title: str, piece: str) -> str:
 
 
 def picture(figure: Figure, description: str) -> str:
-    if layout := figure.get_layout_engine():  # savefig would walk through the whole drawing twice
-        FigureCanvasAgg(figure)
-        layout.execute(figure)
-        figure.set_layout_engine(None)
-    figure.savefig(png := io.BytesIO(), format="png", dpi=100, pil_kwargs={"compress_level": 3})
+    write_png(figure, png := io.BytesIO(), dpi=100)
     data = base64.b64encode(png.getvalue()).decode()
     return f'<img alt="{escape(description)}" src="data:image/png;base64,{data}">'

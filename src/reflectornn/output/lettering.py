@@ -4,6 +4,8 @@ from contextlib import suppress
 from functools import cache
 
 from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontEntry, FontProperties, fontManager
 from matplotlib.ft2font import FT2Font
@@ -15,7 +17,7 @@ BOX = "\N{WHITE SQUARE}"
 def set_fonts(figure: Figure, keep_letters: bool = False) -> None:
     """A letter that no font has becomes a box, unless it is kept for a viewer with fonts of its own."""
     usual = FT2Font(font_manager.findfont(FontProperties()))
-    for text in figure.findobj(Text):
+    for text in _texts(figure):
         if not (words := text.get_text()).isascii():
             lacking = {x for x in words if x != "\n" and not usual.get_char_index(ord(x))}
             families = {x: _family_with(x) for x in sorted(lacking)}
@@ -24,8 +26,19 @@ def set_fonts(figure: Figure, keep_letters: bool = False) -> None:
                 text.set_fontweight("normal")  # it may have no bold, of which Matplotlib would complain
             if not keep_letters:
                 text.set_text(words.translate({ord(x): BOX for x, family in families.items() if not family}))
-        if "$" in words and not words.startswith(r"$\mathdefault"):  # which is a tick of a log axis
+        if "$" in words:
             text.set_parse_math(False)
+
+
+def _texts(artist: Artist) -> list[Text]:
+    """All but tick labels, which hold no user's words and are slow to make."""
+    if isinstance(artist, Axis):
+        return [artist.label]
+    return (
+        [artist]
+        if isinstance(artist, Text)
+        else [x for child in artist.get_children() for x in _texts(child)]
+    )
 
 
 @cache

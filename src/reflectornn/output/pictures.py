@@ -21,7 +21,9 @@ from reflectornn.output.channel_inputs import draw_channel_spectra
 from reflectornn.output.choices import AXES
 from reflectornn.output.drawing import any_script
 from reflectornn.output.input_figures import draw_materials, draw_spectra
+from reflectornn.output.layout import OnePassLayout
 from reflectornn.output.lettering import set_fonts
+from reflectornn.output.png import write_png
 from reflectornn.output.result_figures import KINDS, Panels
 from reflectornn.retrieval.result import Result
 
@@ -75,7 +77,8 @@ def draw(
         raise InputError(
             f"plot takes a result, an analysis, spectra or a material, not a {type(finding).__name__}."
         )
-    paint(subject, figure := new(figsize=size, layout="constrained"))
+    is_written = new is Figure and isinstance(finding, Result | Excitons)
+    paint(subject, figure := new(figsize=size, layout=OnePassLayout() if is_written else "constrained"))
     set_fonts(figure, keep_letters)
     return figure
 
@@ -86,4 +89,7 @@ def write_picture(
     """In the format that the path's suffix names. In SVG and PDF, text stays text, as journals ask."""
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}), any_script():
         figure = draw(finding, kind, axis, keep_letters=path.suffix.lower() == ".svg")
-        figure.savefig(path, dpi=dpi if path.suffix.lower() == ".png" else PRINT_DPI)
+        if path.suffix.lower() == ".png":
+            write_png(figure, path, dpi)
+        else:
+            figure.savefig(path, dpi=PRINT_DPI)

@@ -57,7 +57,7 @@ class States:
     def plot(self, axes: Axes, state: int, x: Array, y: Array, **style: Any) -> None:
         line = Line2D(x, y, **self.line(state) | style)
         (axes.add_line if self.sets_scale(state) else axes.add_artist)(line)
-        axes.autoscale_view()
+        axes.autoscale(None)  # which, unlike autoscale_view, waits until the limits are needed
 
     def dots(self, axes: Axes, state: int, x: Array, y: Array, **style: Any) -> None:
         self.plot(axes, state, x, y, **{"linestyle": "", "marker": ".", "markersize": 2} | style)
