@@ -1,5 +1,6 @@
 """The `reflectornn` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
@@ -54,3 +55,5 @@ def main() -> None:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python takes 0.3 s at exit to free what the system frees anyway

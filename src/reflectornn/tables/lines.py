@@ -74,18 +74,24 @@ def check_size(path: Path) -> int:
 
 
 def read_text(path: Path) -> str:
-    from bs4 import UnicodeDammit
-
     if not check_size(path):
         return ""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup
+    text = _decoded(data)
     if text is None or _CONTROL.search(text, 0, 4096):
         raise not_text(path)
     return text
+
+
+def _decoded(data: bytes) -> str | None:
+    if data.isascii():  # as most files are, which then need not wait for the import
+        return data.decode()
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup
 
 
 def not_text(path: Path) -> InputError:
