@@ -3,11 +3,11 @@
 import gc
 import sys
 from collections.abc import Callable, Sequence
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from reflectornn import __version__
 from reflectornn.cli import analyses
 from reflectornn.cli.app import app as page
 from reflectornn.cli.browse import inspect, materials
@@ -37,7 +37,7 @@ for panel, commands in PANELS.items():
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(version("reflectornn"))
+        print(__version__)
         raise typer.Exit
 
 

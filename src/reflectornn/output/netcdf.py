@@ -93,7 +93,7 @@ def write_netcdf(result: Result, path: Path) -> None:
         "settings": json.dumps(result.settings),
     }
     image = io.BytesIO()  # HDF5 crashes the process if a write of its own fails, as on a full disk
-    with h5netcdf.File(image, "w") as file:  # xarray would add most of a second to the command, in imports
+    with h5netcdf.File(image, "w") as file:  # importing xarray would add 0.4 s to the command
         file.attrs.update(about, coordinates="stimulus")
         for name, variable in (coordinates | variables).items():
             _write_variable(file, name, *variable)
