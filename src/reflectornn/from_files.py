@@ -13,7 +13,7 @@ from reflectornn.retrieval.result import Result
 
 
 def retrieve_files(series: Source | None = None, **options: Any) -> Result:
-    """Read, calibrate and retrieve. The keywords are the options of `reflectornn retrieve`.
+    """Read spectra from files and retrieve n and k. The keywords are the options of `reflectornn retrieve`.
 
     `channel` is a list with a dict for each [[channel]] table of an experiment file.
     """

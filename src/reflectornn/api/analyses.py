@@ -34,7 +34,7 @@ RERUN_TOLERANCE = 3.0  # in the result's deviations; a rerun is not smoothed, as
 
 
 def excitons(result: Result, window: tuple[float, float] | None = None) -> Excitons:
-    """The exciton lines of each trusted state: energy, width and strength, with error bars.
+    """Find the exciton lines of each trusted state: energy, width and strength, with error bars.
 
     `window` is the range of energies, in eV, in which to look.
     """
@@ -49,7 +49,10 @@ def bose_einstein(
     kelvin: ArrayLike | None = None,
     window: tuple[float, float] | None = None,
 ) -> BoseEinstein:
-    """The Bose-Einstein fit of one line's energy. `kelvin` is needed unless the stimulus is in K or C."""
+    """Fit the Bose-Einstein law to one exciton line's energy against temperature.
+
+    `kelvin` gives each state's temperature. It is needed unless the stimulus is in K or C.
+    """
     _check_index_varies(result, "no line shifts with temperature")
     if kelvin is None:
         unit = re.sub(r"[°º\s]|deg(rees?)?", "", result.stimulus_unit.lower().replace("℃", "c"))
@@ -68,12 +71,12 @@ def bose_einstein(
 
 
 def kramers_kronig(result: Result) -> KramersKronig:
-    """Each state's k beside the k that its n implies, allowing for absorption outside the window."""
+    """Compare each state's k with the k that its n implies, allowing for absorption outside the window."""
     return check_kramers_kronig(_checked(result))
 
 
 def sensitivity(result: Result, state: int | None = None, model: str | Path | None = None) -> Sensitivity:
-    """How a state's n answers a 2% nudge of its spectrum at each wavelength, from the stored inputs.
+    """Find how a state's n responds to a 2% change of its spectrum at each wavelength.
 
     `state` is by default the trusted one that has changed most. `model` is the one that made the result.
     """
@@ -143,7 +146,7 @@ def sensitivity(result: Result, state: int | None = None, model: str | Path | No
 
 
 def correlation(results: Result | Iterable[Result]) -> Correlation:
-    """Pearson's r between the spectrum and n, for each pair of wavelengths, over all trusted states."""
+    """Return Pearson's r between the spectrum and n, for each pair of wavelengths, over trusted states."""
     results = [_checked(x) for x in (results if isinstance(results, Iterable) else [results])]
     if len(results) == 1:
         _check_index_varies(results[0], "there is nothing to correlate without results of other films")
@@ -168,7 +171,7 @@ def correlation(results: Result | Iterable[Result]) -> Correlation:
 
 
 def scores(result: Result, truth: ArrayLike | Sequence[MaterialLike]) -> Scores:
-    """PCC and RAS against the true n + ik, beside those of the baseline unchanged.
+    """Score a result by PCC and RAS against the true n + ik, beside those of the baseline unchanged.
 
     `truth` is an array (state, wavelength) on `result.wavelength`, or a material for each state.
     The state of a given baseline is not scored, and `truth` may leave it out.

@@ -34,7 +34,7 @@ def to_reflectance(
     dark_scaling: str | None = None,
     saturation: float | None = None,
 ) -> Array:
-    """Reflectance from counts of shape (..., wavelength), with NaN at the pixels that cannot be used.
+    """Return reflectance from counts of shape (..., wavelength), with NaN at the pixels that cannot be used.
 
     `dark` was taken at `exposure`, and `mirror_dark` at `mirror_exposure`. The other keywords
     are those of `retrieve_files`.

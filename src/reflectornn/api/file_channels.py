@@ -19,7 +19,7 @@ from reflectornn.optics.stack import Film, Stack, Thickness
 
 
 def read_channels(path: Source, **options: Any) -> list[Channel]:
-    """The channels of one sample, for `retrieve_joint`: psi and delta, R and T, s and p, at each angle.
+    """Read the channels of one sample, for `retrieve_joint`: psi and delta, R and T, s and p, at each angle.
 
     `path` is a file, a folder, a pattern or a list of files. The keywords are those of a [[channel]] table,
     such as `stack`, `sample`, `instrument`, `bare`, `angle`, `range` and `states`. `quantity`, `columns`,

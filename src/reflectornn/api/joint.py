@@ -32,7 +32,7 @@ def retrieve_joint(
     free_scale: bool = False,
     method: str = "hybrid",
 ) -> Result:
-    """The film's n and k, with error bands, from all the channels at once. It needs no baseline.
+    """Retrieve the film's n and k, with error bands, from all the channels at once. It needs no baseline.
 
     The result is on the first channel's wavelengths, with that channel's thicknesses. `result.channels` has
     each channel's data, fit and thicknesses. A channel with one spectrum belongs to `baseline_state`.

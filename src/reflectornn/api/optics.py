@@ -31,9 +31,10 @@ def is_path(source: object) -> bool:
 
 
 def material(source: MaterialLike) -> Material:
-    """A material from a library name ("MoS2", "Si:Aspnes"), a file's path, a number n + ik,
-    a formula: "cauchy(A, B, C)" or "sellmeier(B1, C1, B2, C2, ...)", with wavelengths in um,
-    or a `Mixture`, which as text is "bruggeman(SiO2, air, 0.3)" or "maxwell-garnett(glass, Au, 2%)".
+    """Return a material from a library name ("MoS2", "Si:Aspnes"), a file's path or a number n + ik.
+
+    It also takes a formula, with wavelengths in um: "cauchy(A, B, C)" or "sellmeier(B1, C1, B2, C2, ...)".
+    A `Mixture` is written as "bruggeman(SiO2, air, 0.3)" or "maxwell-garnett(glass, Au, 2%)".
     """
     if isinstance(source, Material):
         return source
@@ -94,7 +95,7 @@ def reflectance(
     angle: float = 0,
     polarisation: str | None = None,
 ) -> Array:
-    """The reflectance of a stack, through an objective of numerical aperture `na`.
+    """Return the reflectance of a stack, through an objective of numerical aperture `na`.
 
     `film` is a material, or n + ik of shape (..., wavelength), and the result has the same shape.
     None leaves the film out. `angle` is in degrees from the normal, and `polarisation` is "s", "p" or None.
@@ -111,14 +112,14 @@ def transmittance(
     angle: float = 0,
     polarisation: str | None = None,
 ) -> Array:
-    """The share of the light that leaves the substrate's back side, into air. See `reflectance`."""
+    """Return the fraction of the light that leaves the substrate's back side, into air. See `reflectance`."""
     return seen(wavelength, stack, film, na, view_of(TRANSMITTANCE, angle, polarisation))
 
 
 def psi_delta(
     wavelength: ArrayLike, stack: Stack | str, film: FilmLike = None, *, angle: float
 ) -> tuple[Array, Array]:
-    """An ellipsometer's psi (0 to 90) and delta (0 to 360), in degrees, as Woollam writes them."""
+    """Return an ellipsometer's psi (0 to 90) and delta (0 to 360), in degrees, as Woollam writes them."""
     psi, delta = (x * seen(wavelength, stack, film, 0, View(name, angle)) for name, x in DEGREES.items())
     return psi, delta % 360
 

@@ -32,7 +32,7 @@ class Options:
         By default a table of your own is taken as this film's, and any other baseline as 4% uncertain.
     stack: The layers. Without it, `bare` and `baseline` are both needed; with it, neither.
     na: The objective's numerical aperture. With a stack and no `na`, it is fitted.
-    angle: Of the light, in degrees from the normal. It needs a stack. With an angle, `na` is 0 by default.
+    angle: The angle of incidence, in degrees. It needs a stack. With an angle, `na` is 0 by default.
     polarisation: "s", "p", or None for unpolarised light.
     quantity: "reflectance" or "transmittance" (fractions), "ratio" R/R0, "contrast" (R-R0)/R0 or "counts";
         or another contrast: "(R0-R)/R0", "(R-R0)/R" or "(R-R0)/(R+R0)".

@@ -71,7 +71,7 @@ def plan(
     bare: bool = True,
     noise: float | None = None,
 ) -> Plan:
-    """Before an experiment: the bands that one spectrum would give with no baseline, and with each addition.
+    """Forecast the bands that one spectrum would give with no baseline, and with each added measurement.
 
     Args:
         material: A rough guess at the film.
@@ -97,7 +97,7 @@ def plan(
 
 
 def next_measurements(result: Result) -> Plan:
-    """The same for a finished retrieval on a stated stack, from its own film, channels and bands."""
+    """Forecast how much each added measurement would shrink the bands of a result with a stated stack."""
     if not isinstance(result, Result):
         raise InputError(f"This needs a Result, not {type(result).__name__}.")
     first, planned = result.settings["baseline_state"], []

@@ -42,7 +42,7 @@ def retrieve(
     progress: Callable[[int, int], object] = lambda done, total: None,
     **options: Any,
 ) -> Result:
-    """The film's n and k, with error bands, in each state of a series.
+    """Retrieve the film's n and k, with error bands, in each state of a series.
 
     Args:
         wavelength: In nm, in any order.
@@ -51,7 +51,7 @@ def retrieve(
         baseline_state: The row of `spectra` to which `baseline` belongs.
         stimulus: A number for each state, such as its temperature. The film is expected to follow it.
         stimulus_unit: Its unit.
-        time: Of each state, in seconds. The thickness's rate is then in nm/s.
+        time: The time of each state, in seconds. The thickness's rate is then in nm/s.
         progress: Gets the number of states that are done, and of all states. It may start again from 1.
     """
     series = Series(Run(wavelength, bare is not None, Options(**options)), spectra, bare)
@@ -95,7 +95,7 @@ def retrieve(
 
 
 class Tracker:
-    """The same retrieval as `retrieve`, with the same keywords, a spectrum at a time.
+    """Retrieves n and k one spectrum at a time. It takes the keywords of `retrieve`.
 
     `latest` is the newest state, at first that of `baseline_spectrum`. While the film changes slowly, most
     spectra reuse the last full fit, unless `coasts` is set to False.

@@ -43,7 +43,7 @@ class Series:
     def lit_near(self, place: int) -> int:
         """This state, or if its beam was blocked, the nearest whose was not."""
         near = np.argsort(abs(np.arange(len(self.rows)) - place), kind="stable")[:NEIGHBOURS]
-        levels = np.array([self.frame_at(at)[SPECTRUM].values.mean() for at in near])
+        levels = np.array([self.frame_at(at)[SPECTRUM].values.mean() for at in near.tolist()])
         return int(near[np.argmax(levels > DARK * np.median(levels))])
 
     def whole(self, frame_at: Callable[[int], Frame], first: int, stimulus: Array | None) -> WholeRun:

@@ -32,7 +32,7 @@ def excitons(
 
 def bose_einstein(
     saved: Saved,
-    line: Annotated[str, Option(help="As `reflectornn excitons` names it.")] = "A",
+    line: Annotated[str, Option(help="The line's name, as `reflectornn excitons` gives it.")] = "A",
     kelvin: Annotated[
         str | None, Option(help='Each state\'s temperature, if the result lacks them: "10 50 100 200 300".')
     ] = None,
@@ -64,13 +64,15 @@ def kramers_kronig(
 
 def sensitivity(
     saved: Saved,
-    state: Annotated[int | None, Option(help="From 0; by default the one that has changed most.")] = None,
+    state: Annotated[
+        int | None, Option(help="The state, counted from 0. By default, the one that has changed most.")
+    ] = None,
     model: Annotated[Path | None, Option(help="The model that made the result, if it was your own.")] = None,
     output: Output = None,
     format: Format = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Map how n answers a 2% nudge of the spectrum at each wavelength."""
+    """Show how n responds to a 2% change of the spectrum at each wavelength."""
     _analyse(
         "sensitivity", lambda result: rr.sensitivity(result, state, model), saved, output, format, overwrite
     )

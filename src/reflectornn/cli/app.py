@@ -13,9 +13,10 @@ from reflectornn.errors import needing
 
 def app(
     port: Annotated[
-        int, Option(min=0, max=65535, help="By default any that is free.", show_default=False)
+        int,
+        Option(min=0, max=65535, help="The page's port. By default, any that is free.", show_default=False),
     ] = 0,
-    browser: Annotated[bool, Option(help="Open it in the browser.")] = True,
+    browser: Annotated[bool, Option(help="Open the page in the browser.")] = True,
 ) -> None:
     """Set up a fit in a page, run it and read its result. It uses only the files under this folder."""
     with needing("live", "The app"):

@@ -24,7 +24,7 @@ def inspect(
         Argument(help="A file, a folder or a pattern: spectra, a map, a recording, n and k, or thicknesses."),
     ],
     quantity: Annotated[
-        str | None, Option(help="If unsaid: as for retrieve; or nk or eps, for a material.")
+        str | None, Option(help="What the file holds, if it does not say: as for retrieve, or nk or eps.")
     ] = None,
     unit: Unit = None,
     layout: Layout = None,

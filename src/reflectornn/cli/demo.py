@@ -86,7 +86,7 @@ def _growth(folder: Path) -> None:
         vary_thickness=True,
     )
     print("\nAgainst the simulated truth, the largest errors:")
-    print(f"  thickness: {abs(result.thicknesses - nm).max():.2g} nm")
+    print(f"  thickness: {abs(np.asarray(result.thicknesses) - nm).max():.2g} nm")
     print(f"  n: {abs(result.n - index.real).max():.2g}")
 
 

@@ -13,7 +13,7 @@ from reflectornn.experiment_file import read_experiment
 SAMPLE, SPECTRA, COUNTS = "The sample", "The spectra", "Raw counts"
 Columns = Annotated[
     str | None,
-    Option(help='Which columns are the states, if their heads leave it open: "R1,R2", "R_*", "2-6" or all.'),
+    Option(help='Which columns are the states, if that is unclear: "R1,R2", "R_*", "2-6" or all.'),
 ]
 
 
@@ -23,21 +23,25 @@ def _option(panel: str, words: str, *names: str) -> Any:
 
 def _options(
     bare: Annotated[
-        Path | None, _option(SAMPLE, "The spectrum without the film: one, or one a state.")
+        Path | None, _option(SAMPLE, "The spectrum without the film: one for all states, or one for each.")
     ] = None,
     baseline: Annotated[
         str | None, _option(SAMPLE, "The film's n, k in one state: a file, a library name or a saved result.")
     ] = None,
-    baseline_std: Annotated[float | None, _option(SAMPLE, "The deviation of the baseline's n and k.")] = None,
-    baseline_state: Annotated[
-        int | None, _option(SAMPLE, "The state, from 0, to which the baseline belongs.")
+    baseline_std: Annotated[
+        float | None, _option(SAMPLE, "The standard deviation of the baseline's n and k.")
     ] = None,
-    baseline_unit: Annotated[str | None, _option(SAMPLE, "Of its file's axis, if unsaid.")] = None,
+    baseline_state: Annotated[
+        int | None, _option(SAMPLE, "The state to which the baseline belongs, counted from 0.")
+    ] = None,
+    baseline_unit: Annotated[
+        str | None, _option(SAMPLE, "The unit of the baseline file's axis, if the file does not give it.")
+    ] = None,
     baseline_quantity: Annotated[
-        str | None, _option(SAMPLE, "What its file holds, if unsaid: nk or eps.")
+        str | None, _option(SAMPLE, "What the baseline file holds, if it does not say: nk or eps.")
     ] = None,
     stack: Annotated[
-        str | None, _option(SAMPLE, 'Top first, in nm: "hBN 10 / film 10-60 / SiO2 =285 / Si".')
+        str | None, _option(SAMPLE, 'The layers from the top, in nm: "hBN 10 / film 10-60 / SiO2 =285 / Si".')
     ] = None,
     thicknesses: Annotated[
         Path | None,
@@ -64,54 +68,61 @@ def _options(
         str | None, _option(SAMPLE, "The material that a swelling film takes up. By default it is fitted.")
     ] = None,
     backside: Annotated[
-        float | None, _option(SAMPLE, "The share collected from a clear substrate's back side.")
+        float | None,
+        _option(SAMPLE, "The fraction that is collected of a clear substrate's back reflection."),
     ] = None,
     quantity: Annotated[
         str | None,
         _option(
             SPECTRA,
-            "If unsaid: reflectance, percent, transmittance, percent-transmittance, psi, delta, ratio, "
-            "contrast, (R0-R)/R0, (R-R0)/R, (R-R0)/(R+R0) or counts.",
+            "What the spectra are, if the file does not say: reflectance, percent, transmittance, "
+            "percent-transmittance, psi, delta, ratio, contrast, (R0-R)/R0, (R-R0)/R, "
+            "(R-R0)/(R+R0) or counts.",
         ),
     ] = None,
     range: Annotated[str | None, _option(SPECTRA, "The wavelengths to keep, in nm: 420-780.")] = None,
     states: Annotated[
-        str | None, _option(SPECTRA, 'The states to keep, from 0: 0, "0,2-4" or 2-last.')
+        str | None, _option(SPECTRA, 'The states to keep, counted from 0: 0, "0,2-4" or 2-last.')
     ] = None,
     stimulus: Annotated[
-        str | None, _option(SPECTRA, 'If heads or file names do not give it: "20 50 80".')
+        str | None,
+        _option(SPECTRA, 'The value in each state, if no column or file name gives it: "20 50 80".'),
     ] = None,
     stimulus_unit: Annotated[
-        str | None, _option(SPECTRA, "Its unit; or which of those in the names to take.")
+        str | None, _option(SPECTRA, "The stimulus's unit. If the names hold several values, it chooses one.")
     ] = None,
     noise: Annotated[
-        str | None, _option(SPECTRA, "A pixel's deviation, as a fraction; estimated if left out.")
+        str | None,
+        _option(SPECTRA, "A pixel's standard deviation, as a fraction. By default it is estimated."),
     ] = None,
     free_scale: Annotated[
         bool | None,
         _option(SPECTRA, "The spectra are known only up to a factor. It needs a stack.", "--free-scale"),
     ] = None,
     na: Annotated[
-        float | None, _option(SPECTRA, "The objective's numerical aperture; fitted if left out.")
+        float | None, _option(SPECTRA, "The objective's numerical aperture. By default it is fitted.")
     ] = None,
     angle: Annotated[
-        float | None, _option(SPECTRA, "Of the light, in degrees from the normal. It needs a stack.")
+        float | None,
+        _option(SPECTRA, "The angle of incidence, in degrees from the normal. It needs a stack."),
     ] = None,
     polarisation: Annotated[
-        str | None, _option(SPECTRA, "s or p; unpolarised if left out.", "--polarisation", "--polarization")
+        str | None,
+        _option(SPECTRA, "s or p. By default the light is unpolarised.", "--polarisation", "--polarization"),
     ] = None,
     resolution: Annotated[
-        float | None, _option(SPECTRA, "The spectrometer's, as a full width in nm; fitted.")
+        float | None, _option(SPECTRA, "The resolution, as a full width in nm. By default it is fitted.")
     ] = None,
     despike: Annotated[
         bool | None, _option(SPECTRA, "Leave out cosmic spikes, as by default.", "--despike/--no-despike")
     ] = None,
-    mirror: Annotated[Path | None, _option(COUNTS, "A mirror's counts.")] = None,
+    mirror: Annotated[Path | None, _option(COUNTS, "The counts from a reference mirror.")] = None,
     mirror_reflectance: Annotated[
-        str | None, _option(COUNTS, "Its own: a material (Ag by default), a fraction or a file.")
+        str | None,
+        _option(COUNTS, "The mirror's reflectance: a material (Ag by default), a fraction or a file."),
     ] = None,
     open_beam: Annotated[
-        Path | None, _option(COUNTS, "In a mirror's place, for transmittance: the counts with no sample.")
+        Path | None, _option(COUNTS, "The counts with no sample, which are the reference for transmittance.")
     ] = None,
     dark: Annotated[
         Path | None, _option(COUNTS, "The dark frame of the series, and by default of the others.")
@@ -119,12 +130,14 @@ def _options(
     bare_dark: Annotated[Path | None, _option(COUNTS, "The bare spectrum's own dark frame.")] = None,
     mirror_dark: Annotated[Path | None, _option(COUNTS, "The mirror's own dark frame.")] = None,
     exposure: Annotated[
-        float | None, _option(COUNTS, "Of the series, in seconds, if the files do not say.")
+        float | None, _option(COUNTS, "The exposure of the series, in seconds, if the files do not give it.")
     ] = None,
-    bare_exposure: Annotated[float | None, _option(COUNTS, "If it differs.")] = None,
-    mirror_exposure: Annotated[float | None, _option(COUNTS, "If it differs.")] = None,
+    bare_exposure: Annotated[
+        float | None, _option(COUNTS, "The bare spectrum's exposure, if it differs.")
+    ] = None,
+    mirror_exposure: Annotated[float | None, _option(COUNTS, "The mirror's exposure, if it differs.")] = None,
     dark_scaling: Annotated[
-        str | None, _option(COUNTS, "For one dark frame and several exposures: constant or proportional.")
+        str | None, _option(COUNTS, "How the dark counts depend on the exposure: constant or proportional.")
     ] = None,
     saturation: Annotated[
         float | None, _option(COUNTS, "The counts at which the detector saturates.")

@@ -16,14 +16,18 @@ from reflectornn.files import check_new, replacing
 
 SOURCES, PAGE = "Other sources", "The page"
 Host = Annotated[
-    str, Option(help="0.0.0.0 shows it to other computers, at a secret address.", rich_help_panel=PAGE)
+    str, Option(help="0.0.0.0 shows the page to other computers, at a secret address.", rich_help_panel=PAGE)
 ]
 Port = Annotated[
-    int | None, Option(min=0, max=65535, help="By default 5077, or any that is free.", rich_help_panel=PAGE)
+    int | None,
+    Option(
+        min=0, max=65535, help="The page's port. By default 5077, or any that is free.", rich_help_panel=PAGE
+    ),
 ]
-Browser = Annotated[bool, Option(help="Open it in the browser.", rich_help_panel=PAGE)]
+Browser = Annotated[bool, Option(help="Open the page in the browser.", rich_help_panel=PAGE)]
 Serial = Annotated[
-    str | None, Option(help="Of the spectrometer, if there are several.", rich_help_panel=SOURCES)
+    str | None,
+    Option(help="The spectrometer's serial number, if there are several.", rich_help_panel=SOURCES),
 ]
 Average = Annotated[
     int, Option(min=1, help="Exposures averaged into each spectrum.", rich_help_panel=SOURCES)
@@ -44,7 +48,9 @@ def live(
     ] = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", help="For the recording and the results.", show_default="results"),
+        Option(
+            "--output", "-o", help="The folder for the recording and the results.", show_default="results"
+        ),
     ] = None,
     demo: Annotated[
         bool, Option("--demo", help="A simulated heating stage.", rich_help_panel=SOURCES)
@@ -56,7 +62,7 @@ def live(
         bool, Option("--replay", help="SOURCE is a saved series.", rich_help_panel=SOURCES)
     ] = False,
     rate: Annotated[
-        float, Option(min=1e-3, help="Frames a second, of a demo or a replay.", rich_help_panel=SOURCES)
+        float, Option(min=1e-3, help="The frames per second of a demo or a replay.", rich_help_panel=SOURCES)
     ] = 10,
     ocean: Annotated[
         bool, Option("--ocean", help="An Ocean spectrometer, at --exposure.", rich_help_panel=SOURCES)
@@ -64,8 +70,8 @@ def live(
     serial: Serial = None,
     average: Average = 1,
     linearise: Linearise = None,
-    frames: Annotated[int | None, Option(min=1, help="Finish once this many are recorded.")] = None,
-    page: Annotated[bool, Option(help="Serve it.", rich_help_panel=PAGE)] = True,
+    frames: Annotated[int | None, Option(min=1, help="Finish once this many spectra are recorded.")] = None,
+    page: Annotated[bool, Option(help="Serve the live page.", rich_help_panel=PAGE)] = True,
     host: Host = "127.0.0.1",
     port: Port = None,
     browser: Browser = True,
@@ -125,7 +131,7 @@ def view(result: Saved, host: Host = "127.0.0.1", port: Port = None, browser: Br
 
 def capture(
     file: Annotated[Path, Argument(help="The text file to write, such as dark.txt.")],
-    exposure: Annotated[float, Option(help="In seconds.")],
+    exposure: Annotated[float, Option(help="The exposure, in seconds.")],
     average: Average = 10,
     serial: Serial = None,
     linearise: Linearise = None,

@@ -16,13 +16,16 @@ def map(
         Path, Argument(help="netCDF, Zarr, or a table with x and y columns; or an experiment's TOML file.")
     ],
     output: Annotated[
-        Path | None, Option("--output", "-o", help="For map.zarr and maps.png.", show_default="results")
+        Path | None,
+        Option("--output", "-o", help="The folder for map.zarr and maps.png.", show_default="results"),
     ] = None,
     variable: Annotated[str | None, Option(help="Which cube to take, if the file has several.")] = None,
     scheduler: Annotated[
         str | None, Option(help="A Dask scheduler's address, in place of local cores.")
     ] = None,
-    workers: Annotated[int | None, Option(min=1, help="Local processes; by default one a core.")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, help="The number of local processes. By default, one for each core.")
+    ] = None,
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:

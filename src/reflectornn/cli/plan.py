@@ -11,7 +11,9 @@ from reflectornn.errors import InputError
 
 def plan(
     saved: Annotated[Path | None, Argument(help="A result's folder, to plan what to add to it.")] = None,
-    stack: Annotated[str | None, Option(help='Top first, in nm: "film 25 / SiO2 285 / Si".')] = None,
+    stack: Annotated[
+        str | None, Option(help='The layers from the top, in nm: "film 25 / SiO2 285 / Si".')
+    ] = None,
     material: Annotated[
         str | None, Option(help="A rough guess at the film: a library name or a file.")
     ] = None,
@@ -21,16 +23,19 @@ def plan(
         Option(help="reflectance (the default), transmittance, contrast, or psi for psi and delta."),
     ] = None,
     na: Annotated[float | None, Option(help="The objective's numerical aperture.")] = None,
-    angle: Annotated[float | None, Option(help="In degrees from the normal.")] = None,
+    angle: Annotated[float | None, Option(help="The angle of incidence, in degrees from the normal.")] = None,
     polarisation: Annotated[str | None, Option(help="s or p.")] = None,
     bare: Annotated[
         bool | None,
         Option(
-            "--bare/--no-bare", help="Whether R0 will be measured too, as by default.", show_default=False
+            "--bare/--no-bare",
+            help="Whether the bare spectrum will be measured too, as by default.",
+            show_default=False,
         ),
     ] = None,
     noise: Annotated[
-        float | None, Option(help="A pixel's deviation, of 400 pixels.", show_default="0.002")
+        float | None,
+        Option(help="A pixel's standard deviation, in a spectrum of 400 pixels.", show_default="0.002"),
     ] = None,
 ) -> None:
     """Forecast the bands of n and k with no baseline, and which added measurement would shrink them most."""

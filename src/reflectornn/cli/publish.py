@@ -29,11 +29,13 @@ def plot(
 def export(
     saved: Saved,
     output: Annotated[Path, Option("--output", "-o", help="A .yml, .mat, .txt or .csv file.")],
-    state: Annotated[int | None, Option(help="From 0.")] = None,
-    stimulus: Annotated[float | None, Option(help="Choose the state by this instead.")] = None,
-    phase: Annotated[str | None, Option(help="Write a phase's instead of a state's: 1 or 2.")] = None,
+    state: Annotated[int | None, Option(help="The state's number, counted from 0.")] = None,
+    stimulus: Annotated[float | None, Option(help="Choose the state by its stimulus instead.")] = None,
+    phase: Annotated[
+        str | None, Option(help="Write the n and k of phase 1 or 2, instead of a state's.")
+    ] = None,
     format: Annotated[
-        str | None, Option(help="yaml, completeease, columns or table; by default the suffix's.")
+        str | None, Option(help="yaml, completeease, columns or table. By default the suffix decides.")
     ] = None,
     untrusted: Annotated[
         bool, Option("--untrusted", help="Export the state even if it is not trusted.")

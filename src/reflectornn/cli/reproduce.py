@@ -11,7 +11,7 @@ from reflectornn.files import holding
 
 
 def reproduce(
-    output: Annotated[Path, Option("--output", "-o", help="For report.html and figures.json.")],
+    output: Annotated[Path, Option("--output", "-o", help="The folder for report.html and figures.json.")],
     scale: Annotated[
         str, Option(help="smoke (2 minutes), cpu (under 2 hours) or full (the paper's schedule, for a GPU).")
     ] = "smoke",

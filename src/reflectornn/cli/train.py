@@ -15,19 +15,27 @@ def train(
     settings_file: Annotated[
         Path | None, Argument(help="A TOML file of settings. Options take precedence.", show_default=False)
     ] = None,
-    output: Annotated[Path, Option("--output", "-o", help="For checkpoints, curves and model.zip.")] = Path(
-        "training"
-    ),
+    output: Annotated[
+        Path, Option("--output", "-o", help="The folder for checkpoints, curves and model.zip.")
+    ] = Path("training"),
     preset: Annotated[
         str | None, Option(help="shipped (the default), or paper: the published model.")
     ] = None,
-    samples: Annotated[int | None, Option(help="In the paper's training set; 800,000 by default.")] = None,
-    epochs: Annotated[int | None, Option(help="Of the paper's model; 200 by default.")] = None,
+    samples: Annotated[
+        int | None, Option(help="The size of the paper's training set. By default 800,000.")
+    ] = None,
+    epochs: Annotated[int | None, Option(help="The epochs of the paper's model. By default 200.")] = None,
     minutes: Annotated[float | None, Option(help="Fit the schedule into this much training time.")] = None,
-    steps: Annotated[int | None, Option(help="At most; 18,000 for the shipped network.")] = None,
-    batch: Annotated[int | None, Option(help="Samples a step: 96, or 512 for the paper's model.")] = None,
-    seed: Annotated[int | None, Option(help="0 by default.")] = None,
-    validation: Annotated[int | None, Option(help="Samples that score it and calibrate its bands.")] = None,
+    steps: Annotated[
+        int | None, Option(help="The most steps to take. The shipped network took 18,000.")
+    ] = None,
+    batch: Annotated[
+        int | None, Option(help="Samples in each step: 96, or 512 for the paper's model.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="The random seed. By default 0.")] = None,
+    validation: Annotated[
+        int | None, Option(help="How many samples score the model and calibrate its bands.")
+    ] = None,
     devices: Annotated[int, Option(min=1, max=64, help="GPUs, or processes if there is no GPU.")] = 1,
     bf16: Annotated[bool, Option("--bf16", help="Faster on CPUs with AVX-512 BF16.")] = False,
     compiled: Annotated[bool, Option("--compile", help="Faster, but needs a C++ compiler.")] = False,

@@ -31,7 +31,7 @@ _ONE_PAGE_CATALOGUE = "[{SHELF: own, content: [{BOOK: own, content: [{PAGE: own,
 def read_material(path: str | Path, *, unit: str | None = None, quantity: str | None = None) -> Material:
     """Read a table of n and k, or of eps1 and eps2; or a page of refractiveindex.info, as YAML.
 
-    The keywords settle what a file leaves unsaid: the `unit` of its axis, and its `quantity`, "nk" or "eps".
+    The keywords give what a file does not say: the `unit` of its axis, and its `quantity`, "nk" or "eps".
     Of ordinary and extraordinary constants, it takes the ordinary ones, which act in the film's plane.
     """
     path, quantity = Path(path), quantity and choose(quantity, list(PAIRS), "A material's quantity")

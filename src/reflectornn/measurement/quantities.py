@@ -35,7 +35,8 @@ class Conversion:
 
     def to_model(self, values: Array, bare: Array | None) -> Array:
         if self.quantity in DEGREES:
-            return (_unwrapped if self.quantity == DELTA else np.asarray)(values / DEGREES[self.quantity])
+            angles = values / DEGREES[self.quantity]
+            return _unwrapped(angles) if self.quantity == DELTA else angles
         return self.as_ratio(values) * (self.scale * self._factor(bare))
 
     def to_measured(self, modelled: Array, bare: Array | None) -> Array:

@@ -26,7 +26,7 @@ def read_spectra(
 ) -> Spectra:
     """Read a file of spectra; or a folder, a pattern or a list of files, in natural order.
 
-    The keywords settle what a file leaves unsaid. `unit` is "nm", "um", "angstrom", "m", "eV", "meV",
+    The keywords give what a file does not say. `unit` is "nm", "um", "angstrom", "m", "eV", "meV",
     "cm-1" or "THz".
     `quantity` is one of a `Channel`'s; or "percent" or "percent-transmittance", for a reflectance or a
     transmittance that must be divided by 100.

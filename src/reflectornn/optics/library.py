@@ -174,7 +174,7 @@ def axial_partner(material: Material) -> Material:
 
 
 def materials(words: str = "") -> list[Entry]:
-    """The pages that hold all the words, the likeliest first; with none, those of the common names."""
+    """List the library's pages that match all the words, the best first. With no words, list common ones."""
     import refractiveindex
 
     common, default = {page: name for name, page in DEFAULTS.items()}, _default(words)
