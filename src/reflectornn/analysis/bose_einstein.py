@@ -60,7 +60,7 @@ class BoseEinstein:
 def fit_bose_einstein(
     kelvin: ArrayLike, energy: ArrayLike, energy_std: ArrayLike | None = None
 ) -> BoseEinstein:
-    """Fits energies in eV against temperatures in kelvin. Points with NaN are left out.
+    """Fit the Bose-Einstein law to energies in eV against kelvin. Points with NaN are left out.
 
     With no `energy_std`, the scatter about the fit gives the errors. With it, they are still
     widened if the scatter is larger, and E(0) also gets the error that all the points may share.
@@ -87,7 +87,7 @@ def fit_bose_einstein(
     errors = _errors(np.c_[design, by_theta], std)
     errors[0] = np.hypot(errors[0], stated.min())
     allowed = np.r_[theta, thetas[costs < cost + 4 * widening]]  # within two deviations, however skewed
-    loose = (
+    loose = bool(
         max(errors[1] / (abs(coupling) + 1e-12), errors[2] / theta, np.log(allowed.max() / allowed.min()) / 4)
         > LARGEST_ERROR
     )

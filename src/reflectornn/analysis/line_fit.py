@@ -71,7 +71,7 @@ def fit_lines(energy: Array, eps: Array, lines: Array) -> Array:
     It stops if a line strays beyond what the pixels can show. A library's solver would take too long for
     each frame of a live run.
     """
-    before, pace, strays = np.zeros(lines.shape), np.ones((len(lines), 1)), 0
+    before, pace, strays = np.zeros_like(lines), np.ones((len(lines), 1)), 0
     for _ in range(MOST_STEPS):
         slopes, missed = Windows(energy, lines).linearised(eps, lines)
         scale = lines[:, [WIDTH, WIDTH, HEIGHT]]

@@ -61,7 +61,8 @@ def residual_of(channel: ChannelResult) -> Array:
 
 def misfit(channel: ChannelResult) -> float:
     """The rms residual in units of the noise, so that channels of different quantities compare."""
-    residual, noise = residual_of(channel), channel.noise
+    residual = residual_of(channel)
+    noise: Array | float | None = channel.noise
     if noise is None:
         row = np.isfinite(residual).sum(1).argmax()
         if (known := np.isfinite(residual[row])).sum() < FEWEST_PIXELS:

@@ -85,7 +85,7 @@ def _margins(axes: Axes) -> Array:
         axes.set_title(axes.get_title(), y=1, pad=6 + lift, fontproperties=font)
         title = axes.title.get_window_extent()
         boxes.append(Bbox.from_extents(axes.bbox.x0, title.y0, axes.bbox.x1, title.y1))
-    return abs(Bbox.union([x for x in boxes if x]).extents - axes.bbox.extents)
+    return abs(np.subtract(Bbox.union([x for x in boxes if x]).extents, axes.bbox.extents))
 
 
 def _measured(axis: Any) -> Bbox | None:
@@ -94,10 +94,9 @@ def _measured(axis: Any) -> Bbox | None:
     axis.set_major_locator(FixedLocator(ticks[abs(ticks - ticks.clip(low, high)) <= 1e-10 * (high - low)]))
     box, axes, dpi = axis.get_tightbbox(for_layout_only=True), axis.axes, axis.figure.dpi
     anchor = {"bottom": (0.5, 0), "left": (0, 0.5), "right": (1, 0.5)}[axis.get_label_position()]
-    shift = axis.label.get_transform().transform(axis.label.get_position()) - axes.transAxes.transform(anchor)
-    axis.set_label_coords(
-        *anchor, axes.transAxes + ScaledTranslation(*shift / dpi, axis.figure.dpi_scale_trans)
-    )
+    place = axis.label.get_transform().transform(axis.label.get_position())
+    dx, dy = (place - axes.transAxes.transform(anchor)) / dpi
+    axis.set_label_coords(*anchor, axes.transAxes + ScaledTranslation(dx, dy, axis.figure.dpi_scale_trans))
     return box
 
 

@@ -57,7 +57,7 @@ class States:
     def plot(self, axes: Axes, state: int, x: Array, y: Array, **style: Any) -> None:
         line = Line2D(x, y, **self.line(state) | style)
         (axes.add_line if self.sets_scale(state) else axes.add_artist)(line)
-        axes.autoscale(None)  # which, unlike autoscale_view, waits until the limits are needed
+        axes.autoscale(None)  # type: ignore[arg-type]  # unlike autoscale_view, it waits until it is needed
 
     def dots(self, axes: Axes, state: int, x: Array, y: Array, **style: Any) -> None:
         self.plot(axes, state, x, y, **{"linestyle": "", "marker": ".", "markersize": 2} | style)

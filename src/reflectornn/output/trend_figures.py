@@ -47,7 +47,7 @@ def draw_against(axes: Axes, states: States, x: Array, values: Array, bars: Arra
         across = axes.get_xaxis_transform()
         axes.vlines(x[doubted], 0, 1, "0.8", linewidth=1, transform=across, zorder=0)
         axes.plot(x[doubted], np.ones(len(doubted)), "x", color=DOUBTED, transform=across, clip_on=False)
-        if states.sets_scale(doubted[0]):
+        if states.sets_scale(int(doubted[0])):
             axes.plot(x, np.where(states.trusted | states.unfitted, np.nan, values), ".--", color=DOUBTED)
     axes.ticklabel_format(useOffset=False)
 

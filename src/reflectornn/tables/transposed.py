@@ -85,7 +85,7 @@ def _runs_along_row(path: Path, corner: str, row: list[str], below: list[Line], 
     if len(column) < SHORTEST_AXIS or (column[0] in (0, 1) and np.all(np.diff(column) == 1)):
         return named or HUNDREDS[0] <= along.min() or len(below) < SHORTEST_AXIS
     row_fits, column_fits = (
-        HUNDREDS[0] <= np.median(axis) and axis.min() < HUNDREDS[1] for axis in (along, column)
+        bool(HUNDREDS[0] <= np.median(axis) and axis.min() < HUNDREDS[1]) for axis in (along, column)
     )
     if column.min() <= 0 and not column_fits:  # such as a gate voltage
         return True
