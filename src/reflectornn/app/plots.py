@@ -53,4 +53,4 @@ def band(x: Array, low: Array, high: Array, colour: str) -> Line:
 
 def _numbers(values: Array) -> list[float | None]:
     """JSON has no NaN."""
-    return np.where(np.isfinite(values), np.round(values, 6), None).tolist()  # type: ignore[call-overload]
+    return np.where(np.isfinite(values), np.round(values, 6), None).tolist()

@@ -60,7 +60,7 @@ class Trend(Panel):
     ) -> None:
         """`values` are of shape (state,) or (state, series). Those that are not trusted become grey dots."""
         values = np.where(np.isfinite(along.values), values.reshape(len(along.states), -1).T, np.nan)
-        x, stds, frames = np.broadcast_arrays(
+        x, bars, frames = np.broadcast_arrays(
             along.values, np.transpose(stds), [x.frame for x in along.states], values
         )[:3]
         trusted, known = np.array([x.trusted for x in along.states]), np.isfinite(values)
@@ -74,17 +74,17 @@ class Trend(Panel):
         self._points.data = {
             "x": x[known],
             "y": values[known],
-            "std": stds[known],
+            "std": bars[known],
             "frame": frames[known].astype(float),
         }
-        ends = _extent(values, stds, np.isfinite(good))
+        ends = _extent(values, bars, np.isfinite(good))
         self._extent.data = {"x": np.full(2, np.fmax.reduce(along.values)), "y": ends}
-        has_bar = known & np.isfinite(stds)
+        has_bar = known & np.isfinite(bars)
         groups = {str(colour): has_bar & (colours == colour) for colour in np.unique(colours[has_bar])}
         self._bars.data = {
             "x": [x[some].repeat(3) for some in groups.values()],
             "y": [
-                np.ravel(values[some, None] + stds[some, None] * [-Z_95, Z_95, np.nan])
+                np.ravel(values[some, None] + bars[some, None] * [-Z_95, Z_95, np.nan])
                 for some in groups.values()
             ],
             "colour": list(groups),
