@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reflectornn.arrays import Array, Memo
-from reflectornn.estimation.parameters import Dynamics, Layout, Point, Readout
+from reflectornn.estimation.parameters import Layout, Point, Readout
 from reflectornn.estimation.prior import Component
 from reflectornn.model.channel import BARE, SPECTRUM, Channel, FilmAt
 from reflectornn.model.companion import Companion, pooled

@@ -15,7 +15,7 @@ from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout
 from reflectornn.estimation.prior import Component
 from reflectornn.estimation.transforms import POSITIVE, SHARE
 from reflectornn.model.dispersion.carriers import METALLIC_PLASMA, density_change
-from reflectornn.model.dispersion.film import SHIFT, FilmState, as_parts, change
+from reflectornn.model.dispersion.film import SHIFT, FilmState, change
 from reflectornn.optics.tauc_lorentz import TaucLorentz
 
 LINES = "lines"

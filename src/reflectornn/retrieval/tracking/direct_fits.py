@@ -7,6 +7,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.estimation.filter import AT_REST, Belief
 from reflectornn.estimation.parameters import Point
+from reflectornn.estimation.prior import Prior
 from reflectornn.estimation.solver import Fit, finished, infer
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.measurement import Measurement
@@ -34,6 +35,7 @@ NOTABLE, RETRIED = 0.005, 1.45  # the least mark to test, of n + ik; how much it
 class DirectFits:
     def __init__(self, start: Start) -> None:
         self._start, self._first = start, start.step.track.belief.point
+        self._priors: dict[frozenset[str], Prior] = {}  # of a first step, by the channels that it sees
         stack = start.setup.stack
         self._price = mishaps.DEVIANCE + UNSURE_START * (
             start.setup.baseline is None and not start.model.members
@@ -44,7 +46,7 @@ class DirectFits:
 
     def anchor(self, step: Step) -> Step:
         """The same state, with none of the small biases that add up over many steps."""
-        fit = self._fit(step.measurement, step.track.mishaps, step.track.belief.point, MANY_STEPS)
+        fit = self._direct_fit(step.measurement, step.track.mishaps, step.track.belief.point)
         return _afresh(step, fit, step.track.mishaps)
 
     def allowing_for_mishaps(self, step: Step, tested: float) -> tuple[Step, float]:
@@ -53,24 +55,36 @@ class DirectFits:
         `tested` is the largest mark that was found to be none, and is returned as it now stands.
         """
         measurement, point, known = step.measurement, step.track.belief.point, step.track.mishaps
-        mark, suspects = self._suspicion.suspects(measurement, point)
+        mark, suspects, together = self._suspicion.marks(measurement, point)
         if mark < max(NOTABLE, RETRIED * tested):
             return step, tested
         film = measurement.model.film
-        fits, allowed = [self._fit(measurement, known, point, MANY_STEPS)], [known]
+        unchanged = point.moved({name: self._first.raw(name) for name in measurement.model.film_blocks})
+
+        def after(amounts: dict[Mishap, float]) -> Point:
+            return unchanged.moved(
+                {x.block: point.raw(x.block) + y * x.move(self._first) for x, y in amounts.items()}
+            )
+
+        # What all mishaps together cannot explain, no single one can. That spares most runs the other fits.
+        with_all = self._rough_fit(measurement, tuple(dict.fromkeys([*known, *together])), after(together))
+        if not self._explains(with_all, point):
+            return replace(step, rival_nm=0.0), mark
+        fits, allowed = [self._direct_fit(measurement, known, point)], [known]
         direct, followed = (measurement.signal(x).values for x in (fits[0].point, point))
         if fits[0].factors is None or not measurement.spectrum.fits_as_well(direct, followed):
             return step, mark  # it is too far for one step
-        unchanged = point.moved({name: self._first.raw(name) for name in measurement.model.film_blocks})
-        without = np.minimum(self._change(fits[0].point), self._change(point))
+        if not self._explains(with_all, point, fits[0].point):
+            return replace(step, rival_nm=0.0), mark
         for mishap, amount in suspects.items():
             is_new = mishap not in known
             allowed.append(known + (mishap,) * is_new)
-            moved = {mishap.block: point.raw(mishap.block) + amount * mishap.move(self._first)}
-            fit = self._fit(measurement, allowed[-1], unchanged.moved(moved), 0.0, min(fits))
-            # One that leaves the film's change as large and as odd is only one more unknown to fit with.
-            explains = np.any(self._change(fit.point) < SIMPLER * without)
-            fits.append(fit.handicapped(self._price * is_new if explains else np.inf))
+            fit = self._rough_fit(measurement, allowed[-1], after({mishap: amount}))
+            if fit.deviance < min(fits).deviance + FAR_BEHIND and self._explains(fit, point, fits[0].point):
+                fit = self._finished(measurement, fit)
+            fits.append(
+                fit.handicapped(self._price * is_new if self._explains(fit, point, fits[0].point) else np.inf)
+            )
         best = int(np.argmin([fit.deviance for fit in fits]))
         odds = np.exp([(fits[best].deviance - fit.deviance) / SLACK for fit in fits])
         points = [fit.point for fit in fits]
@@ -87,24 +101,32 @@ class DirectFits:
             rival_nm=float(scatter(nm - nm[best], odds)),
         ), mark
 
-    def _fit(
+    def _rough_fit(
         self,
         measurement: Measurement,
         allowed: tuple[Mishap, ...],
         start: Point,
-        lead: float,
-        best: Fit | None = None,
+        lead: float = 0.0,
+        iterations: int = FIRST_ITERATIONS,
     ) -> Fit:
-        """`lead` raises the log weights of the film's change at first. It stops if far behind `best`."""
-        prior = self._start.step_prior(self._start.step.track, Stride(), AT_REST, measurement.frame)
-        prior, weights = mishaps.over_a_run(prior, allowed, start)
+        """`lead` raises the log weights of the film's change at first."""
+        if (seen := frozenset(measurement.frame)) not in self._priors:
+            self._priors[seen] = self._start.step_prior(self._start.step.track, Stride(), AT_REST, seen)
+        prior, weights = mishaps.over_a_run(self._priors[seen], allowed, start)
         weights = np.minimum(weights + lead * prior.members(CHANGE), [x.most for x in prior.components])
-        fit = infer(
-            measurement, prior, start.vector, ITERATIONS if best is None else FIRST_ITERATIONS, weights
+        return infer(measurement, prior, start.vector, iterations, weights)
+
+    def _direct_fit(self, measurement: Measurement, allowed: tuple[Mishap, ...], start: Point) -> Fit:
+        return self._finished(
+            measurement, self._rough_fit(measurement, allowed, start, MANY_STEPS, ITERATIONS)
         )
-        if best is not None and not fit.deviance < best.deviance + FAR_BEHIND:
-            return fit
+
+    def _finished(self, measurement: Measurement, fit: Fit) -> Fit:
         return finished(measurement, with_new_line(self._start, measurement, fit))
+
+    def _explains(self, fit: Fit, *without: Point) -> bool:
+        """A mishap that leaves the film's change as large and as odd is only one more unknown to fit with."""
+        return bool(np.any(self._change(fit.point) < SIMPLER * np.min([self._change(x) for x in without], 0)))
 
     def _change(self, point: Point) -> Array:
         """The size of the film's change, and of its odd part."""

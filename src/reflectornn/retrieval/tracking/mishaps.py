@@ -92,6 +92,12 @@ def per_share(point: Point, block: str) -> float:
     return min(point.number(block) / (slope + 1e-300), 100.0)
 
 
+class Marks(NamedTuple):
+    largest: float  # of those that show, as a share of n + ik
+    alone: dict[Mishap, float]  # how many typical moves each mishap needs to explain the change
+    together: dict[Mishap, float]  # the same, if all happen at once
+
+
 class Suspicion:
     """Looks for each mishap's mark in what a fit has put down to the film."""
 
@@ -109,22 +115,24 @@ class Suspicion:
         usual += [signal.values, *(signal.values * polynomials(first.model.sample.wavelength, 2).T)]
         self._usual = np.linalg.qr((self._weight * usual).T)[0]
         marks = [jacobian[:, layout.places[x.block]] @ x.move(point) for x in self._mishaps]
-        self._marks = [(self._unusual(mark), np.linalg.norm(self._weight * mark)) for mark in marks]
-        self._of_film = np.linalg.norm(self._weight * 2 * eps * signal.by_eps) / np.sqrt(2)
+        self._marks = np.reshape([self._unusual(mark) for mark in marks], (-1, len(eps)))
+        of_film = np.linalg.norm(self._weight * 2 * eps * signal.by_eps) / np.sqrt(2)
+        self._sizes = np.array([np.linalg.norm(self._weight * mark) / of_film for mark in marks])
 
-    def suspects(self, measurement: Measurement, point: Point) -> tuple[float, dict[Mishap, float]]:
-        """The largest mark that shows, as a share of n + ik; and how many typical moves each would need."""
+    def marks(self, measurement: Measurement, point: Point) -> Marks:
         change = self._unusual(measurement.spectrum.values - measurement.signal(point, self._eps).values)
-        unexplained, amounts, largest = change @ change - np.count_nonzero(self._weight), {}, 0.0
+        unexplained = change @ change - np.count_nonzero(self._weight)
         of_film = rms(measurement.model.film.index(point) - self._index) / rms(self._index)
-        for mishap, (mark, whole) in zip(self._mishaps, self._marks, strict=True):
-            # The 1 keeps a mark that hardly shows from asking for more than is typical.
-            amounts[mishap] = amount = float(mark @ change / (mark @ mark + 1))
-            size = abs(amount) * whole / self._of_film
-            shows = amount * (mark @ change) > max(MOSTLY * unexplained, SIGNIFICANT**2)
-            if shows and of_film / ALIKE < size < of_film * ALIKE:
-                largest = max(largest, size)
-        return largest, amounts
+        # The identity keeps a mark that hardly shows from asking for more than is typical.
+        pull, overlaps = self._marks @ change, self._marks @ self._marks.T + np.eye(len(self._marks))
+        alone, together = pull / overlaps.diagonal(), np.linalg.solve(overlaps, pull)
+        sizes = abs(alone) * self._sizes
+        shows = alone * pull > max(MOSTLY * unexplained, SIGNIFICANT**2)
+        is_alike = (of_film / ALIKE < sizes) & (sizes < of_film * ALIKE)
+        return Marks(
+            float(sizes[shows & is_alike].max(initial=0)),
+            *(dict(zip(self._mishaps, x.tolist(), strict=True)) for x in (alone, together)),
+        )
 
     def _unusual(self, change: Array) -> Array:
         change = self._weight * change
