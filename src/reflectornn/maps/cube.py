@@ -26,7 +26,7 @@ from reflectornn.tables.variables import holds_variables, read_variables
 DIMENSIONS = ("y", "x", "state", "wavelength")
 SPECTRAL = re.compile(rf"wl\b|nm\b|ev\b|{NAMES_AXIS.pattern}", re.IGNORECASE)
 MOST_PLACES, MOST_VALUES_A_PLACE = 4_000_000, 5_000_000
-TILE_SIDE, TILE_VALUES, FEWEST_TILES = 8, 1_000_000, 32
+TILE_SIDE, TILE_VALUES, FEWEST_TILES = 16, 1_000_000, 16
 QUICK_TILE_SIDE, FEWEST_QUICK_TILES = 32, 4
 
 Tile = tuple[slice, slice]
@@ -40,7 +40,7 @@ class Cube:
     starts: Array  # of each wavelength in that order, since a wavelength may repeat
     quantity: str | None  # if it is known
     divisor: float
-    is_quick: bool = False  # whether the places of a tile share their fits
+    is_quick: bool = False  # whether all places have one n and k, so that each is little work
 
     @property
     def tile_side(self) -> int:

@@ -1,8 +1,9 @@
-"""A worker's job: the places of one tile."""
+"""Retrieves the places of one tile, which is one job for a worker."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from reflectornn.api.inputs import Run
 from reflectornn.api.results import rate_row
 from reflectornn.arrays import Array
 from reflectornn.errors import InputError
+from reflectornn.maps.alike import Waiting
 from reflectornn.maps.fields import (
     ALWAYS,
     FILM,
@@ -24,6 +26,8 @@ from reflectornn.maps.fields import (
     mark_bare,
 )
 from reflectornn.model.channel import SPECTRUM
+from reflectornn.model.measurement import Frame
+from reflectornn.model.spectrum import Spectrum
 from reflectornn.retrieval.budget import trust
 from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.calibration.shared import THINNEST, SharedCalibration
@@ -32,6 +36,7 @@ from reflectornn.retrieval.processes.places import UNSEEN, Found, Mixtures, Neig
 from reflectornn.retrieval.processes.whole_run import WholeRun
 from reflectornn.retrieval.rates import rates
 from reflectornn.retrieval.tracking.series import numerics, run_series
+from reflectornn.retrieval.tracking.shared_gains import FittedPlace, is_whole
 
 
 @dataclass(frozen=True)
@@ -58,18 +63,24 @@ class Plan:
 
 def solve_tile(plan: Plan, spectra: Array) -> Fields:
     fields, spectra = blank(spectra.shape, plan.fields), np.where(np.isfinite(spectra), spectra, np.nan)
-    solve: Callable[[Plan, Array, Fields, tuple], None] = (
-        partial(_with_one_index, Neighbourhood(plan.shared))
-        if isinstance(plan.shared, Thicknesses)
-        else partial(_with_its_own_index, plan.shared)
-    )
     with numerics():
-        for place in np.ndindex(spectra.shape[:2]):
-            try:
-                solve(plan, spectra[place], fields, place)
-            except (InputError, ArithmeticError, ValueError) as error:
-                fail(fields, place, _reason(error))
+        if isinstance(plan.shared, Thicknesses):
+            near = Neighbourhood(plan.shared)
+            for place in np.ndindex(spectra.shape[:2]):
+                with _failing(fields, place):
+                    _with_one_index(near, plan, spectra[place], fields, place)
+        else:
+            _with_their_own_indices(plan.shared, plan, spectra, fields)
     return fields
+
+
+@contextmanager
+def _failing(fields: Fields, place: tuple) -> Iterator[None]:
+    """An error fails this place alone."""
+    try:
+        yield
+    except (InputError, ArithmeticError, ValueError) as error:
+        fail(fields, place, _reason(error))
 
 
 def _reason(error: Exception) -> str:
@@ -117,47 +128,106 @@ def _one_state(near: Neighbourhood, plan: Plan, spectra: Array, at: int) -> Foun
     return near.fully(frame, at)
 
 
-def _with_its_own_index(
-    shared: SharedCalibration, plan: Plan, spectra: Array, fields: Fields, place: tuple
-) -> None:
+class _Place(NamedTuple):
+    """A place that has a film."""
+
+    at: tuple
+    frames: list[Frame]
+    guesses: list[float]  # at its thickness
+
+    @property
+    def spectra(self) -> list[Spectrum]:
+        return [x[SPECTRUM] for x in self.frames]
+
+
+def _with_their_own_indices(shared: SharedCalibration, plan: Plan, spectra: Array, fields: Fields) -> None:
+    """A few places are fitted in full, and those that are like one of them share its gains."""
+    places = []
+    for at in np.ndindex(spectra.shape[:2]):
+        with _failing(fields, at):
+            if not (place := _filmed(shared, plan, spectra[at], at)):
+                mark_bare(fields, at)
+            elif len(place.guesses) == 1 and is_whole(place.spectra) and not plan.mixes:
+                places.append(place)
+            else:
+                _in_full(shared, plan, place, fields)
+    if not places:
+        return
+    values = np.array([[x.values for x in place.spectra] for place in places])
+    nm, waiting = np.array([x.guesses[0] for x in places]), Waiting(values)
+    for number, near in waiting:
+        fitted = None
+        with _failing(fields, places[number].at):
+            fitted = _in_full(shared, plan, places[number], fields)
+        if fitted and len(near) and fitted.is_plain:
+            with suppress(ArithmeticError, ValueError):  # they then wait for a full fit
+                found = {int(near[row]): x for row, x in fitted.follow(values[near], nm[near]).items()}
+                _fill_with_indices(plan, shared, {places[x].at: found[x] for x in found}, fields, fitted)
+                waiting.answered(list(found))
+
+
+def _filmed(shared: SharedCalibration, plan: Plan, spectra: Array, at: tuple) -> _Place | None:
+    """Return the place with its frames, or None if it is bare."""
     run = plan.run
     rows = run.without_spikes(spectra, plan.bare)
     run.check_level(rows[plan.first], plan.bare)
-    frame = run.first_frame(rows[plan.first], plan.bare, fit_bare=False)
-    if (guesses := shared.table.likeliest(frame[SPECTRUM]))[0] < THINNEST:
-        gain = frame[SPECTRUM].gain_over(shared.table.bare)
-        if trust.fit_doubts(frame[SPECTRUM], gain * shared.table.bare) or trust.gain_doubts(gain, ""):
+    first = run.first_frame(rows[plan.first], plan.bare, fit_bare=False)
+    if (guesses := shared.table.likeliest(first[SPECTRUM]))[0] < THINNEST:
+        gain = first[SPECTRUM].gain_over(shared.table.bare)
+        if trust.fit_doubts(first[SPECTRUM], gain * shared.table.bare) or trust.gain_doubts(gain, ""):
             raise InputError("This place is neither the film nor the bare stack.")
-        mark_bare(fields, place)
-        return
-    guesses = np.maximum(guesses, THINNEST).tolist()
-    frames = [run.frame(row, plan.bare, False, run.noise_at(0)) for row in rows]
-    whole = WholeRun(frames.__getitem__, plan.first, plan.stimulus)
-    if plan.mixes and (estimates := plan.mixes.follow(whole, guesses)):
-        states = dict(enumerate(estimates))
-    else:
-        if doubts := (start := shared.start(frame, guesses)).doubts:
-            raise InputError(" ".join(doubts))
-        # No pass back: it would take a third longer, and the shared calibration leaves it little to mend.
-        states = {
-            at: replace(
-                x,
-                thickness_std=np.hypot(x.thickness_std, shared.thickness_share * x.thickness),
-                thickness_noise=x.thickness_std,
+        return None
+    frames = [
+        first if state == plan.first else run.frame(row, plan.bare, False, run.noise_at(0))
+        for state, row in enumerate(rows)
+    ]
+    return _Place(at, frames, np.maximum(guesses, THINNEST).tolist())
+
+
+def _in_full(shared: SharedCalibration, plan: Plan, place: _Place, fields: Fields) -> FittedPlace | None:
+    """Fit one place. Return its fit, unless it was by the map's process."""
+    frame_at = place.frames.__getitem__
+    whole = WholeRun(frame_at, plan.first, plan.stimulus)
+    if plan.mixes and (estimates := plan.mixes.follow(whole, place.guesses)):
+        _fill_with_indices(plan, None, {place.at: dict(enumerate(estimates))}, fields)
+        return None
+    if doubts := (start := shared.start(frame_at(plan.first), place.guesses)).doubts:
+        raise InputError(" ".join(doubts))
+    # No pass back: it would take a third longer, and the shared calibration leaves it little to mend.
+    steps = {plan.first: start.step}
+    states = dict(run_series(start, frame_at, plan.first, plan.stimulus, smooth=False, steps=steps))
+    _fill_with_indices(plan, shared, {place.at: states}, fields)
+    return FittedPlace(start, plan.first, steps, states)
+
+
+def _fill_with_indices(
+    plan: Plan,
+    shared: SharedCalibration | None,
+    places: dict[tuple, dict[int, Estimate]],
+    fields: Fields,
+    like: FittedPlace | None = None,
+) -> None:
+    """The thicknesses' bars gain the error of `shared`. `like` is a place whose excitons lie near theirs."""
+    for place, states in places.items():
+        for at, state in states.items():
+            here, (index, deviation) = (*place, at), plan.run.on_pixels(state.index, state.deviation)
+            fields["n"][here], fields["k"][here] = index.real, index.imag
+            fields["n_std"][here], fields["k_std"][here] = deviation.real, deviation.imag
+            if plan.resonance and not (state.doubts or like):
+                fields["exciton"][here] = plan.resonance.energy(state.index)
+        _fill(
+            plan, {at: shared.with_its_error(x) if shared else x for at, x in states.items()}, fields, place
+        )
+    if plan.resonance and like and places:
+        for at, own in like.estimates.items():
+            indices = np.array([states[at].index for states in places.values()])
+            fields["exciton"][*np.transpose(list(places)), at] = plan.resonance.energies_near(
+                own.index, indices
             )
-            for at, x in run_series(start, frames.__getitem__, plan.first, plan.stimulus, smooth=False)
-        }
-    for at, state in states.items():
-        here, (index, deviation) = (*place, at), run.on_pixels(state.index, state.deviation)
-        fields["n"][here], fields["k"][here] = index.real, index.imag
-        fields["n_std"][here], fields["k_std"][here] = deviation.real, deviation.imag
-        if plan.resonance and not state.doubts:
-            fields["exciton"][here] = plan.resonance.energy(state.index)
-    _fill(plan, states, fields, place)
 
 
 def _fill(plan: Plan, states: dict[int, Estimate], fields: Fields, place: tuple) -> None:
-    """All but n and k."""
+    """Write all the fields of a place but n, k and the exciton."""
     for at, state in states.items():
         here = (*place, at)
         fields["trusted"][here], fields["reasons"][here] = not state.doubts, " ".join(state.doubts)

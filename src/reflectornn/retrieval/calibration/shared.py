@@ -15,6 +15,7 @@ from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.model.model import Model
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.settled import SettledStack
+from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.calibration.calibration import RIVAL_MARGIN, Calibration, fit_from
 from reflectornn.retrieval.calibration.families import around_baseline
 from reflectornn.retrieval.calibration.start import Start
@@ -73,6 +74,11 @@ class SharedCalibration:
             components=components,
             expected={**prior.expected, **LOCAL_DIFFERENCES, COLOUR: LOCAL_COLOUR},
         )
+
+    def with_its_error(self, state: Estimate) -> Estimate:
+        """Add the error of thickness that all places have in common to a state's bar."""
+        deviation = float(np.hypot(state.thickness_std, self.thickness_share * state.thickness))
+        return replace(state, thickness_std=deviation, thickness_noise=state.thickness_std)
 
     def start(self, frame: Frame, thicknesses: Sequence[float]) -> Start:
         """`thicknesses` are guesses, from the table."""

@@ -37,7 +37,7 @@ OUTLIER, BUMP, BUMP_PIXELS = 5.5, 5.0, 9  # in deviations: of one pixel, and of 
 
 
 def is_slow(before: Array, after: Array, frames: int) -> bool:
-    return _distance(before, after) < SLOW * frames
+    return distance(before, after) < SLOW * frames
 
 
 @dataclass(frozen=True)
@@ -99,12 +99,12 @@ class FixedGain:
         modelled = level * (self.spectrum + self.jacobian @ change)
         index = refractive_index(self.eps + applied(self.by_film, change[model.film_place]))
         misfit = (spectrum.values - modelled) * spectrum.known / self.noise
-        if not (is_noise(misfit) and _distance(self.fitted.index, index) < FARTHEST):
+        if not (is_noise(misfit) and distance(self.fitted.index, index) < FARTHEST):
             return self, None
         nm, readings = model.layout.at(unknowns).number(THICKNESS), self.readouts.weights @ unknowns
         estimate = replace(self.fitted, index=index, modelled=modelled, thickness=nm, readings=readings)
         change[at] = 0
-        return self if _distance(self.evaluated, index) < STRAIGHT else self._seen_from(change), estimate
+        return self if distance(self.evaluated, index) < STRAIGHT else self._seen_from(change), estimate
 
     def _seen_from(self, change: Array) -> FixedGain:
         model = self.measurement.model
@@ -124,6 +124,6 @@ def is_noise(misfit: Array) -> bool:
     return bool(overall and abs(misfit).max() < OUTLIER and abs(bumps).max() < BUMP)
 
 
-def _distance(before: Array, after: Array) -> float:
+def distance(before: Array, after: Array) -> float:
     apart = after - before
     return max(rms(apart), float(abs(apart).max()) / PEAK_OVER_RMS) / rms(before)

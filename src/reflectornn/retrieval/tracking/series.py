@@ -51,9 +51,17 @@ def longest_stride(states: int | None = None) -> int:
 
 
 def run_series(
-    start: Start, frame_at: Callable[[int], Frame], first: int, stimulus: Array, smooth: bool = True
+    start: Start,
+    frame_at: Callable[[int], Frame],
+    first: int,
+    stimulus: Array,
+    smooth: bool = True,
+    steps: dict[int, Step] | None = None,
 ) -> Iterator[Found]:
-    """Each state's place and estimate. A place comes again when the smoother has improved it."""
+    """Each state's place and estimate. A place comes again when the smoother has improved it.
+
+    The filter's step at each place is kept in `steps`, if that is given.
+    """
     at_start = follow(start, Course.of(stimulus[first], stimulus), len(stimulus))
 
     def outward(follower: Follower, places: range) -> Generator[Found, None, Track | None]:
@@ -65,6 +73,8 @@ def run_series(
                 place,
                 follower.fixed_gain_update(frame[SPECTRUM]) or follower.update(frame, stimulus[place]),
             )
+            if steps is not None:
+                steps[place] = follower.step
             if not smooth:
                 continue
             if len(found := follower.step.track.mishaps) > len(began.mishaps):
