@@ -20,8 +20,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    """The imported libraries hold many objects, which each full collection would walk through."""
-    gc.freeze()
+    """The imported libraries hold many objects, which each full collection walks through."""
     gc.set_threshold(10_000)
 
 

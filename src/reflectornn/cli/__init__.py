@@ -1,5 +1,6 @@
 """The `reflectornn` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Callable, Sequence
@@ -50,10 +51,9 @@ def _options(
 
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a Windows pipe is not UTF-8
+    atexit.register(gc.freeze)  # or Python takes 0.3 s at exit to free what the system frees anyway
     try:
         app(windows_expand_args=False)  # or a pattern after --bare would spill into the series
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
-    finally:
-        gc.freeze()  # or Python takes 0.3 s at exit to free what the system frees anyway
