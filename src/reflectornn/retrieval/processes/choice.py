@@ -1,4 +1,4 @@
-"""Which process, if any, explains a run."""
+"""Decides which process, if any, explains a run."""
 
 from dataclasses import replace
 
@@ -21,6 +21,7 @@ from reflectornn.retrieval.processes.swelling import solve_swelling
 from reflectornn.retrieval.processes.transition import Transition
 from reflectornn.retrieval.processes.unknown_film import likeliest
 from reflectornn.retrieval.setup import Setup
+from reflectornn.retrieval.tracking.direct_fits import NOTABLE
 from reflectornn.retrieval.tracking.physics_method import PhysicsFollower
 from reflectornn.retrieval.tracking.stimulus import Course
 
@@ -71,12 +72,15 @@ def as_swelling(start: Start, frames: KeyFrames) -> Solution | None:
 def may_be_two_phases(start: Start, tracked: Estimate) -> bool:
     """Whether a change is large, and not of a kind that lines and carriers simply make.
 
-    Tracking finds the least change that fits, so a large one of the spectrum counts too.
+    Tracking finds the least change that fits, so a large one of the spectrum counts too. Of a very large
+    change, even a small odd share is more than noise would leave.
     """
-    is_large = rms(tracked.index - start.index) > LARGE_CHANGE * rms(start.index)
+    change = rms(tracked.index - start.index) / rms(start.index)
     first, now = start.first.modelled, tracked.modelled
     shows = rms(now - first * (first @ now) / (first @ first + 1e-30)) > LEAP * rms(now)
-    return (is_large or shows) and tracked.oddness > SIMPLE
+    return (change > LARGE_CHANGE or shows) and (
+        tracked.oddness > SIMPLE or tracked.oddness * change > NOTABLE
+    )
 
 
 def as_transition(start: Start, frames: KeyFrames, known: Array, hurried: bool = False) -> Solution | None:
