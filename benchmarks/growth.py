@@ -1,18 +1,31 @@
-"""Thickness, growth, swelling and transitions, beside SciPy's usual fit. python benchmarks/growth.py"""
-
-import tempfile
-import tracemalloc
-from pathlib import Path
+"""Times thickness, growth, swelling and transitions, and thickness beside SciPy's usual fit."""
 
 import numpy as np
 from scipy.optimize import least_squares
-from timing import command, heads, one_core, row, seconds
+from scipy.special import expit
+from timing import (
+    allocated,
+    command,
+    cover,
+    error,
+    heads,
+    main,
+    one_core,
+    row,
+    scratch,
+    seconds,
+    swollen,
+    timed,
+    write,
+)
 
 import reflectornn as rr
-from reflectornn.simulation.instrument import SPECTROPHOTOMETER, measure_flawed
+from reflectornn.simulation.instrument import MICROSCOPE, SPECTROPHOTOMETER, measure_flawed
 
 FILM, RUNS = "Ta2O5:Gao", 21  # in no test suite
 KNOWN = {"stack": "film ? / Si", "na": 0, "vary_index": False}
+GEL, PHASES = ("polystyrene:Sultanova", "water"), ("SnS2:Ermolaev", "PtSe2:Ermolaev")
+HEADS = "Work", "Measured", "Peer"
 
 
 def measured(nm: np.ndarray, seed: int, pixels: int = 400) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -39,20 +52,24 @@ def by_scipy(wavelength: np.ndarray, index: np.ndarray, spectrum: np.ndarray) ->
     return least_squares(lambda x: x[1] * airy(wavelength, index, silicon, x[0]) - spectrum, [start, 1]).x[0]
 
 
+@one_core()
 def thickness() -> None:
+    """Time one thickness from scratch, beside SciPy."""
+    heads(*HEADS)
+    by_us(*(x.squeeze() for x in measured(np.array([100.0]), 999)))  # loads the library
     for pixels in (400, 4000):
         times, errors = [], []
         for seed, nm in enumerate(np.geomspace(15, 8000, RUNS)):
             wavelength, index, (spectrum,) = measured(np.array([nm]), seed, pixels)
-            found, given = [], (wavelength, index, spectrum)
-            times.append(
-                [seconds(lambda x=way, y=given, z=found: z.append(x(*y))) for way in (by_us, by_scipy)]
+            taken, found = np.transpose(
+                [timed(way, wavelength, index, spectrum) for way in (by_us, by_scipy)]
             )
-            errors.append(abs(np.array(found) / nm - 1))
-        (own, peer), (error, of_peer) = 1e3 * np.median(times, 0), np.median(errors, 0)
+            times.append(taken)
+            errors.append(abs(found / nm - 1))
+        (own, peer), (of_ours, of_peer) = 1e3 * np.median(times, 0), np.median(errors, 0)
         row(
             f"A thickness of 15 nm to 8 um from scratch, {pixels:,} pixels",
-            f"median {own:.0f} ms, longest {1e3 * np.max(times, 0)[0]:.0f} ms; error {error:.3%}",
+            f"median {own:.0f} ms, longest {1e3 * np.max(times, 0)[0]:.0f} ms; error {of_ours:.3%}",
             f"SciPy {peer:.0f} ms; error {of_peer:.3%}",
         )
 
@@ -61,7 +78,10 @@ def by_us(wavelength: np.ndarray, index: np.ndarray, spectrum: np.ndarray) -> fl
     return rr.retrieve(wavelength, spectrum, baseline=index, **KNOWN).thickness
 
 
-def live_frames() -> None:
+@one_core()
+def frames() -> None:
+    """Time the live frames of a known film that grows."""
+    heads(*HEADS)
     for pixels in (400, 2048):
         wavelength, index, spectra = measured(np.linspace(100, 600, 2000), 100, pixels)
         tracker = rr.Tracker(wavelength, spectra[0], baseline=index, vary_thickness=True, **KNOWN)
@@ -70,38 +90,71 @@ def live_frames() -> None:
         row(work, f"median {np.median(times):.2f} ms, mean {times.mean():.2f} ms", "")
 
 
+@one_core()
 def runs() -> None:
-    for frames in (40, 400, 4000):
-        wavelength, _, spectra = measured(np.linspace(0, 500, frames), frames)
-        taken = seconds(rr.retrieve, wavelength, spectra, vary_thickness=True, **KNOWN)
-        tracemalloc.start()
-        rr.retrieve(wavelength, spectra, vary_thickness=True, **KNOWN)
-        peak = tracemalloc.get_traced_memory()[1] / 1e6
-        tracemalloc.stop()
+    """Time the whole growth of an unknown film."""
+    heads(*HEADS)
+    for count in (40, 400, 4000):
+        wavelength, _, spectra = measured(np.linspace(0, 500, count), count)
+        taken, peak = (
+            x(rr.retrieve, wavelength, spectra, vary_thickness=True, **KNOWN) for x in (seconds, allocated)
+        )
         row(
-            f"`retrieve`, growth of an unknown film, {frames:,} x 400",
+            f"`retrieve`, growth of an unknown film, {count:,} x 400",
             f"{taken:.1f} s, {peak:.0f} MB allocated",
             "",
         )
 
 
-def through_the_command() -> None:
-    wavelength, _, spectra = measured(np.array([850.0]), 200)
-    with tempfile.TemporaryDirectory() as folder:
-        np.savetxt(
-            path := Path(folder) / "film.csv", np.c_[wavelength, spectra.T], delimiter=",", header="nm,R"
-        )
-        taken, peak = command(
-            "retrieve", path, "--baseline", FILM, "--no-vary-index", "--stack", "film ? / Si", "-o", "out"
-        )
-    row("`reflectornn retrieve` of one thickness, cold, with its report", f"{taken:.1f} s, {peak:.0f} MB", "")
+def through_the_command(axis: np.ndarray, spectra: np.ndarray, *words: str) -> tuple[str, rr.Result]:
+    with scratch() as folder:
+        path = write(folder / "film.csv", "nm" + ",R" * len(spectra), axis, *spectra)
+        taken, peak = command("retrieve", path, *words, "-o", folder / "out")
+        return f"{taken:.1f} s, {peak:.0f} MB", rr.load(folder / "out")
+
+
+def of_a_process(work: str, spent: str, result: rr.Result, truth: np.ndarray, share: np.ndarray) -> None:
+    of_share = (
+        "no share" if result.share is None else f"error of the share {abs(result.share - share).max():.3f}"
+    )
+    row(
+        f"`reflectornn retrieve`, {work}, {len(truth)} x 400, cold, with its report",
+        f"{spent}; {result.trusted.mean():.0%} trusted; error of n + ik "
+        f"{error(result.n + 1j * result.k, truth):.2%}, {cover(result, truth):.0%} within the bands; "
+        f"{of_share}",
+        "",
+    )
+
+
+@one_core()
+def commands() -> None:
+    """Time one thickness, a swelling and a transition through the command."""
+    heads(*HEADS)
+    axis, _, spectra = measured(np.array([850.0]), 200)
+    spent, _ = through_the_command(
+        axis, spectra, "--baseline", FILM, "--no-vary-index", "--stack", "film ? / Si"
+    )
+    row("`reflectornn retrieve` of one thickness, cold, with its report", spent, "")
+
+    rng, progress, silicon = np.random.default_rng(78), np.linspace(0, 1, 40), rr.material("Si").nk(axis)
+    share = 0.45 * np.sin(0.8 * np.pi * progress) ** 2
+    truth = swollen(*(rr.material(x).nk(axis) ** 2 for x in GEL), share) ** 0.5
+    clean = airy(axis, truth, silicon, 233 / (1 - share[:, None]))
+    spectra = measure_flawed(clean, axis, progress, rng, SPECTROPHOTOMETER, 0.01, 0.001)
+    words = "--baseline", GEL[0], "--solvent", GEL[1], "--stack", "film 240 / Si", "--na", "0"
+    of_a_process("swelling", *through_the_command(axis, spectra, *words), truth, share)
+
+    share = expit(np.linspace(-5, 5, 16))
+    share = (share - share[0]) / np.ptp(share)
+    first, second = (rr.material(x).nk(axis) ** 2 for x in PHASES)
+    linear = (3 * share[:, None] - 1) * second + (2 - 3 * share[:, None]) * first
+    roots = (linear + np.array([1, -1])[:, None, None] * np.sqrt(linear**2 + 8 * first * second)) / 4
+    truth = np.where(roots[0].imag > roots[1].imag, *roots) ** 0.5  # by Bruggeman's rule
+    clean = rr.reflectance(axis, "film 34 / SiO2 288 / Si", truth, 0.3)
+    spectra = measure_flawed(clean, axis, np.linspace(0, 1, 16), rng, MICROSCOPE)
+    words = "--baseline", PHASES[0], "--stack", "film 35 / SiO2 285 / Si", "--na", "0.3"
+    of_a_process("a transition", *through_the_command(axis, spectra, *words), truth, share)
 
 
 if __name__ == "__main__":
-    heads("Work", "Measured", "Peer")
-    with one_core():
-        by_us(*(x.squeeze() for x in measured(np.array([100.0]), 999)))  # loads the library
-        thickness()
-        live_frames()
-        runs()
-        through_the_command()
+    main(__doc__, [thickness, frames, runs, commands])

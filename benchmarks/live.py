@@ -1,10 +1,6 @@
-"""A live run, from files to the page in Chromium: python benchmarks/live.py"""
+"""Times live runs, from files to the page in Chromium, and the app from its opening to a result."""
 
 import re
-import shutil
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,14 +8,15 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
-from playwright.sync_api import Page, sync_playwright
-from timing import QUIET_BROWSER, heads, row
+from playwright.sync_api import Page
+from timing import FILM, Heating, chromium, heads, main, row, scratch, serving, timed
 
 import reflectornn as rr
 from reflectornn.metrics import ras
 from reflectornn.simulation.stage import GROWN, GROWTH_STACK, INTERVAL, GrowthChamber, HeatingStage
 
 STAGE = HeatingStage(np.linspace(400, 799, 1024), frames_a_cycle=1000)
+HEADS = "Run", "Measured"
 # When the browser has painted each frame, by the clock that this process uses too
 WATCH_PAINTS = """() => {
     window.painted = {}
@@ -37,32 +34,24 @@ def table(values: np.ndarray) -> str:
 
 @contextmanager
 def running(folder: Path, files: int) -> Iterator[tuple[str, Page, float]]:
-    """Once it has caught up with the `files` that the folder begins with."""
+    """Start a live run, and wait until it has caught up with the `files` that its folder begins with."""
     (folder / "in").mkdir()
     (folder / "bare.csv").write_text(table(STAGE.bare()))
     for frame in range(files):
         (folder / f"in/{frame}.csv").write_text(table(STAGE.spectrum(frame)))
     began = time.time()
-    words = ["live", "in", "--bare", "bare.csv", "--baseline", "MoS2", "--no-browser", "--port", "0"]
-    run = subprocess.Popen(
-        [sys.executable, "-m", "reflectornn", *words], cwd=folder, stdout=subprocess.PIPE, text=True
-    )
-    try:
-        with sync_playwright() as playwright:
-            tab = playwright.chromium.launch(
-                executable_path=shutil.which("chromium"), args=QUIET_BROWSER
-            ).new_page()
-            tab.goto(address := re.search(r"http\S+", run.stdout.readline())[0])
-            tab.get_by_text(f"frame {files - 1:,} ").wait_for(timeout=600_000)
-            tab.evaluate(WATCH_PAINTS)
-            yield address, tab, time.time() - began
-    finally:
-        run.kill()
-        run.wait()
+    with (
+        serving(folder, "live", "in", "--bare", "bare.csv", "--baseline", "MoS2") as address,
+        chromium() as tab,
+    ):
+        tab.goto(address)
+        tab.get_by_text(f"frame {files - 1:,} ").wait_for(timeout=600_000)
+        tab.evaluate(WATCH_PAINTS)
+        yield address, tab, time.time() - began
 
 
 def feed(folder: Path, frames: range, rate: float) -> dict[int, float]:
-    """When each file landed."""
+    """Write the files, and return when each landed."""
     texts, landed = {frame: table(STAGE.spectrum(frame)) for frame in frames}, {}
     began = time.time()
     for frame in frames:
@@ -73,8 +62,9 @@ def feed(folder: Path, frames: range, rate: float) -> dict[int, float]:
 
 
 def through_the_page(count: int, rate: float, waiting: int = 1) -> None:
-    with tempfile.TemporaryDirectory() as folder, running(Path(folder), waiting) as (address, tab, start):
-        landed = feed(Path(folder), range(waiting, count), rate)
+    heads(*HEADS)
+    with scratch() as folder, running(folder, waiting) as (address, tab, start):
+        landed = feed(folder, range(waiting, count), rate)
         tab.get_by_text(f"frame {count - 1:,} ").wait_for()
         time.sleep(0.5)
         delays = [
@@ -91,14 +81,13 @@ def through_the_page(count: int, rate: float, waiting: int = 1) -> None:
 
 
 def long_run(frames: int = 10_000) -> None:
+    """Follow 10,000 frames, and compare the first cycle of heating with the last."""
+    heads(*HEADS)
     tracker = rr.Tracker(STAGE.wavelength, STAGE.spectrum(0), bare=STAGE.bare(), baseline="MoS2")
     rows = []
     for frame in range(1, frames + 1):
-        spectrum, began = STAGE.spectrum(frame), time.perf_counter()
-        state = tracker.update(spectrum)
-        rows.append(
-            (time.perf_counter() - began, ras(state.n + 1j * state.k, STAGE.truth(frame)), state.n_std.mean())
-        )
+        taken, state = timed(tracker.update, STAGE.spectrum(frame))
+        rows.append((taken, ras(state.n + 1j * state.k, STAGE.truth(frame)), state.n_std.mean()))
     first, *_, last = np.reshape(rows, (-1, STAGE.frames_a_cycle, 3)).mean(1)
     row(
         f"{frames:,} frames of 1,024 pixels: the first cycle and the tenth",
@@ -116,9 +105,8 @@ def growing_film(is_known: bool, frames: int = 720) -> None:
     )
     seconds, errors = [], []
     for frame in range(1, frames + 1):
-        spectrum, began = chamber.spectrum(frame), time.perf_counter()
-        state = tracker.update(spectrum, time=INTERVAL * frame)
-        seconds.append(time.perf_counter() - began)
+        taken, state = timed(tracker.update, chamber.spectrum(frame), time=INTERVAL * frame)
+        seconds.append(taken)
         errors += [abs(state.thickness - chamber.nm(frame))] * state.trusted
     row(
         f"{frames:,} frames of 1,024 pixels, of {'a known' if is_known else 'an unknown'} film that "
@@ -128,11 +116,63 @@ def growing_film(is_known: bool, frames: int = 720) -> None:
     )
 
 
-if __name__ == "__main__":
-    heads("Run", "Measured")
+def page() -> None:
+    """Time files on their way to the painted page, at 3 and at 100 a second."""
     through_the_page(60, 3)
     through_the_page(1000, 100)
+
+
+def backlog() -> None:
+    """Time the same, in a folder that already holds 10,000 files."""
     through_the_page(10_500, 100, waiting=10_000)
-    long_run()
+
+
+def growth() -> None:
+    """Time the frames of a known and of an unknown film that grows."""
+    heads(*HEADS)
     growing_film(is_known=True)
     growing_film(is_known=False)
+
+
+def app() -> None:
+    """Time `reflectornn app`, from the command to a result in the page."""
+    heads(*HEADS)
+    marks: dict[str, float] = {}
+    with scratch() as folder, chromium() as tab:
+
+        def press(name: str) -> None:
+            tab.get_by_role("button", name=name, exact=True).click()
+
+        def run(what: str) -> None:
+            with tab.expect_event("framenavigated", timeout=60_000):
+                press("Run")
+            tab.get_by_text("5 of 5 trusted").wait_for()
+            tab.frame_locator("iframe").get_by_text("140 C").first.wait_for()
+            marks[what] = time.perf_counter()
+
+        Heating.of(5, seed=50).files(folder)
+        (folder / "experiment.toml").write_text(
+            f'series = "series.csv"\nbare = "bare.csv"\nbaseline = "{FILM}"\n'
+        )
+        began = time.perf_counter()
+        with serving(folder, "app") as address:
+            tab.goto(address)
+            tab.wait_for_function("!document.body.inert")
+            marks["the page is ready"] = time.perf_counter()
+            press("Open…")
+            tab.get_by_role("radio", name="experiment.toml").check()
+            press("Open")
+            tab.wait_for_function("window.Bokeh?.documents[0]?.get_model_by_name('lines').data.y.length")
+            marks["the opened files are drawn"] = time.perf_counter()
+            run("Run has shown its result")
+            run("a second Run has shown its own")
+    steps = np.diff([began, *marks.values()])
+    row(
+        "`reflectornn app`, 5 x 400, hidden, with no pause between clicks",
+        "From the command: "
+        + "; then ".join(f"{x:.1f} s until {name}" for name, x in zip(marks, steps, strict=True)),
+    )
+
+
+if __name__ == "__main__":
+    main(__doc__, [page, app, long_run, growth], [backlog])

@@ -1,12 +1,10 @@
-"""What one would use instead. They are not dependencies: pip install pyelli tmm-faster"""
-
-import time
+"""These are what one would use instead. They are not dependencies: pip install pyelli tmm-faster"""
 
 import elli
 import numpy as np
 import tmm_faster
 from scipy.optimize import least_squares
-from timing import Heating
+from timing import SETTINGS, Heating
 
 import reflectornn as rr
 
@@ -38,17 +36,17 @@ def pyelli_fit(run: Heating) -> tuple[np.ndarray, list[float]]:
         seen = elli.Structure(elli.AIR, layers, silicon).evaluate(axis, 0, solver=elli.Solver2x2)
         return point[-1] * seen.R - spectrum
 
-    marks = [time.perf_counter()]
+    marks = [SETTINGS.clock()]
     points = [
         least_squares(
             lambda x: (index(x) - run.truth[0]).view(float), GUESS, bounds=(LOW, HIGH), max_nfev=80
         ).x
     ]
     for spectrum in run.spectra[1:]:
-        marks.append(time.perf_counter())
+        marks.append(SETTINGS.clock())
         bounds = np.r_[LOW, 0.95], np.r_[HIGH, 1.05]
         points.append(least_squares(miss, np.r_[points[0], 1], bounds=bounds, max_nfev=40, args=[spectrum]).x)
-    marks.append(time.perf_counter())
+    marks.append(SETTINGS.clock())
     return np.array([index(point) for point in points]), np.diff(marks).tolist()
 
 

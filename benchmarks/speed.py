@@ -1,20 +1,37 @@
-"""The library and the command, each beside its peer on one core: python benchmarks/speed.py"""
+"""Times the library and the command, each beside its peer on one core."""
 
-import tempfile
-import tracemalloc
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from peers import pyelli_fit, tmm_faster_spectra
-from timing import Heating, command, heads, one_core, row, seconds
+from timing import (
+    Heating,
+    allocated,
+    command,
+    cover,
+    error,
+    heads,
+    main,
+    one_core,
+    row,
+    scratch,
+    seconds,
+    timed,
+)
 
 import reflectornn as rr
 from reflectornn.metrics import ras
-from reflectornn.simulation.instrument import SPECTROPHOTOMETER, measure_flawed
+from reflectornn.simulation.instrument import SPECTROPHOTOMETER, measure, measure_flawed
 from reflectornn.simulation.sets import draw_set
 from reflectornn.workers import core_count, in_parallel
 
 SAMPLES, PAPER_SAMPLES = 204_800, 800_000
+BESIDE_A_PEER = "Work", "Measured", "Peer", "Times as fast"
+OF_A_FIT = "Work", "Seconds", "Peak MB allocated", "Trusted", "Error of n + ik", "Within the bands"
+MIRROR, MIRRORS = ("Ta2O5:Gao", "SiO2"), 3
 
 
 def updates(states: int, pixels: int, na: float = 0.0, **options: object) -> np.ndarray:
@@ -24,11 +41,16 @@ def updates(states: int, pixels: int, na: float = 0.0, **options: object) -> np.
     return 1e3 * np.array([seconds(tracker.update, spectrum) for spectrum in run.spectra[1:]])
 
 
-def against_conventional_fits() -> None:
+@one_core()
+def fits() -> None:
+    """Time `retrieve` and `Tracker.update`, beside pyElli."""
+    from peers import pyelli_fit
+
+    heads(*BESIDE_A_PEER)
     Heating.of(2, seed=99).retrieve()  # loads everything
     runs = [Heating.of(5, seed=seed) for seed in range(12)]
-    fits = [pyelli_fit(run) for run in runs[:3]]
-    a_state, a_run = np.median([x[1:] for _, x in fits]), np.median([sum(x) for _, x in fits])
+    peers = [pyelli_fit(run) for run in runs[:3]]
+    a_state, a_run = np.median([x[1:] for _, x in peers]), np.median([sum(x) for _, x in peers])
     for name, times in (
         ("400 pixels, 1,000 steps of 0.12 K", updates(1000, 400)),
         ("400 pixels, 100 steps of 1.2 K", updates(100, 400)),
@@ -43,7 +65,7 @@ def against_conventional_fits() -> None:
         row(f"`Tracker.update`, {name}", ours, *peer)
     hidden = np.median([seconds(run.retrieve) for run in runs])
     ours = np.median([ras((x := run.retrieve()).n + 1j * x.k, run.truth) for run in runs[:3]])
-    theirs = np.median([ras(found, run.truth) for (found, _), run in zip(fits, runs, strict=False)])
+    theirs = np.median([ras(found, run.truth) for (found, _), run in zip(peers, runs, strict=False)])
     peer = f"pyElli {a_run:.1f} s, RAS {theirs:.3f}"
     row(
         "`retrieve`, 5 x 400, hidden", f"{1e3 * hidden:.0f} ms, RAS {ours:.3f}", peer, f"{a_run / hidden:.0f}"
@@ -61,7 +83,12 @@ def against_conventional_fits() -> None:
         row(f"`retrieve`, 1 x 400, a clear film, its thickness {name}", f"{1e3 * taken:.0f} ms", "", "")
 
 
-def against_transfer_matrices() -> None:
+@one_core()
+def reflectance() -> None:
+    """Time `reflectance`, beside tmm-faster."""
+    from peers import tmm_faster_spectra
+
+    heads(*BESIDE_A_PEER)
     run = Heating.of(2000)
     for names in (["SiO2"], ["TiO2", "SiO2"] * 4):
         nm = [run.nm, *np.linspace(60, 110, len(names))]
@@ -81,6 +108,8 @@ def generate(first: int, count: int) -> int:
 
 
 def generator() -> None:
+    """Time the generator of training samples, on all cores."""
+    heads(*BESIDE_A_PEER)
     jobs = [(first, 2048) for first in range(0, SAMPLES, 2048)]
     taken = seconds(lambda: sum(in_parallel(generate, jobs))) * PAPER_SAMPLES / SAMPLES
     row(
@@ -91,10 +120,15 @@ def generator() -> None:
     )
 
 
-def commands(folder: Path) -> None:
-    run = Heating.of(5)
-    np.savetxt(series := folder / "series.csv", np.c_[run.wavelength, run.spectra.T], delimiter=",")
-    np.savetxt(bare := folder / "bare.csv", np.c_[run.wavelength, run.bare], delimiter=",")
+@one_core()
+def commands() -> None:
+    """Time the command from a cold start."""
+    heads(*BESIDE_A_PEER)
+    with scratch() as folder:
+        cold_starts(*Heating.of(5).files(folder))
+
+
+def cold_starts(series: Path, bare: Path) -> None:
     retrieve = ["retrieve", series, "--bare", bare, "--baseline", "WSe2"]
     for name, words in (
         ("`reflectornn --help`", ["--help"]),
@@ -105,7 +139,88 @@ def commands(folder: Path) -> None:
         row(name, f"{taken:.2f} s, {megabytes:.0f} MB", "", "")
 
 
-def scaling(folder: Path) -> None:
+def judged(work: str, truths: list[np.ndarray], retrievals: list[Callable[[], rr.Result]]) -> None:
+    """Print the medians of several runs, and the share of all their states that is trusted."""
+    times, results = zip(*map(timed, retrievals), strict=True)
+    errors = [error(x.n + 1j * x.k, truth) for x, truth in zip(results, truths, strict=True)]
+    row(
+        work,
+        f"{np.median(times):.2f}",
+        f"{allocated(retrievals[0]):.0f}",
+        f"{np.mean([x.trusted for x in results]):.0%}",
+        f"{np.median(errors):.2%}",
+        f"{np.mean(list(map(cover, results, truths, strict=True))):.1%}",
+    )
+
+
+def resampled(run: Heating, seed: int, own_pixels: int) -> Heating:
+    """Return the run as software would save it that interpolates a spectrometer's own pixels."""
+    coarse = Heating.of(len(run.spectra), own_pixels, seed)
+    *spectra, bare = (np.interp(run.wavelength, coarse.wavelength, x) for x in (*coarse.spectra, coarse.bare))
+    return replace(run, spectra=np.array(spectra), bare=bare)
+
+
+@one_core()
+def pixels() -> None:
+    """Time 5 x 20,000 pixels, clean and resampled from a coarser spectrometer."""
+    heads(*OF_A_FIT)
+    Heating.of(2, seed=99).retrieve()  # loads everything
+    for name, own_pixels in (("clean", 0), ("resampled from 2,048", 2048), ("resampled from 512", 512)):
+        seeds = range(own_pixels + 30, own_pixels + 33)
+        runs = [Heating.of(5, 20_000, seed) for seed in seeds]
+        if own_pixels:
+            runs = [resampled(run, seed, own_pixels) for run, seed in zip(runs, seeds, strict=True)]
+        judged(f"`retrieve`, 5 x 20,000, {name}", [x.truth for x in runs], [x.retrieve for x in runs])
+
+
+def on_a_mirror(
+    count: int, seed: int, na: float, substrate: str
+) -> tuple[np.ndarray, Callable[[], rr.Result]]:
+    """Each material's rate of deposition is up to 3% off, its index up to 0.5%, and each layer 0.7% more."""
+    run, rng = Heating.of(5, seed=40 + seed), np.random.default_rng([41, count, seed])
+    axis, centre = run.wavelength, rng.uniform(520, 720, 1)
+    stated = [
+        rr.Layer(x, round(centre.item() / 4 / rr.material(x).nk(centre).real.item(), 1)) for x in MIRROR
+    ]
+    tables = [rr.Material(axis, rr.material(x).nk(axis) * rng.uniform(0.995, 1.005)) for x in MIRROR]
+    nm = np.resize([x.nm for x in stated] * rng.uniform(0.97, 1.03, 2), count) * rng.normal(1, 0.007, count)
+    real = rr.Stack([rr.Film(run.nm), *map(rr.Layer, cycle(tables), nm)], substrate)
+    spectra = measure(rr.reflectance(axis, real, run.truth, na), rng)
+    stack = rr.Stack([rr.Film(round(run.nm)), *islice(cycle(stated), count)], substrate)
+    return run.truth, partial(rr.retrieve, axis, spectra, stack=stack, baseline=run.truth[0], na=na)
+
+
+def mirrors(count: int, na: float = 0.0, substrate: str = "Si", runs: int = MIRRORS) -> None:
+    heads(*OF_A_FIT)
+    truths, retrievals = zip(*(on_a_mirror(count, x, na, substrate) for x in range(runs)), strict=True)
+    work = f"`retrieve`, 5 x 400, on {count} stated layers on {substrate}" + f", NA {na}" * bool(na)
+    judged(work, list(truths), list(retrievals))
+
+
+@one_core()
+def layers() -> None:
+    """Time a film on a Bragg mirror of 25 to 200 stated layers, whose thicknesses are a little off."""
+    Heating.of(2, seed=99).retrieve()
+    for count in (25, 50, 100, 200):
+        mirrors(count)
+
+
+@one_core()
+def hard_layers() -> None:
+    """Time the same on a slide, whose back side is tried, and through an objective."""
+    for count in (25, 100):
+        mirrors(count, substrate="glass", runs=1)
+        mirrors(count, na=0.3, runs=1)
+
+
+@one_core()
+def scaling() -> None:
+    """Time each verb at its usual size and at ten times that."""
+    with scratch() as folder:
+        at_two_sizes(folder)
+
+
+def at_two_sizes(folder: Path) -> None:
     def table(states: int) -> Path:
         np.savetxt(
             path := folder / f"{states}.csv",
@@ -131,12 +246,6 @@ def scaling(folder: Path) -> None:
     for name, sizes, work, inputs in (
         ("`retrieve`", "50 and 500 x 400", Heating.retrieve, [Heating.of(x) for x in (50, 500)]),
         ("`retrieve`", "5 x 400 and 4,000", Heating.retrieve, [Heating.of(5, x, 20) for x in (400, 4000)]),
-        (
-            "`retrieve`",
-            "5 x 2,000 and 20,000",
-            Heating.retrieve,
-            [Heating.of(5, x, 21) for x in (2000, 20_000)],
-        ),
         ("`read_spectra`, a table", "100 and 1,000 x 1,024", rr.read_spectra, [table(100), table(1000)]),
         ("`read_spectra`, files", "100 and 1,000 x 2,048", rr.read_spectra, [files(100), files(1000)]),
         (
@@ -150,22 +259,9 @@ def scaling(folder: Path) -> None:
             for x in ("excitons", "kramers_kronig", "sensitivity")
         ),
     ):
-        times, peaks = [seconds(work, one) for one in inputs], []
-        for one in inputs:
-            tracemalloc.start()
-            work(one)
-            peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
-            tracemalloc.stop()
+        times, peaks = ([meter(work, one) for one in inputs] for meter in (seconds, allocated))
         row(name, sizes, " and ".join(f"{x:.2f}" for x in times), " and ".join(f"{x:.0f}" for x in peaks))
 
 
 if __name__ == "__main__":
-    heads("Work", "Measured", "Peer", "Times as fast")
-    with tempfile.TemporaryDirectory() as scratch:
-        with one_core():
-            against_conventional_fits()
-            against_transfer_matrices()
-            commands(Path(scratch))
-        generator()
-        with one_core():
-            scaling(Path(scratch))
+    main(__doc__, [fits, reflectance, commands, pixels, layers, scaling], [hard_layers, generator])
