@@ -24,7 +24,7 @@ from reflectornn.simulation.instrument import MICROSCOPE, SPECTROPHOTOMETER, mea
 
 FILM, RUNS = "Ta2O5:Gao", 21  # in no test suite
 KNOWN = {"stack": "film ? / Si", "na": 0, "vary_index": False}
-GEL, PHASES = ("polystyrene:Sultanova", "water"), ("SnS2:Ermolaev", "PtSe2:Ermolaev")
+GEL, PHASES = ("polystyrene:Zhang", "water"), ("SnS2:Ermolaev", "PtSe2:Ermolaev")
 HEADS = "Work", "Measured", "Peer"
 
 
