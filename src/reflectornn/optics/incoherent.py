@@ -39,7 +39,10 @@ def observe(
         return cone.amplitudes([slabs[at] for at in places], above, below)
 
     products = _coherences if view.is_ellipsometric else _powers
-    returned, passed = _through(cone, slabs, under, thick, products, amplitudes or of_slabs)
+    if thick or amplitudes or view.measured == TRANSMITTANCE:
+        returned, passed = _through(cone, slabs, under, thick, products, amplitudes or of_slabs)
+    else:  # what passes is not needed
+        returned = products(cone.amplitude(cone.through(slabs, cone.admittance(under)[1])))
     if view.measured == TRANSMITTANCE:
         return cone.mean(passed * cone.admittance(under)[1].real / cone.outside.real)
     if not view.is_ellipsometric:

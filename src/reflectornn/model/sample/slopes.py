@@ -1,4 +1,4 @@
-"""What is seen of a stated stack, and its derivatives by each layer. The substrate is the last place."""
+"""Gives what is seen of a stated stack, and its derivatives by each layer and then by the substrate."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +13,7 @@ from reflectornn.optics.oscillators import Value
 from reflectornn.optics.runs import Runs
 from reflectornn.optics.sampled import SampledStack
 from reflectornn.optics.transfer import Cone, Slab, Uniaxial
+from reflectornn.optics.view import View
 
 NUDGE, FINER = 1e-6, 1e-3  # the second for a thick layer, in which a little absorption goes a long way
 WAYS, ONLY_FIRST = NUDGE * np.array([0, 1, 1j]), np.array([[1], [0], [0]])
@@ -65,22 +66,18 @@ class Differences:
             self.by_film = 0 * self.seen
         else:
             seen = stack.seen_through(cone, np.add.outer(WAYS, film), on_top)
-            self.seen, self.by_film = seen[0], self._complex_slope(seen[0], seen[1:])
+            self.seen, self.by_film = seen[0], _complex_slope(stack.view, seen[0], seen[1:])
 
     def by_eps(self, at: int) -> Array:
         stack = self._stack
         scale = FINER if at in stack.thick else 1.0
         nudged = stack.with_eps({at: stack.media[at] + scale * WAYS[1:, None]})
-        return self._complex_slope(self.seen, nudged.seen_through(*self._given)) / scale
+        return _complex_slope(stack.view, self.seen, nudged.seen_through(*self._given)) / scale
 
     def by_nm(self, at: int) -> Array:
         stack, nudge = self._stack, _nudge_of(self._stack.nm[at])
         nudged = replace(stack, nm=[x + nudge if place == at else x for place, x in enumerate(stack.nm)])
         return stack.view.apart(nudged.seen_through(*self._given), self.seen) / nudge
-
-    def _complex_slope(self, seen: Array, nudged: Array) -> Array:
-        real, imaginary = self._stack.view.apart(nudged, seen)
-        return (real - 1j * imaginary) / NUDGE
 
 
 class DeepDifferences(Differences):
@@ -104,8 +101,25 @@ class DeepDifferences(Differences):
             nudged = stack.media[at] + WAYS[:, None]  # the first way is that of the thickness
             slab = nudged if axial is None else Uniaxial(nudged, axial), stack.nm[at] + nudge * ONLY_FIRST
             seen = stack.seen_of(cone, slabs, partial(runs.amplitudes, at + len(on_top), slab))
-            found[at] = self._complex_slope(self.seen, seen[1:]), stack.view.apart(seen[0], self.seen) / nudge
+            found[at] = (
+                _complex_slope(stack.view, self.seen, seen[1:]),
+                stack.view.apart(seen[0], self.seen) / nudge,
+            )
         return found
+
+
+def of_the_film(stack: SampledStack, cone: Cone, film: Array) -> tuple[Array, Array, Array]:
+    """Return what is seen, and its differences by the film's eps and thickness, from one evaluation."""
+    nm, nudge = stack.film_nm, _nudge_of(stack.film_nm)
+    ways = (-1, *[1] * np.broadcast(film, nm).ndim)
+    nudged = stack.with_film_nm(nm + nudge * np.reshape([0, 0, 0, 1], ways))
+    seen = nudged.seen_through(cone, film + np.append(WAYS, 0).reshape(ways))
+    return seen[0], _complex_slope(stack.view, seen[0], seen[1:3]), stack.view.apart(seen[3], seen[0]) / nudge
+
+
+def _complex_slope(view: View, seen: Array, nudged: Array) -> Array:
+    real, imaginary = view.apart(nudged, seen)
+    return (real - 1j * imaginary) / NUDGE
 
 
 def _nudge_of(nm: Value) -> Value:

@@ -14,7 +14,7 @@ from reflectornn.model.sample.coatings import coatings_in
 from reflectornn.model.sample.overlayers import OVERLAYERS, overlayers
 from reflectornn.model.sample.sample import THICKNESS, Reflected, Responder
 from reflectornn.model.sample.shares import StatedMixture, StatedShare
-from reflectornn.model.sample.slopes import DeepDifferences, Derivatives, Differences
+from reflectornn.model.sample.slopes import DeepDifferences, Derivatives, Differences, of_the_film
 from reflectornn.model.sample.thickness import StatedThickness
 from reflectornn.optics.mixtures import MixedMaterial
 from reflectornn.optics.oscillators import Value
@@ -152,8 +152,7 @@ class StatedStack:
         def respond(film: Array, nm: Value) -> tuple[Array, Array, Array]:
             stack = refined.with_film_nm(nm)
             if not stack.is_plain:
-                found = Differences(stack, cone, np.broadcast_arrays(film, nm)[0])
-                return found.seen, found.by_film, found.by_nm(at)
+                return of_the_film(stack, cone, film)
             slabs = stack.slabs(film)
             response = cone.response(slabs[:fixed], below)
             return response.reflectance, stack.with_roughness(slabs, response.by_eps)[at], response.by_nm[at]

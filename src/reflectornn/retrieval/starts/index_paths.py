@@ -38,10 +38,15 @@ class IndexGrid:
         # A metal and a dielectric can fit alike, so each kind gets its own paths, by what it is in the red.
         index, red, paths = self.index, (self._wavelength > np.median(self._wavelength))[:, None, None], []
         for barred, count in ((index.imag > index.real, most), (index.imag < 0.8 * index.real, most_metals)):
-            found = [
-                (*_shortest(x + BARRED * (red & barred), self._axes), at) for at, x in enumerate(misfits)
-            ]
-            paths += sorted(found, key=lambda x: x[0])[:count]
+            found, toll = list[tuple[float, Array, int]](), np.float32(BARRED) * (red & barred)
+            # No path costs less than the sum of each wavelength's least misfit.
+            bounds = [float((x + toll).min((1, 2)).sum()) for x in misfits]
+            for at in np.argsort(bounds).tolist():
+                if len(found) == count and bounds[at] > found[-1][0]:
+                    break
+                found.append((*_shortest(misfits[at] + toll, self._axes), at))
+                found = sorted(found, key=lambda x: x[0])[:count]
+            paths += found
         least = min(cost for cost, _, _ in paths)
         return [
             (index.ravel()[path], at) for cost, path, at in paths if cost < FAR_LONGER * least + 4 * PRICE
