@@ -12,10 +12,11 @@ from reflectornn.model.sample.overlayers import apart, overlayers
 from reflectornn.optics.oscillators import Value
 from reflectornn.optics.runs import Runs
 from reflectornn.optics.sampled import SampledStack
-from reflectornn.optics.transfer import Cone, Slab, Uniaxial
+from reflectornn.optics.transfer import Cone, Crossing, Slab, Uniaxial
 from reflectornn.optics.view import View
 
 NUDGE, FINER = 1e-6, 1e-3  # the second for a thick layer, in which a little absorption goes a long way
+MOST_KEPT = 500_000  # rays times pixels times layers. More are crossed again, to save memory.
 WAYS, ONLY_FIRST = NUDGE * np.array([0, 1, 1j]), np.array([[1], [0], [0]])
 
 
@@ -28,8 +29,11 @@ class Derivatives:
     def __init__(self, stack: SampledStack, cone: Cone, film: Array | None, point: Point) -> None:
         self._stack, self._cone, self._slabs, self._is_bare = stack, cone, stack.slabs(film), film is None
         self._substrate, fixed = cone.admittance(stack.substrate), stack.fixed_from
-        self._crossings = list(cone.upward(self._slabs[fixed:], self._substrate[1]))[::-1]
-        below = self._crossings[0].top if self._crossings else self._substrate[1]
+        self._lower, below, self._crossings = self._slabs[fixed:], self._substrate[1], list[Crossing]()
+        is_small = below.size * len(self._lower) < MOST_KEPT
+        for crossing in cone.upward(self._lower, below):
+            below = crossing.top
+            self._crossings += [crossing] * is_small
         upper = cone.response(overlayers(point) + self._slabs[:fixed], below)
         self._upper, self.of_overlayers = apart(point, upper)
         self.seen = upper.reflectance
@@ -47,9 +51,8 @@ class Derivatives:
     @cached_property
     def _of_layers(self) -> tuple[list[Array], list[Array]]:
         stack, cone, (normal, own) = self._stack, self._cone, self._substrate
-        _, by_eps, by_nm, by_below = cone.downward(
-            self._upper, self._slabs[stack.fixed_from :], self._crossings
-        )
+        crossings = self._crossings or list(cone.upward(self._lower, own))
+        _, by_eps, by_nm, by_below = cone.downward(self._upper, self._lower, crossings[::-1])
         by_substrate = cone.mean(by_below * (2 - own / normal) / (2 * normal))
         return stack.with_roughness(self._slabs, [*by_eps, by_substrate], self._is_bare), by_nm
 
