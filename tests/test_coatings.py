@@ -57,3 +57,20 @@ def test_one_pass_gives_the_derivatives_of_every_layer(view, monkeypatch):
     for at, slopes in expected.items():
         for own, other in zip(found[at], slopes, strict=True):
             assert own == pytest.approx(other, abs=1e-3 * abs(other).max())
+
+
+def test_fringes_that_are_finer_than_a_pixel_are_averaged_over_it():
+    fine, truth = np.add.outer(W, np.linspace(-0.6, 0.6, 5)).ravel(), planted.film(0)
+    clean = rr.reflectance(fine, f"film 25 / {mirror(40)} / Si", planted.film(0, fine)).reshape(len(W), -1)
+    options = {"stack": f"film 25 / {mirror(40)} / Si", "baseline": truth, "na": 0, "noise": 0.001}
+    result = rr.retrieve(W, planted.noisy([clean.mean(1)]), **options)
+    planted.assert_honest(result, truth[None])
+    assert result.settings["unstated"] == "fringes that are finer than a pixel"
+    assert result.thickness == pytest.approx(25, abs=0.3)
+
+
+def test_a_baseline_that_is_corrected_under_such_fringes_is_doubted():
+    stack = f"film 25 / {mirror(40)} / Si"
+    spectra = planted.noisy([rr.reflectance(W, stack, planted.film(0))])
+    result = rr.retrieve(W, spectra, stack=stack, baseline=planted.film(1.5), na=0, noise=0.001)
+    assert "may only make up for fringes" in result.reasons[0]

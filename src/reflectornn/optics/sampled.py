@@ -166,6 +166,14 @@ class SampledStack:
         arrays = {name: getattr(self, name)[pixels] for name in ("wavelength", "substrate", "immersion")}
         return replace(self, eps=eps, axial=axial, blur=no_blur, **arrays)
 
+    def aside(self, pixels: float) -> SampledStack:
+        """Return the stack at wavelengths that lie a part of a pixel away, where eps is the same."""
+        if not pixels:
+            return self
+        steps = np.diff(self.wavelength)
+        widths = np.minimum(np.r_[steps[0], steps], np.r_[steps, steps[-1]])  # a gap is no pixel's width
+        return replace(self, wavelength=self.wavelength + pixels * widths)
+
     def with_eps(self, changed: Mapping[int, Array]) -> SampledStack:
         """By place, of which the substrate's is the last."""
         eps = [changed.get(at, own) for at, own in enumerate(self.eps)]

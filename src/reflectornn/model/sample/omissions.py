@@ -15,6 +15,7 @@ SPREAD = "spread of thickness"
 CAP_NM, CAP_INDEX, TYPICAL_SPREAD = 4.0, 1.8, 0.04
 # Gauss-Legendre thicknesses, in deviations, whose weighted mean stands for an even spread
 NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(5) * np.array([[np.sqrt(3)], [0.5]])
+WITHIN_A_PIXEL = (-1 / 3, 0.0, 1 / 3)
 
 
 class Capped(Extension):
@@ -54,6 +55,18 @@ class Uneven(Extension):
 
     def readouts(self) -> list[Readout]:
         return [*self.sample.readouts(), Readout(SPREAD, SPREAD)]
+
+
+class Unresolved(Extension):
+    """A stack whose fringes are so fine that each pixel sees their mean across its width."""
+
+    def __init__(self, sample: StatedStack) -> None:
+        self._stated = sample
+        super().__init__(sample)
+
+    def reflect(self, point: Point, film: Array | None) -> Reflected:
+        parts = [self._stated.reflect(point, film, aside=x) for x in WITHIN_A_PIXEL]
+        return _mean(parts, np.full(len(parts), 1 / len(parts)))
 
 
 def _mean(parts: Sequence[Reflected], weights: Sequence[float] | Array) -> Reflected:

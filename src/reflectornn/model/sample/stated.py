@@ -159,9 +159,15 @@ class StatedStack:
 
         return respond
 
-    def reflect(self, point: Point, film: Array | None, film_nm: float | None = None) -> Reflected:
-        """`film_nm` stands in for the film's own thickness."""
-        stack, nudged = self.refined(point, film_nm), [APERTURE, ANGLE, POLARISATION, BACK_SIDE]
+    def reflect(
+        self, point: Point, film: Array | None, film_nm: float | None = None, aside: float = 0.0
+    ) -> Reflected:
+        """`film_nm` stands in for the film's own thickness. The phases are those `aside` pixels away."""
+
+        def refined(at: Point) -> SampledStack:
+            return self.refined(at, film_nm).aside(aside)
+
+        stack, nudged = refined(point), [APERTURE, ANGLE, POLARISATION, BACK_SIDE]
         top, slabs, cone = overlayers(point), stack.slabs(film), self.cone(point, stack)
         found: Differences | Derivatives
         if stack.is_plain:
@@ -185,7 +191,7 @@ class StatedStack:
             slopes[WARMING] = (by_substrate * self._warming * of_substrate).real.T
             for name in filter(point.layout.__contains__, nudged):
                 other = point.moved({name: point.raw(name) + LIGHT_NUDGE})
-                its = self.refined(other, film_nm)
+                its = refined(other)
                 seen = its.seen_through(self.cone(other, its), film, overlayers(other))
                 step = other.number(name) - point.number(name)
                 slopes[name] = stack.view.apart(seen, found.seen) / (step + 1e-300)

@@ -21,6 +21,7 @@ from reflectornn.retrieval.budget.trust import (
     unlike,
 )
 from reflectornn.retrieval.calibration.calibration import Calibration
+from reflectornn.retrieval.calibration.omissions import has_fine_fringes
 from reflectornn.retrieval.setup import Setup
 
 NAMES = {SPECTRUM: "the starting spectrum", BARE: "the bare spectrum"}
@@ -79,6 +80,15 @@ def first_doubts(setup: Setup, calibration: Calibration, first: Estimate) -> lis
     ):
         doubts.append(
             "The baseline had to be corrected, so this thick film may lie at another fringe. State the stack."
+        )
+    if (
+        setup.baseline is not None
+        and rms(index / setup.baseline - 1) > SMALL_CORRECTION
+        and has_fine_fringes(setup, index)
+    ):
+        doubts.append(
+            "The baseline had to be corrected, but that may only make up for fringes of the stack that are "
+            "finer than a pixel. Measure with finer pixels, or give this film's own baseline."
         )
     doubts += instrument_doubts(model, point, setup)
     if setup.baseline is None:

@@ -1,9 +1,10 @@
 """Fits the stack and the instrument under a film that is taken as known. It is quick."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
-from operator import itemgetter
+from operator import itemgetter, mul
 
 import numpy as np
 
@@ -36,6 +37,7 @@ from reflectornn.retrieval.starts.thickness_scan import ThicknessScan, Unknowns
 from reflectornn.retrieval.starts.wafers import search_wafers
 
 FRINGES = 3  # of a stated stack, that are fitted
+MORE_NOISE = (10.0, 3.0)
 FIRST_STARTS, ALL_STARTS, FINALISTS = 6, 8, 2
 NOT_CLEAR = 3.0  # a misfit at which a clear film would lead the layers astray
 WINDOW_LIGHT = 0.06  # the stray light under which a hidden stack is sought again
@@ -81,19 +83,35 @@ def fit_stated(setup: Setup, frame: Frame) -> list[Calibration]:
     measurement = setup.measurement(frame, sample, Film(setup.energy, table=eps))
     point, weights = fit_bare(measurement)
     starts = ThicknessScan(measurement, point).starts(eps, FRINGES)
+    if sample.coatings:
+        starts.append(_by_broad_features(measurement, starts[0], weights))
     best, *others = sorted(
         fit_from(measurement, first_prior(measurement.model), x, 12, weights) for x in starts
     )
     found = [Calibration(measurement, fit) for fit in (or_with_faded_ends(measurement, best), *others)]
-    has_ranges = any(is_range(x.nm) for x in sample.thicknesses if x.name != THICKNESS)
+    # Such layers had to be scanned for, so their prior's mean is no start.
+    is_scanned = sample.coatings or any(is_range(x.nm) for x in sample.thicknesses if x.name != THICKNESS)
     for omission in possible_omissions(setup, setup.baseline, best.point.number(THICKNESS)):
         other = with_omission(
-            found[0], omission, None if has_ranges else {THICKNESS: best.point.raw(THICKNESS)}
+            found[0], omission, None if is_scanned else {THICKNESS: best.point.raw(THICKNESS)}
         )
         # Any further unknown takes up some of a baseline's error. It counts only if it leaves nothing odd.
         if other.measurement.misfit(other.fit.point) < MISSES and not needs_large_flaws(other.fit):
             found.append(other)
     return sorted(found, key=lambda x: x.deviance)
+
+
+def _by_broad_features(measurement: Measurement, start: Unknowns, weights: Mapping[str, float]) -> Unknowns:
+    """Return a start from fits with more noise, which the sharp fringes of a mirror cannot trap."""
+    for factor in MORE_NOISE:
+        frame = {
+            name: replace(x, deviations=partial(mul, factor, x.noise))
+            for name, x in measurement.frame.items()
+        }
+        start = fit_from(
+            replace(measurement, frame=frame), first_prior(measurement.model), start, 6, weights
+        ).point.named()
+    return start
 
 
 def fit_hidden(setup: Setup, frame: Frame, proposer: Proposer | None) -> tuple[Measurement, list[Fit]]:

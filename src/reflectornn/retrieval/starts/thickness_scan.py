@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
@@ -34,6 +35,7 @@ SAME_PATH, SAME_INDEX = 0.2, 0.15  # in fringes; in log(n - 1)
 HOPELESS = 6.0  # times the best misfit
 MOST_DIPS = 40  # in a narrow window many fit alike, and it is chance which lie on the grid
 FINE_STEPS, NEARLY = np.linspace(-0.6, 0.6, 13), 3.0  # of the usual step; times the best misfit
+POINTS_ON_COATINGS = 600  # their fringes are fine
 MOST_ON_COATINGS = 500  # the film's thicknesses, times the layers down to it
 
 Unknowns = dict[str, Array]  # unknowns by block
@@ -50,9 +52,8 @@ class ThicknessScan:
     ) -> None:
         sample, pixels = measurement.model.sample, len(measurement.spectrum.values)
         assert isinstance(sample, StatedStack)
-        self._screen = Screen(
-            measurement, point, np.arange(0, pixels, -(-pixels // POINTS)), ROUGHNESS, channel
-        )
+        starts = np.arange(0, pixels, -(-pixels // (POINTS_ON_COATINGS if sample.coatings else POINTS)))
+        self._screen = Screen(measurement, point, starts, ROUGHNESS, channel)
         self._stack = stack = sample.refined(point).at(self._screen.pixels)
         self._cone = sample.cone(point, stack, 1)
         self._point, self._layers, self._at = point, sample.thicknesses, stack.film_at or 0
@@ -96,18 +97,21 @@ class ThicknessScan:
 
     def _with_rates(self, film: Array | None, grids: list[Array], most: int) -> tuple[Array, Array]:
         """The coatings' common rate is scanned with the film's thickness, and in turn with all the rest."""
-        rows, misfits = self._at_each_rate(film, self._held, grids[self._at])
+        film_nm = grids[self._at]
+        if film is not None and np.ptp(ends := self._layers[self._at].ends) and len(film_nm) < FEWEST_SAMPLED:
+            film_nm = np.linspace(*ends, FEWEST_SAMPLED)  # a rough one would shift the best rate by a fringe
+        rows, misfits = self._at_each_rate(film, self._held, film_nm)
         if all(len(x) == 1 for at, x in enumerate(grids) if at != self._at):
             return rows, misfits
         for _ in range(SWEEPS):
             best = rows[misfits.argmin()]
             held = [best[[at]] if at in self._coated else x for at, x in enumerate(grids)]
             others, of_others = self._scanned(film, held, most)
-            rows, misfits = self._at_each_rate(film, others[of_others.argmin()], grids[self._at])
+            rows, misfits = self._at_each_rate(film, others[of_others.argmin()], film_nm)
         return np.vstack([rows, others]), np.append(misfits, of_others)
 
     def _at_each_rate(self, film: Array | None, row: Array, film_nm: Array) -> tuple[Array, Array]:
-        """The best of these films on the coatings, when all their layers are off by one factor."""
+        """Return the best of these films at each dip, as all the coatings' layers grow by one factor."""
         scaled, path = np.isin(np.arange(len(row)), self._coated), self._coated_path()
         rates = thickness_grid((path / SEARCHED, path * SEARCHED), self._stack.wavelength[0], 1.0) / path
         rows = np.where(scaled, self._held * rates[:, None], row)
@@ -115,7 +119,9 @@ class ThicknessScan:
         film_nm = film_nm[:: -(-len(film_nm) * (self._at + 1) // MOST_ON_COATINGS)]
         misfits = self._misfits(film, rows, film_nm[:, None, None]).reshape(-1, len(rows))
         rows[:, self._at] = film_nm[misfits.argmin(0)]
-        return rows, misfits.min(0)
+        least = misfits.min(0)
+        is_dip = least == minimum_filter1d(least, 3)
+        return rows[is_dip], least[is_dip]
 
     def _coated_path(self) -> float:
         """The optical path through all the coatings."""
