@@ -17,7 +17,7 @@ from reflectornn.api.options import Options, checked
 from reflectornn.api.stack_text import EXAMPLE
 from reflectornn.arrays import Array, as_numbers
 from reflectornn.errors import InputError
-from reflectornn.measurement.binning import ENOUGH_BINS, Bins, choose_bins
+from reflectornn.measurement.binning import ENOUGH_BINS, Bins, choose_bins, detail
 from reflectornn.measurement.quantities import ABSOLUTE, Conversion, check_degrees, check_reflectance
 from reflectornn.measurement.smoothing import find_smoothing
 from reflectornn.measurement.spectra import MOST_VALUES
@@ -134,8 +134,10 @@ class Run:
             "model": None if network is None else network.about["command"],
         }
 
-    def adapt(self, rows: Array, bare: Array | None) -> None:
-        self.use(self.detector_for(rows, bare))
+    def adapt(self, rows: Array, bare: Array | None, is_whole: bool = False) -> None:
+        """Unless the rows are the whole series, later spectra may have sharper lines than these."""
+        detector = self.detector_for(rows, bare)
+        self.use(detector if is_whole else replace(detector, detail=None))
 
     def detector_for(self, rows: Array, bare: Array | None, enough_bins: int = ENOUGH_BINS) -> Detector:
         """Finds the spectra's smoothing, how far they can be binned, and their scale if it is free."""
@@ -150,10 +152,9 @@ class Run:
             spectra = np.vstack([spectra, self._bare_to_model(bare[:1])])
         smoothing = find_smoothing(spectra)
         self.setup = replace(self.setup, detector=Detector(Bins.of(self.wavelength), smoothing))
-        cleaned = (self.one_without_spikes(row, None, []) for row in spectra)
-        return Detector(
-            choose_bins(self.wavelength, cleaned, smoothing, self.baseline, enough_bins), smoothing
-        )
+        cleaned = [self.one_without_spikes(row, None, []) for row in spectra]
+        bins = choose_bins(self.wavelength, cleaned, smoothing, self.baseline, enough_bins)
+        return Detector(bins, smoothing, detail(bins, cleaned, smoothing))
 
     def use(self, detector: Detector) -> None:
         self.setup = replace(self.setup, detector=detector)

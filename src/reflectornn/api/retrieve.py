@@ -60,7 +60,7 @@ def retrieve(
     if (seconds := for_each_state(time, count, "time")) is not None and not np.isfinite(seconds).all():
         raise InputError("time must be a number of seconds for each state.")
     with numerics():
-        run.adapt(series.given, series.given_bare)
+        run.adapt(series.given, series.given_bare, is_whole=True)
         series.clean()
         if not run.setup.vary_index and run.setup.vary_thickness:
             first = series.lit_near(first)

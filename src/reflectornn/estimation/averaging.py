@@ -32,6 +32,6 @@ def widening(prior: Prior, log_weights: Array, pull: Array, precision: Array) ->
     least, most = np.array([(x.least, x.most) for x in prior.components]).T[..., None] - log_weights[:, None]
     deviance[((least > STEPS) | (most < STEPS)) & (STEPS != 0)] = np.inf
     odds = np.exp((deviance.min(1, keepdims=True) - deviance) / 2)
-    mean, mean_square = (np.average(x, 1, odds) for x in (useful, useful**2))
+    mean, mean_square = (np.vecdot(x, odds) / odds.sum(1) for x in (useful, useful**2))
     moves *= (weights * np.sqrt(mean_square))[:, None]
     return prior.add_components(total, weights * mean.clip(0)) + moves.T @ moves

@@ -122,12 +122,14 @@ class Prior:
     def responses(self, pull: Array, precision: Array) -> tuple[Array, Array]:
         """C_j g and tr(H C_j H C_j) for each component, of the weighted unknowns alone."""
         moves, squares = np.zeros((len(self.components), len(pull))), np.zeros(len(self.components))
-        members, variances = self._diagonals
+        (members, variances), unknowns = self._diagonals, np.arange(len(pull))
         moves[members], squares[members] = variances * pull, np.vecdot(variances @ precision**2, variances)
         for place, block, members, stacked in self._by_place:
             size = math.isqrt(stacked.shape[1])
             products = (stacked.reshape(-1, size) @ precision[block]).reshape(-1, size, size)
-            moves[np.ix_(members, np.r_[place])] = stacked.reshape(products.shape) @ pull[place]
+            moves[members[:, None], unknowns[place]] = (stacked.reshape(-1, size) @ pull[place]).reshape(
+                -1, size
+            )
             squares[members] = np.einsum("jab,jba->j", products, products)
         return moves, squares
 

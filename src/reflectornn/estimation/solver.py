@@ -18,9 +18,8 @@ from reflectornn.estimation.weights import WeightSearch
 STEADY, SETTLED = 4.0, 1.5  # a fit ends when a step, and new weights, lower the deviance by less
 ANNEALED = 0.08  # and the log of the noise falls by less
 STRAIGHT = 8.0  # after a step that lowers the deviance by less, the derivatives are kept
-BENT = float(
-    __import__("os").environ.get("BENT", 0)
-)  # and also while their tangent misses the model by a smaller chi-squared
+BENT = 2.0  # they are also kept while their tangent misses the model by a smaller chi-squared
+SAME_NOISE = 0.02  # the rms change of its log that is not worth a new curvature
 MORE_ITERATIONS = 60
 
 
@@ -74,9 +73,13 @@ class Fit:
     @cached_property
     def covariance_of_weights(self) -> Array:
         """What averaging over the weights adds to `covariance`."""
+        return self.covariance_of_weights_at(slice(None))
+
+    def covariance_of_weights_at(self, place: slice) -> Array:
+        """The same, for some of the unknowns."""
         first = self.prior.first_weighted
         pull, precision, unexplained = self._slopes_from(first)
-        left = blas.dtrmm(1.0, unexplained, self.root[:, first:], side=1, lower=1)
+        left = self.root[place, first:] @ unexplained
         return left @ widening(self.prior, self.log_weights, pull, precision) @ left.T
 
     def _slopes_from(self, first: int) -> tuple[Array, Array, Array]:
@@ -162,7 +165,8 @@ def _descend(problem: Problem, prior: Prior, unknowns: Array, iterations: int, w
                 trial, cost, unknowns = attempt, lower, onward
                 break
         next_noise = problem.noise(trial.residual)
-        annealed = np.log(noise[known] / next_noise[known]).mean() < ANNEALED
+        fall = np.log(noise[known] / next_noise[known])
+        annealed = fall.mean() < ANNEALED
         # A short step gains little because the valley curves, not because it ends. One that fails has ended.
         gained = (before - cost) / length
         converged = bool(settled and annealed and gained < STEADY)
@@ -176,7 +180,7 @@ def _descend(problem: Problem, prior: Prior, unknowns: Array, iterations: int, w
             bend = (local.foretold(unknowns) - trial.residual) / next_noise
             if is_bent := length < 1 or not bend @ bend < BENT:
                 local = Linearisation(trial, unknowns, factor)
-            if is_bent or not np.array_equal(noise, next_noise):
+            if is_bent or fall @ fall > len(fall) * SAME_NOISE**2:
                 local.set_noise(noise := next_noise)
 
     deviance = cost + 2 * np.log(np.diag(local.curvature_root)).sum() + 2 * np.log(noise[known]).sum()

@@ -14,9 +14,10 @@ from reflectornn.measurement.noise import bridged, pixel_noise
 from reflectornn.measurement.smoothing import Smoothing
 
 ENOUGH_BINS, FEWEST_BINS = 400, 150  # for white noise; for noise that was smoothed
+LEAST_DETAIL = 132  # bins
 GAP = 3.0  # a step in wavelength this many times its neighbour's ends a bin
 LOST_DETAIL = 5.0  # in deviations of the noise
-LOST_INDEX = 2e-3  # of a baseline
+LOST_INDEX = 6e-3  # of a baseline
 TAPS = 4
 
 
@@ -96,6 +97,13 @@ def choose_bins(
             return bins
         size = size * 2 // 3
     return Bins.of(wavelength)
+
+
+def detail(bins: Bins, spectra: Iterable[Array], smoothing: Smoothing) -> int:
+    """The fewest bins that would show all that these spectra do. It is not sought among few pixels."""
+    if len(bins.pixels) <= ENOUGH_BINS:
+        return len(bins.pixels)
+    return len(choose_bins(bins.pixels, spectra, smoothing, None, LEAST_DETAIL).starts)
 
 
 def _lost(bins: Bins, values: Array) -> Array:

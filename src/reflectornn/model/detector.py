@@ -17,6 +17,7 @@ LEAST_BLUR = 0.5  # the variance, in pixels squared, of any spectrometer
 class Detector:
     bins: Bins
     smoothing: Smoothing = Smoothing()  # noqa: RUF009
+    detail: int | None = None  # the fewest bins that would show the whole series, if that is known
 
     @property
     def smoothing_nm2(self) -> float:

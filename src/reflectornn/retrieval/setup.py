@@ -69,7 +69,8 @@ class Setup:
 
     def free_form(self, pixels_per_knot: int = PIXELS_PER_KNOT) -> FreeForm:
         knots = len(self.detector.bins.pixels) // pixels_per_knot
-        return FreeForm.of(self.energy, min(knots, len(self.wavelength) // 2))
+        shown = min(len(self.wavelength), self.detector.detail or len(self.wavelength))
+        return FreeForm.of(self.energy, min(knots, shown // 2))
 
     def measurement(self, frame: Frame, sample: Sample, film: Film, shifts: bool = True) -> Measurement:
         """Join a frame to the model of its film, sample and instrument.

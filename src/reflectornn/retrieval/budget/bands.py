@@ -32,8 +32,7 @@ def eps_moments(by_unknown: Array, covariance: Array) -> Array:
 
 def moments_of_weights(model: Model, fit: Fit) -> Array:
     """Return the moments of eps that come from the uncertain weights of the prior's variance components."""
-    place = model.film_place
-    return eps_moments(model.film.derivatives(fit.point), fit.covariance_of_weights[place, place])
+    return eps_moments(model.film.derivatives(fit.point), fit.covariance_of_weights_at(model.film_place))
 
 
 def bands(moments: Array, index: Array) -> Array:

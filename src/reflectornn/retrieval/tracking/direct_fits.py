@@ -23,6 +23,7 @@ from reflectornn.retrieval.tracking.steps import Step, Stride, Track
 
 ITERATIONS = 20
 FIRST_ITERATIONS, FAR_BEHIND = 8, 40.0  # the second in deviance
+ALL_BEHIND = 20.0  # in deviance: more than a fit pays for the mishaps that it does not need
 MANY_STEPS = 2.0  # the log weight from which a whole run's change is sought
 SLACK = 3.0  # in deviance, by which rough fits of one explanation differ
 SIMPLER = 0.7  # what a mishap must leave, at most, of the film's change or of its odd part
@@ -74,7 +75,8 @@ class DirectFits:
         direct, followed = (measurement.signal(x).values for x in (fits[0].point, point))
         if fits[0].factors is None or not measurement.spectrum.fits_as_well(direct, followed):
             return step, mark  # it is too far for one step
-        if not self._explains(with_all, point, fits[0].point):
+        is_behind = with_all.converged and with_all.deviance > fits[0].deviance + ALL_BEHIND
+        if is_behind or not self._explains(with_all, point, fits[0].point):
             return replace(step, rival_nm=0.0), mark
         for mishap, amount in suspects.items():
             is_new = mishap not in known
