@@ -30,7 +30,7 @@ from reflectornn.retrieval.calibration.calibration import (
     or_with_faded_ends,
     with_omission,
 )
-from reflectornn.retrieval.calibration.omissions import possible_omissions
+from reflectornn.retrieval.calibration.omissions import NOTHING, UNRESOLVED, possible_omissions
 from reflectornn.retrieval.setup import Setup
 from reflectornn.retrieval.starts.reflections import THIN_NM, all_thicknesses, search_reflections
 from reflectornn.retrieval.starts.thickness_scan import ThicknessScan, Unknowns
@@ -98,6 +98,9 @@ def fit_stated(setup: Setup, frame: Frame) -> list[Calibration]:
         # Any further unknown takes up some of a baseline's error. It counts only if it leaves nothing odd.
         if other.measurement.misfit(other.fit.point) < MISSES and not needs_large_flaws(other.fit):
             found.append(other)
+        if omission is UNRESOLVED and other.deviance < found[0].deviance:
+            # The mean over a pixel may only have freed the fit from a sharp fringe.
+            found.append(with_omission(found[0], NOTHING, other.fit.point.named()))
     return sorted(found, key=lambda x: x.deviance)
 
 
