@@ -12,7 +12,7 @@ MOST_TRIES = 4  # of one place, after which it gets a full fit
 
 
 class Waiting:
-    """The places that have no answer yet. `values` has shape (place, state, pixel)."""
+    """These are the places that have no answer yet. `values` has shape (place, state, pixel)."""
 
     def __init__(self, values: Array) -> None:
         shapes = values / (np.linalg.norm(values, axis=-1, keepdims=True) + 1e-30) / np.sqrt(values.shape[1])

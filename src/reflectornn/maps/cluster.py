@@ -30,7 +30,7 @@ SETTINGS = {
 
 @contextmanager
 def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
-    """A client of that scheduler, or else of new processes that only this computer can reach."""
+    """Yield a client of that scheduler, or else of new processes that only this computer can reach."""
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(SETTINGS))
         place = scheduler or stack.enter_context(_local_cluster(workers or core_count()))
@@ -46,7 +46,7 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
 
 
 def _watch(client: Any, done: threading.Event) -> None:
-    """It only tells, since workers may be in a cluster's queue, or be started once there are tasks."""
+    """Warn while there are no workers. They may be in a cluster's queue, or start once there are tasks."""
     had_workers = True
     with suppress(Exception):  # a lost scheduler is reported where the tiles are awaited
         while not done.is_set():

@@ -1,4 +1,4 @@
-"""A scan's spectra as (y, x, state, wavelength), read a tile at a time."""
+"""Reads a scan's spectra as (y, x, state, wavelength), a tile at a time."""
 
 import re
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ class Cube:
 
     @property
     def tile_side(self) -> int:
-        """Small enough to keep all workers busy, and their memory low."""
+        """A tile is small enough to keep all workers busy, and their memory low."""
         rows, columns, states, pixels = self.data.shape
         widest, fewest = (QUICK_TILE_SIDE, FEWEST_QUICK_TILES) if self.is_quick else (TILE_SIDE, FEWEST_TILES)
         return int(np.clip(np.sqrt(min(rows * columns / fewest, TILE_VALUES / states / pixels)), 1, widest))
@@ -136,7 +136,7 @@ def _from_file(
 
 
 def _chosen(path: Path, dimensions: dict[str, int], variable: str | None) -> str:
-    """The `variable` that was asked for, or else the one with the most dimensions."""
+    """Return the `variable` that was asked for, or else the one with the most dimensions."""
     names = [name for name, count in dimensions.items() if count == max(dimensions.values()) >= 3]
     if variable is not None and variable not in dimensions:
         raise InputError(f"{path} has no variable {variable!r}.{suggest(variable, names)}")
@@ -147,7 +147,7 @@ def _chosen(path: Path, dimensions: dict[str, int], variable: str | None) -> str
 
 
 def _arranged(data: xarray.DataArray) -> xarray.DataArray:
-    """With the usual names, in the usual order. Whatever dimension is left over holds the states."""
+    """Give the dimensions their usual names and order. The one that is left over holds the states."""
     names: dict[str, str] = {}
     for given in map(str, data.dims):
         lateral = re.match(r"([xy])(?![a-z])", given, re.IGNORECASE)

@@ -78,7 +78,7 @@ def _from_places(run: Run, attempts: Iterable[KeyFrames]) -> Solution:
 
 
 def _from_growth(setup: Setup, attempts: Iterable[KeyFrames]) -> Solution:
-    """The sharper of the first two that agree, since all places would inherit the mistake of one."""
+    """Return the sharper of the first two fits that agree, since all places would inherit a mistake."""
     found, reasons = list[Solution](), list[str]()
     for frames in attempts:
         try:

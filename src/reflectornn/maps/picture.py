@@ -1,4 +1,4 @@
-"""Maps of thickness, and of what else varies: a rate, a share, or the exciton's energy."""
+"""Draws maps of thickness, and of what else varies: a rate, a share, or the exciton's energy."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -70,7 +70,7 @@ def panels_of(found: xarray.Dataset, first: int) -> list[Panel]:
 
 
 def _mean(values: xarray.DataArray, trusted: Array) -> Array:
-    """In each state, over its trusted places."""
+    """Return each state's mean over its trusted places."""
     return values.where(trusted).mean(("y", "x")).values
 
 

@@ -84,18 +84,18 @@ def share_calibration(
 
 
 def whole_run(run: Run, rows: Array, bare: Array | None, first: int, stimulus: Array) -> WholeRun:
-    """Of one place, with the bare spectrum in its starting state."""
+    """Return the run of one place, with the bare spectrum in its starting state."""
     frames = [run.frame(row, bare, at == first, run.noise_at(0)) for at, row in enumerate(rows)]
     return WholeRun(frames.__getitem__, first, stimulus, smooth=False)
 
 
 def travel(whole: WholeRun) -> float:
-    """How far a place's spectrum moves, but for glitches."""
+    """Return how far a place's spectrum moves, without its glitches."""
     return whole.key_frames().kept[-1].arc
 
 
 def _nominal_table(setup: Setup, frame: Frame) -> ThicknessTable | None:
-    """Of the baseline on the stack as stated, if there are both."""
+    """Return a table of the baseline on the stack as stated, if there are both."""
     if setup.stack is None or setup.baseline is None:
         return None
     eps = setup.baseline**2
@@ -115,7 +115,7 @@ def _at_its_thickness(setup: Setup, table: ThicknessTable | None, frame: Frame) 
 
 
 def contrasts(cube: Cube, convert: Converter, run: Run, bare: Array | None, state: int) -> Array:
-    """How far each place's spectrum lies from the bare one in shape, beyond the noise; 0 if it is dark."""
+    """Return how far each place's shape lies from the bare spectrum's, beyond noise. A dark place has 0."""
     setup, contrast = run.setup, np.zeros(cube.data.shape[:2])
     shape = setup.without_film() if setup.relative or bare is None else bridged(bare)
     for tile in cube.tiles():

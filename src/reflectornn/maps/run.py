@@ -1,4 +1,4 @@
-"""`retrieve_map`: a whole scan, from its cube to a folder of results."""
+"""Takes a whole scan from its cube to a folder of results."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -120,7 +120,7 @@ def _check_place(folder: Path, cube: list[Path], experiment: Experiment) -> None
 
 
 def _contents(cube: Cube) -> Iterator[Array]:
-    """All that a map takes from its cube."""
+    """Yield all that a map takes from its cube."""
     axes = [cube.data[name] for name in ("y", "x", "state")]
     yield from (cube.wavelength, *(axis.to_numpy() for axis in axes))
     yield np.array([str(cube.quantity), *(str(axis.attrs.get("units")) for axis in axes)])
@@ -128,7 +128,7 @@ def _contents(cube: Cube) -> Iterator[Array]:
 
 
 def _prepare(cube: Cube, experiment: Experiment, first: int) -> tuple[Converter, Plan, xarray.Dataset]:
-    """Also the map's axes and attributes."""
+    """Calibrate the map. Return its converter, its plan, and a dataset of its axes and attributes."""
     corners = (cube.read(*tile)[0, 0, 0] for tile in cube.tiles())
     first_lit = next((x for x in corners if np.nansum(x) > 0), np.zeros(len(cube.wavelength)))
     convert = Converter(experiment, reference_files(experiment), cube.as_spectra(first_lit[None]))

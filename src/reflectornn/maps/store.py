@@ -1,4 +1,4 @@
-"""`map.zarr`: a map's results, written a tile at a time so that a stopped run can go on."""
+"""Writes a map's results to `map.zarr` a tile at a time, so that a stopped run can go on."""
 
 import json
 from collections.abc import Iterable
@@ -47,7 +47,7 @@ class Store:
         return (self._status[tile] != FAILED).any() or self._arrays["reasons"][tile].flat[0] != WORKERS_DIED
 
     def begin(self, axes: xarray.Dataset, names: Iterable[str], side: int, outdated: Iterable[str]) -> None:
-        """Before the first `write` of the fields with these `names`. The `outdated` files beside it go."""
+        """Prepare to `write` the fields with these `names`, and remove the `outdated` files beside it."""
         if self._arrays:
             for path in (self.path.with_name(name) for name in outdated):
                 with writing(path):
@@ -95,7 +95,7 @@ def open_map(path: Path) -> xarray.Dataset:
 
 
 def _create(axes: xarray.Dataset, names: Iterable[str], side: int, path: Path) -> None:
-    """In Zarr's format 2, which more programs read."""
+    """Create the empty map in Zarr's format 2, which more programs read."""
     axes.to_zarr(path, mode="w", zarr_format=2, consolidated=False)
     group = zarr.open_group(path, mode="r+")
     for name in names:

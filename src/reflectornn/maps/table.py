@@ -1,4 +1,4 @@
-"""A cube from a table.
+"""Reads a cube from a table.
 
 It is wide, with x, y and a column for each wavelength, as LabSpec writes it; or long, with x, y, a
 wavelength and a value, as Renishaw's WiRE does. Either may have one more column, for the state.
@@ -101,7 +101,7 @@ def _from_rows(table: Table, unit: str | None, columns: Chosen | None) -> xarray
 
 
 def _long_values(table: Table, rest: list[int], chosen: Chosen | None) -> tuple[list[int], list[int]]:
-    """The one column of values, as its head says or else the last; and those that may count states."""
+    """Return the column of values, by its heading or else the last, and those that may count states."""
     every = [Column(at + 1, table.heads[at], "", table.numbers[:, at], []) for at in rest]
     keys = [
         x
@@ -136,7 +136,7 @@ def _from_columns(table: Table, unit: str | None) -> xarray.DataArray:
 
 
 def _placed(path: Path, axes: list[tuple[Array, Array]], rows: Array) -> Array:
-    """The rows in a cube (y, x, state, wavelength). Each axis has its labels, and the place of each row."""
+    """Arrange the rows as (y, x, state, wavelength). Each axis has its labels, and each row's place."""
     shape, places = [len(labels) for labels, _ in axes], tuple(places for _, places in axes)
     if np.prod(shape, dtype=float) * rows.shape[1] > MOST_VALUES:
         raise InputError(f"The places in {path} do not lie on a grid, or the grid is too large for a table.")
@@ -158,7 +158,7 @@ def _labelled(table: Table, cube: Array, wavelength: Array, coordinates: dict, h
 
 
 def _grid(positions: Array) -> tuple[Array, Array]:
-    """The lines of the scan, and the line of each position."""
+    """Return the lines of the scan, and the line of each position."""
     distinct = np.unique(positions)
     gaps = np.diff(distinct)
     ordered = np.sort(gaps)

@@ -129,7 +129,7 @@ def _one_state(near: Neighbourhood, plan: Plan, spectra: Array, at: int) -> Foun
 
 
 class _Place(NamedTuple):
-    """A place that has a film."""
+    """This is a place that has a film."""
 
     at: tuple
     frames: list[Frame]

@@ -1,4 +1,4 @@
-"""How the amplitudes of a run of coherent slabs change when one slab changes a little.
+"""This finds how the amplitudes of a run of coherent slabs change when one slab changes a little.
 
 One pass through the run gives what the slabs above each one make of a change of admittance there.
 So all the derivatives of a stack cost time in proportion to its layers, and not to their square.
@@ -15,7 +15,7 @@ from reflectornn.optics.transfer import Cone, Slab
 
 
 class Run:
-    """Slabs between two media of the admittances `above` and `below`."""
+    """The slabs lie between two media, whose admittances are `above` and `below`."""
 
     def __init__(self, cone: Cone, slabs: Sequence[Slab], above: Array, below: Array) -> None:
         self._cone, self._above = cone, above
@@ -31,7 +31,7 @@ class Run:
             self._pulls.append(self._pulls[-1] * passed - 2 * (1 - x.trip) / (x.own + x.under + x.echo))
 
     def amplitudes(self, at: int | None = None, slab: Slab | None = None) -> tuple[Array, Array]:
-        """r and t^2, as `Cone.amplitudes` has them. To first order, `slab` replaces the one at `at`."""
+        """Return r and t^2, as `Cone.amplitudes` does. To first order, `slab` replaces that at `at`."""
         top, squared = self._top, self._upper[-1]
         if at is not None and slab is not None:
             own = self._crossings[at]
@@ -44,7 +44,7 @@ class Run:
 
 
 class Runs:
-    """The runs of a stack, each worked out once, for `incoherent.observe`."""
+    """This works out each run of a stack once, for `incoherent.observe`."""
 
     def __init__(self, cone: Cone, slabs: Sequence[Slab]) -> None:
         self._cone, self._slabs, self._known = cone, slabs, dict[tuple[int, int], Run]()
@@ -52,7 +52,7 @@ class Runs:
     def amplitudes(
         self, at: int, slab: Slab, places: range, above: Array, below: Array
     ) -> tuple[Array, Array]:
-        """Of the slabs at `places`, if the stack had `slab` at `at`."""
+        """Return r and t^2 of the slabs at `places`, if the stack had `slab` at `at`."""
         if (key := (places.start, places.step)) not in self._known:
             self._known[key] = Run(self._cone, [self._slabs[x] for x in places], above, below)
         return self._known[key].amplitudes(places.index(at) if at in places else None, slab)

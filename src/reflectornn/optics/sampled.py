@@ -1,4 +1,4 @@
-"""A stack at the wavelengths of a measurement, and what is seen of it."""
+"""This samples a stack at the wavelengths of a measurement, and works out what is seen of it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -112,12 +112,12 @@ class SampledStack:
 
     @property
     def media(self) -> list[Any]:
-        """The eps of each layer, and then of the substrate."""
+        """This lists the eps of each layer, and then of the substrate."""
         return [*self.eps, self.substrate]
 
     @property
     def materials(self) -> list[Any]:
-        """Of each layer, and then of the substrate. It is None for the film and for roughness."""
+        """This lists the material of each layer and of the substrate, with None for film and roughness."""
         return [*(getattr(x, "material", None) for x in self.tabulated.layers), self.tabulated.substrate]
 
     @property
@@ -160,7 +160,7 @@ class SampledStack:
         return " / ".join([*words, stack.substrate.name]) + "".join(clauses)
 
     def at(self, pixels: Array | slice) -> SampledStack:
-        """On some of its wavelengths, which are too far apart to blur."""
+        """Return the stack on some of its wavelengths, which are too far apart to blur."""
         cut = {id(x): x[pixels] for x in (*self.eps, *self.axial) if x is not None}  # shared ones stay shared
         eps, axial = ([cut.get(id(x)) for x in some] for some in (self.eps, self.axial))
         arrays = {name: getattr(self, name)[pixels] for name in ("wavelength", "substrate", "immersion")}
@@ -175,7 +175,7 @@ class SampledStack:
         return replace(self, wavelength=self.wavelength + pixels * widths)
 
     def with_eps(self, changed: Mapping[int, Array]) -> SampledStack:
-        """By place, of which the substrate's is the last."""
+        """Return the stack with the eps at some places changed. The substrate's place is the last."""
         eps = [changed.get(at, own) for at, own in enumerate(self.eps)]
         return replace(self, eps=eps, substrate=changed.get(len(eps), self.substrate))
 
@@ -183,12 +183,12 @@ class SampledStack:
         return replace(self, nm=[nm if at == self.film_at else own for at, own in enumerate(self.nm)])
 
     def restated(self, film_nm: Thickness) -> SampledStack:
-        """As if the user had given this thickness for the film."""
+        """Return the stack as if the user had given this thickness for the film."""
         layers = [replace(x, nm=film_nm) if isinstance(x, Film) else x for x in self.tabulated.layers]
         return replace(self.with_film_nm(nominal(film_nm)), tabulated=replace(self.tabulated, layers=layers))
 
     def slabs(self, film: Value | None) -> list[Slab]:
-        """A slab for each layer, given the film's eps. With None, it and its rough top have no thickness."""
+        """Return a slab for each layer. If `film` is None, the film and its rough top have no thickness."""
         eps: list[Any] = [self.immersion, *self.eps, self.substrate]
         nm, at = list(self.nm), self.film_at
         if at is not None:
@@ -207,7 +207,7 @@ class SampledStack:
         return slabs
 
     def with_roughness(self, slabs: list[Slab], by_eps: list[Array], bare: bool = False) -> list[Array]:
-        """Derivatives by each layer's eps and the substrate's, with what they do through rough layers."""
+        """Add to the derivative by each medium's eps what it does through the rough layers beside it."""
         total = list(by_eps)
         rough = [at for at, eps in enumerate(self.eps[: len(by_eps)]) if eps is None and at != self.film_at]
         media: list[Any] = [
@@ -226,26 +226,26 @@ class SampledStack:
 
     @property
     def fixed_from(self) -> int:
-        """The first of the layers under the film that do not depend on it."""
+        """This is the place of the first layer under the film that does not depend on the film."""
         after = 0 if self.film_at is None else self.film_at + 1
         return after + (0 < after < len(self.eps) and self.eps[after] is None)
 
     def cone(self, na: float, angles: int, angle: float | None = None) -> Cone:
-        """`angle` stands in for the view's."""
+        """Return the rays of the light. `angle` replaces that of the view."""
         if not self.view.angle:  # a polariser in an objective sends as much s as p
             return Cone.of(self.wavelength, na, angles, self.immersion)
         tilt, share = self.view.angle if angle is None else angle, SHARE_OF_S[self.view.polarisation]
         return Cone.oblique(self.wavelength, tilt, na, angles, self.immersion, share)
 
     def seen_through(self, cone: Cone, film: Value | None, on_top: Sequence[Slab] = ()) -> Array:
-        """What the view measures, before the spectrometer blurs it."""
+        """Return what the view measures, before the spectrometer blurs it."""
         slabs = [*on_top, *self.slabs(film)]
         return (
             cone.reflectance(cone.onto(slabs, self.substrate)) if self.is_plain else self.seen_of(cone, slabs)
         )
 
     def seen_of(self, cone: Cone, slabs: list[Slab], amplitudes: Amplitudes | None = None) -> Array:
-        """The same, given a slab for each layer, after any that lie on top."""
+        """Return what the view measures, given a slab for each layer, after any that lie on top."""
         under, back, on_top = self.substrate, self._thick_under_film, len(slabs) - len(self.nm)
         shares = dict.fromkeys(self.thick, 1.0)
         if self.view.measured == TRANSMITTANCE or (self.backside and back is None):
@@ -259,7 +259,7 @@ class SampledStack:
         )
 
     def angles_for(self, na: float, film: Value | None, tolerance: float) -> int:
-        """The fewest angles that give the reflectance through this objective to `tolerance`."""
+        """Return the fewest angles that give the reflectance through this objective to `tolerance`."""
         check_aperture(na, float(np.sqrt(self.immersion.min())))
         if na == 0:
             return 1
@@ -276,7 +276,7 @@ class SampledStack:
         return ANGLE_COUNTS[-1]
 
     def reflectance(self, film: Array | None, na: float) -> Array:
-        """Or what else the view measures, for a film's eps of shape (..., wavelength) or for no film."""
+        """Return what the view measures, for a film's eps of shape (..., wavelength) or for no film."""
         if film is None:
             return self._blurred(self.seen_through(self.cone(na, self.angles_for(na, None, 1e-11)), None))
         films, fixed = film.reshape(-1, len(self.wavelength)), self.fixed_from

@@ -1,4 +1,4 @@
-"""The layers of one material that a deposited stack repeats, such as those of a Bragg mirror.
+"""A coating is all the layers of one material that a stack repeats, as a Bragg mirror does.
 
 They were made in one run. So they share one error of eps, and most of their errors of thickness come
 from the rate of deposition, which may be off and may drift during the run.
@@ -28,7 +28,7 @@ class Coating(NamedTuple):
         return f"layers {self.places[0] + 1} to {self.places[-1] + 1}"
 
     def components(self) -> list[Component]:
-        """Of the logs of the nominal thicknesses."""
+        """Return the variance components of the logs of the nominal thicknesses."""
         if not self.nominal:
             return []
         blocks, nm = zip(*((x.name, x.nm) for x in self.nominal.values()), strict=True)

@@ -58,7 +58,7 @@ class Uneven(Extension):
 
 
 class Unresolved(Extension):
-    """A stack whose fringes are so fine that each pixel sees their mean across its width."""
+    """Each pixel sees the mean across its width, which matters where the fringes are finer than that."""
 
     def __init__(self, sample: StatedStack) -> None:
         self._stated = sample

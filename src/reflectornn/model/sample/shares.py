@@ -1,4 +1,4 @@
-"""The mixtures of a stated stack. Each share is fixed, lies in a range, or is a nominal value."""
+"""Each share of a mixture in a stated stack is fixed, lies in a range, or is a nominal value."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class StatedShare:
 
     @property
     def ends(self) -> tuple[float, float]:
-        """Of the search."""
+        """These are the least and the greatest share that is searched."""
         if isinstance(self.share, tuple):
             return self.share
         low, high = SHARE.value(SHARE.raw(np.array(self.share)) + SEARCHED * np.array([-1, 1]))
@@ -70,7 +70,7 @@ class StatedShare:
 
 
 class StatedMixture:
-    """The material of a layer or of the substrate, which `where` names."""
+    """This is the material of a layer or of the substrate, which `where` names."""
 
     def __init__(self, material: MixedMaterial, wavelength: Array, where: str) -> None:
         self._material, self._parts = material, [x.nk(wavelength) ** 2 for x in parts_of(material)]
@@ -85,7 +85,7 @@ class StatedMixture:
     def mixed(
         self, shares: Sequence[Value], pixels: Array | slice = slice(None)
     ) -> tuple[Array, list[Array]]:
-        """Its eps, and the derivative by each share."""
+        """Return the mixture's eps, and its derivative by each share."""
         return mix(self._material, (x[pixels] for x in self._parts), iter(shares))
 
     def doubts(self, point: Point, eps_error: float) -> list[str]:

@@ -21,7 +21,7 @@ WAYS, ONLY_FIRST = NUDGE * np.array([0, 1, 1j]), np.array([[1], [0], [0]])
 
 
 class Derivatives:
-    """Exact derivatives, for the reflectance of coherent layers.
+    """These derivatives are exact, and are of the reflectance of coherent layers.
 
     Those by the layers under the film are worked out only if they are asked for.
     """
@@ -58,7 +58,7 @@ class Derivatives:
 
 
 class Differences:
-    """Finite differences, for any view of any stack."""
+    """These finite differences serve for any view of any stack."""
 
     def __init__(
         self, stack: SampledStack, cone: Cone, film: Array | None, on_top: Sequence[Slab] = ()
@@ -84,7 +84,7 @@ class Differences:
 
 
 class DeepDifferences(Differences):
-    """The same for many layers. A coherent layer that no roughness touches is nudged on its own."""
+    """These are quicker for many layers, since a coherent layer between plain ones is nudged on its own."""
 
     def by_eps(self, at: int) -> Array:
         return self._of_layers[at][0] if at in self._of_layers else super().by_eps(at)

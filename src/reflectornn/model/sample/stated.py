@@ -1,4 +1,4 @@
-"""A stack that the user states, under an objective. Its layers and its aperture are fitted."""
+"""This is a stack that the user states, under an objective. Its layers and its aperture are fitted."""
 
 from dataclasses import replace
 from functools import cache, reduce
@@ -126,7 +126,7 @@ class StatedStack:
         return [*self.thicknesses, *self.shares]
 
     def but(self, tilted: bool = False, back_side: bool = False) -> StatedStack:
-        """The same stack, seen in other light."""
+        """Return the same stack, seen in other light."""
         return StatedStack(self.stack, *self._given, tilted, back_side)
 
     def components(self) -> list[Component]:
@@ -162,7 +162,7 @@ class StatedStack:
     def reflect(
         self, point: Point, film: Array | None, film_nm: float | None = None, aside: float = 0.0
     ) -> Reflected:
-        """`film_nm` stands in for the film's own thickness. The phases are those `aside` pixels away."""
+        """`film_nm` replaces the film's thickness. The phases are those of `aside` pixels away."""
 
         def refined(at: Point) -> SampledStack:
             return self.refined(at, film_nm).aside(aside)
@@ -252,7 +252,7 @@ class StatedStack:
         return stack if film_nm is None else stack.with_film_nm(film_nm)
 
     def _factors(self, point: Point) -> dict[int, float]:
-        """The eps factor at each place that has one."""
+        """Return the eps factor at each place that has one."""
         factors = point[EPS_FACTORS]
         return {at: factors[which] for at, which in self._factor_of.items()}
 

@@ -1,4 +1,4 @@
-"""What a stated thickness says: it is fixed, lies in a range, or is a nominal value that may be off."""
+"""A stated thickness is fixed, lies in a range, or is a nominal value that may be off."""
 
 from dataclasses import dataclass
 
@@ -35,7 +35,7 @@ class StatedThickness:
 
     @property
     def ends(self) -> tuple[float, float]:
-        """The least and the greatest thickness that is searched."""
+        """These are the least and the greatest thickness that is searched."""
         return self.nm if isinstance(self.nm, tuple) else (self.nm / SEARCHED, self.nm * SEARCHED)
 
     @property

@@ -1,4 +1,4 @@
-"""The starting state from several channels: the simplest film that explains them all, and its rivals."""
+"""Finds the simplest film that explains the starting spectra of all channels, and its rivals."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -79,7 +79,7 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
 
 
 def _finalists(solutions: Sequence[Calibration]) -> list[Calibration]:
-    """In the same order, but that other films go before other descriptions of the best one."""
+    """Return the solutions near the best. Other films go before other descriptions of the best one."""
     near = [x for x in solutions if x.deviance <= solutions[0].deviance + WORTH_FOLLOWING]
     firsts = list[Calibration]()
     for solution in near:
@@ -146,7 +146,7 @@ def _with_lines(film: Setup, solution: Calibration) -> Calibration:
 
 
 def _with_baseline(search: JointCandidates, film: Setup) -> tuple[Calibration, bool]:
-    """And whether the baseline is this film's own, and fits as it is."""
+    """Return the best fit with the baseline, and whether the baseline is this film's own and fits."""
     good, borrowed = (_finished(search.with_all_channels(x)) for x in search.with_baseline())
     good = replace(good, fit=good.fit.handicapped(EXACT_BY_CHANCE * film.is_borrowed))
     best, rival = sorted([good, borrowed], key=lambda x: x.deviance)

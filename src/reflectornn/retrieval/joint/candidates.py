@@ -1,4 +1,4 @@
-"""Fits of each kind of film to the starting spectra of several channels."""
+"""Fits each kind of film to the starting spectra of several channels."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -61,7 +61,7 @@ class JointCandidates:
         self._sights = self.search.sights
 
     def without_baseline(self) -> list[Calibration]:
-        """Of the kind that was named, or else of each kind that could be the simplest."""
+        """Return fits of the kind that was named, or else of each kind that could be the simplest."""
         if (named := self._film.dispersion) == "clear":
             return [self._of_clear(x) for x in self.search.clear_films([])]
         rough, found = self.search.any_films(), list[Calibration]()
@@ -85,7 +85,7 @@ class JointCandidates:
         return [*clear, *found, *free]
 
     def with_baseline(self) -> list[Calibration]:
-        """With the baseline as this film's own, and as another sample's."""
+        """Return fits with the baseline as this film's own, and as another sample's."""
         assert self._film.baseline is not None
         eps, sights = self._film.baseline**2, self._sights
         measurement = joined(self._leaders, self._film.wavelength, families.around_baseline(self._film, eps))
@@ -110,7 +110,7 @@ class JointCandidates:
         return Calibration(measurement, fit_from(measurement, prior, start, ITERATIONS, fit.weights))
 
     def _alike(self, known: Unknowns) -> Unknowns:
-        """With the layers of samples that were not fitted yet as those of the first of their wafer."""
+        """Give each sample that was not fitted yet the layers of the first sample on its wafer."""
         guessed = {
             look.scopes[x.name].owner + x.name: known[of_wafer]
             for look in self._looks
@@ -126,13 +126,13 @@ class JointCandidates:
         return self._fit(measurement, first_prior(measurement.model, term.components()), start)
 
     def _under(self, rough: Found) -> Calibration:
-        """The stacks and the instruments alone. While they miss, a film's prior would pull it far."""
+        """Fit the stacks and the instruments alone. While they miss, they would pull the film far off."""
         measurement = joined(self._leaders, self._film.wavelength, Film(self._film.energy, table=rough.eps))
         prior = _with_true_wavelengths(first_prior(measurement.model))
         return self._fit(measurement, prior, self._sights.unknowns(rough.nm), STACK_ITERATIONS)
 
     def _of_splines(self, rough: Calibration) -> Calibration:
-        """It is linear in eps, and so converges where lines may not."""
+        """Fit the film as splines, which are linear in eps and so converge where lines may not."""
         energy, eps = self._film.energy, rough.model.whole.permittivity(rough.fit.point)
         splines = FreeForm.of(energy, min(max(len(energy) // 4, FINE_KNOTS), len(energy) // 2))
         model = rough.model.with_film(Film(energy, [splines], 1.0))
@@ -173,7 +173,7 @@ def _with_true_wavelengths(prior: Prior) -> Prior:
 
 
 def _leaders(looks: Sequence[Look]) -> list[Look]:
-    """The first, and others from across the views and the thicknesses."""
+    """Return the first channel, and others from across the views and the thicknesses."""
     if len(looks) <= MOST_LEADERS:
         return list(looks)
     others = sorted(looks[1:], key=lambda x: (x.thickness.ends, x.setup.view.angle, x.setup.view.measured))

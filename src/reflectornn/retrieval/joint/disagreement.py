@@ -1,4 +1,4 @@
-"""Which channels of a joint fit disagree with the rest, and whether the rest can do without them."""
+"""Finds which channels of a joint fit disagree with the rest, and whether the rest can do without them."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ OUTVOTED = 0.2  # the share of the channels that may disagree
 
 
 def disagreements(looks: Sequence[Look], calibration: Calibration) -> list[str]:
-    """For each channel, how it disagrees; or nothing."""
+    """Say how each channel disagrees. The text is empty for one that agrees."""
     measurement, point, model = calibration.measurement, calibration.fit.point, calibration.model
     owns = [(model, point), *((x.model, x.point(point)) for x in model.members)]
     found = []

@@ -1,4 +1,4 @@
-"""The bands that some channels would give, from the posterior at a film that is taken as true."""
+"""Forecasts the bands that some channels would give, from the posterior at a film that is taken as true."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ ITERATIONS = 3
 def forecast(
     looks: Sequence[Look], nm: Sequence[float], setup: Setup, eps: Array, lines: Array | None
 ) -> Calibration:
-    """For a film of these `lines`, or with None a clear one, and of each look's thickness `nm`.
+    """The film has these `lines`, or is clear if they are None. `nm` has each look's thickness.
 
     `setup` and `eps` are on the film's wavelengths. Every flaw is allowed for at its usual size.
     """

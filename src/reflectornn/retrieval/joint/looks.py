@@ -1,4 +1,4 @@
-"""The channels of a joint fit: what each shares with the others, and the one model of them all."""
+"""Says what each channel of a joint fit shares with the others, and builds one model of them all."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -63,7 +63,7 @@ class Look:
 
     @cached_property
     def thickness(self) -> StatedThickness:
-        """The film's, under its name in the joint model."""
+        """This is the film's thickness, under its name in the joint model."""
         own = next(x for x in self.sample.thicknesses if x.name == THICKNESS)
         return replace(own, name=self.scopes[THICKNESS].owner + THICKNESS)
 
@@ -71,7 +71,7 @@ class Look:
         return {self.prefix + name: x for name, x in frame.items() if name != BARE or not self.repeats_bare}
 
     def joint_unknowns(self, own: Mapping[str, Array]) -> Unknowns:
-        """The film's are left out."""
+        """Return this look's unknowns under their names in the joint model, without the film's."""
         return {self.scopes[name].owner + name: x for name, x in own.items() if name in self.scopes}
 
     def own_point(self, joint: Mapping[str, Array]) -> Point:
@@ -80,11 +80,11 @@ class Look:
 
 
 def looks_of(channels: Sequence[Stated]) -> list[Look]:
-    """The first is the one that is followed, and its blocks keep their plain names."""
+    """Return a look for each channel. The first is followed, and its blocks keep their plain names."""
     prefixes = ["", *(f"channel {x.number} " for x in channels[1:])]
 
     def firsts(same: Callable[[Stated, Stated], bool]) -> list[str]:
-        """For each channel, the prefix of the first that is the same in this way."""
+        """Return, for each channel, the prefix of the first that is the same in this way."""
         pairs = list(zip(channels, prefixes, strict=True))
         return [next(prefix for other, prefix in pairs if other is x or same(x, other)) for x in channels]
 
@@ -115,7 +115,7 @@ def looks_of(channels: Sequence[Stated]) -> list[Look]:
 
 
 def film_wavelength(setups: Sequence[Setup]) -> Array:
-    """The first channel's wavelengths, and the others' where these reach farther or lie much closer."""
+    """Return the first channel's wavelengths, and the others' where those reach farther or lie closer."""
     known = setups[0].wavelength
     for own in (x.wavelength for x in setups[1:]):
         above = np.searchsorted(known, own).clip(1, len(known) - 1)
@@ -125,7 +125,7 @@ def film_wavelength(setups: Sequence[Setup]) -> Array:
 
 
 def joined(looks: Sequence[Look], wavelength: Array, film: Film) -> Measurement:
-    """Of a film on these wavelengths. The first look must be the one that is followed."""
+    """Return one measurement of a film on these wavelengths. The first look must be the followed one."""
     first, *others = looks
     companions = [
         Companion(
@@ -188,7 +188,7 @@ def same_materials(first: SampledStack, second: SampledStack) -> bool:
 
 
 def _mixing(stack: SampledStack) -> list[dict[str, tuple]]:
-    """At each place, the rules and the stated shares."""
+    """Return the rules and the stated shares of the mixtures at each place."""
     return [{where: (x.rule, x.share) for where, x in mixtures_in(one).items()} for one in stack.materials]
 
 

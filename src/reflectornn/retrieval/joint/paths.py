@@ -1,4 +1,4 @@
-"""With no baseline: films that explain several channels, found one wavelength at a time."""
+"""Finds films that explain several channels with no baseline, one wavelength at a time."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ MOST_PATHS, METAL_PATHS = 10, 4
 
 
 def shortest_paths(sights: Sights) -> list[tuple[Array, Array]]:
-    """n + ik at each wavelength, and the thicknesses."""
+    """Return each film's n + ik at each wavelength, with its thicknesses."""
     grids, shortest = [], sights.wavelength[0]
     for low, high in (x.ends for x in sights.thicknesses):
         if low > THICKEST:

@@ -1,4 +1,4 @@
-"""Quick fits of a film and the thicknesses to the rough likelihood of several channels."""
+"""Fits a film and the thicknesses quickly, to the rough likelihood of several channels."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Found(NamedTuple):
 
 
 def distinct(found: Iterable[Found]) -> list[Found]:
-    """The likeliest first. The best that is quite another film is kept too, unless it is far worse."""
+    """Return the likeliest films first. The best of quite another film is kept, unless it is far worse."""
     ranked, kept = sorted((x for x in found if np.isfinite(x.cost)), key=lambda x: x.cost), list[Found]()
     for one in (x for x in ranked if x.cost < HOPELESS * ranked[0].cost + SLACK):
         is_new = all(
@@ -48,13 +48,13 @@ def _apart(one: Found, other: Found) -> float:
 
 
 def causal_film(sights: Sights, splines: FreeForm, eps: Array, nm: Array) -> Found:
-    """From eps at the sights' wavelengths. Kramers-Kronig tells a true thickness from one that only fits."""
+    """Fit from eps at the sights' wavelengths. Causality tells a true thickness from one that only fits."""
     basis, white = causal_start(splines, sights.pixels, eps, float(abs(eps).mean()))
     return _refined(sights, lambda x: (1 + applied(basis, x), basis), white, nm)
 
 
 class ClearFilms:
-    """Of one oscillator."""
+    """This fits clear films of one oscillator."""
 
     def __init__(self, sights: Sights, term: Clear) -> None:
         self._sights, self._term, self._layout = sights, term, Layout(term.blocks)
@@ -90,7 +90,7 @@ def _refined(sights: Sights, film: Dispersion, white: Array, nm: Array) -> Found
         return np.exp(middle + reach * np.tanh(unknowns[count:]))
 
     def linearised(unknowns: Array) -> Array:
-        """The residual, and beside it its derivatives."""
+        """Return the residual as the first column, and its derivatives as the others."""
         (eps, by_white), nm, parts = film(unknowns[:count]), thicknesses(unknowns), []
         eps, by_white = eps[sights.pixels], by_white[:, sights.pixels]
         by_unknown = np.diag(nm * reach * (1 - np.tanh(unknowns[count:]) ** 2))

@@ -1,4 +1,4 @@
-"""With no baseline: rough films that explain several channels. The quickest ways are tried first."""
+"""Seeks rough films that explain several channels with no baseline. The quickest ways go first."""
 
 from collections.abc import Sequence
 from functools import cached_property

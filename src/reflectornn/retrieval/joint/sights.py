@@ -1,4 +1,4 @@
-"""A rough likelihood of several channels, at a few wavelengths that they share, for finding starts."""
+"""The search for starts uses this rough likelihood of several channels, at a few shared wavelengths."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,7 +17,7 @@ FINE = 0.25  # of the usual step in thickness
 
 
 class Sight:
-    """One channel, in bins that start at the wavelengths `edges`. All but the film is held at `held`."""
+    """This is one channel, in bins that start at `edges`. All but the film is held at `held`."""
 
     def __init__(self, look: Look, held: Mapping[str, Array], edges: Array, roughness: float) -> None:
         point, sample = look.own_point(held), look.sample
@@ -28,11 +28,11 @@ class Sight:
         self._respond = sample.responder(point, self.screen.pixels, MOST_ANGLES)
 
     def residual(self, eps: Array, nm: Value) -> tuple[Array, Array]:
-        """At each wavelength, in units of its noise; and the factor that puts the model in those units."""
+        """Return the residuals in units of the noise, and the factor that puts the model in those units."""
         return self.screen.residual(self._stack.with_film_nm(nm).seen_through(self._cone, eps))
 
     def linearised(self, eps: Array, nm: float) -> tuple[Array, Array, Array]:
-        """The residual, and the model's derivatives by eps and by the thickness, in units of the noise."""
+        """Return the residual, and the derivatives by eps and by the thickness, in units of the noise."""
         seen, by_eps, by_nm = self._respond(eps, nm)
         residual, factor = self.screen.residual(seen)
         return residual, by_eps * factor, by_nm * factor
@@ -64,7 +64,7 @@ class Sights:
         return [x for x, owner in zip(self.each, self.owners, strict=True) if owner == sample]
 
     def likeliest_nm(self, eps: Array) -> Array:
-        """Each sample's thickness, for a film of this eps on the film's wavelengths."""
+        """Return each sample's thickness, for a film of this eps on the film's wavelengths."""
         own, found = eps[self.pixels], []
         for sample, thickness in enumerate(self.thicknesses):
             nm = thickness_grid(
@@ -78,7 +78,7 @@ class Sights:
         return np.array(found)
 
     def likeliest_k(self, n: Array, nm: Array) -> Array:
-        """At each of its wavelengths, given n there."""
+        """Return the k that fits best at each wavelength, given n there."""
         eps = (n + 1j * TRIAL_K[:, None]) ** 2
         misfits = sum(
             x.residual(eps, nm[owner])[0] ** 2 for x, owner in zip(self.each, self.owners, strict=True)

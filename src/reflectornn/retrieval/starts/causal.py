@@ -1,4 +1,4 @@
-"""Any causal film, in unknowns that are standard normal beforehand, for rough fits."""
+"""Rough fits describe any causal film by unknowns whose prior is standard normal."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ NEGATIVE, NEAR = 0.02, 0.05  # shares of eps: how far eps2 may fall below 0; how
 
 
 def causal_start(splines: FreeForm, pixels: Array, eps: Array, size: float) -> tuple[Array, Array]:
-    """A basis for eps - 1 of about this `size`, and the unknowns that come near `eps` at these pixels."""
+    """Return a basis for eps - 1 of about this `size`, and unknowns that come near `eps` at `pixels`."""
     basis = splines.basis @ cholesky(splines.of_any_film(size))
     design, target = np.vstack(list(basis[:, pixels])), np.r_[eps.real - 1, eps.imag]
     ridge = (NEAR * size) ** 2 * np.eye(basis.shape[-1])

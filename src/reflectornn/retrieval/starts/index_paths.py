@@ -17,7 +17,7 @@ BARRED, FAR_LONGER = 20.0, 3.0
 
 
 class IndexGrid:
-    """Fine enough for a film up to `thickest` nm."""
+    """This grid of n + ik is fine enough for a film of up to `thickest` nm."""
 
     def __init__(self, wavelength: Array, thickest: float) -> None:
         n, step = [LOWEST_N], wavelength[0] / (2 * STEPS_A_FRINGE * thickest)
@@ -27,14 +27,14 @@ class IndexGrid:
         self._wavelength, self.index = wavelength, np.add.outer(self._axes[0], 1j * self._axes[1])
 
     def misfit(self, residuals: Iterable[Array]) -> Array:
-        """From shape (n, k, wavelength) to (wavelength, n, k). What lies between points counts as noise."""
+        """Return chi-squared as (wavelength, n, k). What lies between the grid's points counts as noise."""
         total = np.zeros((*self.index.shape, len(self._wavelength)))
         for residual in residuals:
             total += residual**2 / (1 + sum(x**2 for x in np.gradient(residual, axis=(0, 1))) / 12)
         return np.moveaxis(total, -1, 0).astype(np.float32)
 
     def shortest(self, misfits: Sequence[Array], most: int, most_metals: int) -> list[tuple[Array, int]]:
-        """The best paths, each with the number of the misfit through which it leads."""
+        """Return the best paths, each with the number of the misfit through which it leads."""
         # A metal and a dielectric can fit alike, so each kind gets its own paths, by what it is in the red.
         index, red, paths = self.index, (self._wavelength > np.median(self._wavelength))[:, None, None], []
         for barred, count in ((index.imag > index.real, most), (index.imag < 0.8 * index.real, most_metals)):
@@ -54,14 +54,14 @@ class IndexGrid:
 
 
 def cheapest_arrival(costs: Array, price: Array, axis: int = 0) -> Array:
-    """The least cost at each point, if a move along the axis costs the change of the ascending `price`."""
+    """Return the least cost at each point, if a move costs the change of the ascending `price`."""
     rising = np.minimum.accumulate(costs - price, axis) + price
     falling = np.flip(np.minimum.accumulate(np.flip(costs + price, axis), axis), axis) - price
     return np.minimum(rising, falling)
 
 
 def _shortest(misfits: Array, axes: tuple[Array, Array]) -> tuple[float, Array]:
-    """The cost of the best path, and its place in the flattened grid at each wavelength (Viterbi)."""
+    """Return the best path's cost, and its place in the flattened grid at each wavelength (Viterbi)."""
     along_n, along_k = PRICE * np.log1p(axes[0])[:, None], PRICE * np.log1p(axes[1])
     costs = [misfits[0]]
     for misfit in misfits[1:]:

@@ -1,4 +1,4 @@
-"""For maps: the spectra of one film at every thickness, against which each place is matched."""
+"""Each place of a map is matched against a table of one film's spectra at every thickness."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ CLOSE_SECOND = 1.5  # a thickness whose misfit is within this factor of the best
 
 
 def thickest(setup: Setup) -> float:
-    """A film that may swell is often a thick one. This is twice what is stated of it."""
+    """Return twice the stated thickness of a film that may swell, since such a film is often thick."""
     if setup.stack is None or not setup.vary_thickness:
         return 0.0
     return 2 * float(np.max(setup.stack.stated_nm[setup.stack.film_at or 0]))
@@ -37,7 +37,7 @@ class ThicknessTable:
         self._spectra = np.array([self.bare, *with_film])
 
     def likeliest(self, spectrum: Spectrum) -> list[float]:
-        """One or two thicknesses, the best first."""
+        """Return one or two thicknesses, the best first."""
         weights = spectrum.noise**-2.0
         own = spectrum.values**2 @ weights
         overlap, size = self._spectra @ (weights * spectrum.values), self._spectra**2 @ weights

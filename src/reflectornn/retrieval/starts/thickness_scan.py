@@ -69,13 +69,13 @@ class ThicknessScan:
         self._others_known = channel == SPECTRUM and BARE in measurement.frame
 
     def starts(self, eps: Array | None, keep: int) -> list[Unknowns]:
-        """The likeliest fringes, the best first, for a film of this eps or for the bare stack."""
+        """Return the likeliest fringes, the best first, for a film of this eps or for the bare stack."""
         return list(
             map(self._start, self._likeliest(None if eps is None else eps[self._screen.pixels], keep))
         )
 
     def fine_starts(self, eps: Array, keep: int) -> list[Unknowns]:
-        """The same, each at the bottom of its dip, which rules more of the other fringes out."""
+        """Return starts at the bottom of their dips, which rules out more of the other fringes."""
         film, index = eps[self._screen.pixels], float(np.sqrt(abs(eps)).mean())
         rows = np.repeat(self._likeliest(film, MOST_DIPS), len(FINE_STEPS), 0)
         nm, step = rows[:, self._at], self._stack.wavelength[0] / (2 * index * STEPS_A_FRINGE)
@@ -124,11 +124,11 @@ class ThicknessScan:
         return rows[is_dip], least[is_dip]
 
     def _coated_path(self) -> float:
-        """The optical path through all the coatings."""
+        """Return the optical path through all the coatings."""
         return float(self._held[self._coated] @ self._indices(self._held[None])[0, self._coated])
 
     def _scanned(self, film: Array | None, grids: list[Array], most: int) -> tuple[Array, Array]:
-        """Candidates from these grids, and their misfits."""
+        """Return candidates from these grids, and their misfits."""
         rows, complete = combinations(grids, most)
         misfits = self._misfits(film, rows)
         for columns in self._sweeps(grids) * SWEEPS * (not complete):
@@ -139,7 +139,7 @@ class ThicknessScan:
         return rows, misfits
 
     def clear_starts(self, term: Clear, keep: int) -> list[Unknowns]:
-        """The same for a clear film, whose index and dispersion are scanned too."""
+        """Return starts for a clear film, whose index and dispersion are scanned too."""
         top, found = term.energy.max(), []
         for under in self._under_a_clear_film():
             for index in self._clear_indices():
@@ -190,7 +190,7 @@ class ThicknessScan:
         return np.array(found)
 
     def _index_step(self, at: int, index: float) -> float:
-        """As a share of the index. Where the thickness has little room, the index must find the fringe."""
+        """Return a relative step. Where the thickness has little room, the index must find the fringe."""
         low, high = self._layers[at].ends if at < len(self._layers) else (0.0, 0.0)
         if not 0 < high <= LONGEST_SEARCH and at != self._at:
             return INDEX_STEP
@@ -198,7 +198,7 @@ class ThicknessScan:
         return min(INDEX_STEP, max(1 - low / high, of_fringes / index, FINEST_INDEX_STEP))
 
     def _grids(self, film_index: float) -> list[Array]:
-        """The values to try in each column. With an index of 0, the film's thickness is not scanned."""
+        """Return the values to try in each column. With an index of 0, the film is not scanned."""
         grids = [np.array([x]) for x in self._held]
         if not self._others_known:
             indices = self._indices(self._held[None])[0]
@@ -213,7 +213,7 @@ class ThicknessScan:
         return grids
 
     def _share_grid(self, at: int, column: int) -> tuple[Array, float]:
-        """Shares that miss no fringe and no resonance, and the highest index that they give."""
+        """Return shares that miss no fringe and no resonance, and the highest index that they give."""
         rows = np.repeat(self._held[None], FINE_SHARES, 0)
         rows[:, column] = shares = np.linspace(*self._stated[column].ends, FINE_SHARES)
         index = np.broadcast_to(
@@ -228,7 +228,7 @@ class ThicknessScan:
         return np.interp((np.arange(count) + 0.5) * way[-1] / count, way, shares), sizes.max()
 
     def _sweeps(self, grids: list[Array]) -> list[list[int]]:
-        """The columns that are swept together. A mixture's thickness trades against its shares."""
+        """Return the columns that are swept together. A mixture's thickness trades against its shares."""
         places = range(count := len(self._layers) + 1)
         groups = [[at] * (at < count - 1) + self._columns.get(at, []) for at in places]
         return [columns for columns in groups if any(len(grids[at]) > 1 for at in columns)]
@@ -245,7 +245,7 @@ class ThicknessScan:
         return thickness_grid((low, high), self._stack.wavelength[0], index, least)
 
     def _mixed(self, at: int, rows: Array) -> Array:
-        """A mixture's eps in each row, with its fitted error; or just once, if they have the same shares."""
+        """Return a mixture's eps, with its fitted error, in each row; or once, if their shares agree."""
         mixture, columns = self._mixtures[at], self._columns[at]
         eps, held = (
             mixture.mixed(_by_row(x[:, columns]), self._screen.pixels)[0] for x in (rows, self._held[None])
@@ -253,7 +253,7 @@ class ThicknessScan:
         return eps * (self._stack.media[at] / held)
 
     def _indices(self, rows: Array) -> Array:
-        """In each row, the typical index of each layer and of the substrate."""
+        """Return the typical index of each layer and of the substrate, in each row."""
         typical = [1.5 if eps is None else np.sqrt(abs(eps)).mean() for eps in self._stack.media]
         indices = np.tile(typical, (len(rows), 1))
         for at, columns in self._columns.items():
@@ -270,7 +270,7 @@ class ThicknessScan:
         return np.c_[fringes / SAME_PATH, np.log(indices[:, list(self._columns)]) / SAME_INDEX]
 
     def _misfits(self, film: Array | None, rows: Array, film_nm: Array | None = None) -> Array:
-        """They have shape (film, row) if `film`, or `film_nm` in place of the rows', is (film, 1, ...)."""
+        """Return each row's misfit. Several films, or several `film_nm`, add an axis in front."""
         return np.concatenate(list(self._some_misfits(film, rows, film_nm)), -1)
 
     def _some_misfits(self, film: Array | None, rows: Array, film_nm: Array | None) -> Iterator[Array]:
@@ -301,14 +301,14 @@ class ThicknessScan:
 
 
 def _by_row(rows: Array) -> list[Value]:
-    """Each column, to broadcast against wavelengths. One that is the same in all rows is worked out once."""
+    """Return the columns, shaped to broadcast against wavelengths. A constant one becomes a number."""
     return [x[:, None] if np.ptp(x) else x[0] for x in rows.T]
 
 
 def thickness_grid(
     ends: tuple[float, float], shortest: float, index: float, least: int = 1, fine: float = 1.0
 ) -> Array:
-    """Thicknesses that miss no fringe at the `shortest` wavelength, in steps `fine` times the usual."""
+    """Return thicknesses that miss no fringe at the `shortest` wavelength. `fine` scales their steps."""
     (low, high), step, ratio = ends, fine * shortest / (2 * index * STEPS_A_FRINGE), FINEST_RATIO**fine
     knee = float(np.clip(step / (ratio - 1), low, high))
     thinnest = max(low, knee / 300)
@@ -317,7 +317,7 @@ def thickness_grid(
 
 
 def combinations(grids: list[Array], most: int) -> tuple[Array, bool]:
-    """All of them if they are few enough, or else a sample that starts with the middle one; and which."""
+    """Return all combinations of the grids, or a sample if there are too many, and whether it is all."""
     sizes = np.array([len(grid) for grid in grids])
     if complete := math.prod(sizes.tolist()) <= most:
         picks = np.arange(sizes.prod())[:, None] // np.r_[1, sizes.cumprod()[:-1]] % sizes
@@ -328,7 +328,7 @@ def combinations(grids: list[Array], most: int) -> tuple[Array, bool]:
 
 
 def _distinct(misfits: Array, places: Array, keep: int) -> list[int]:
-    """The best candidates, each of which lies over 1 from all better ones along some axis of `places`."""
+    """Return the best candidates. Each lies over 1 from all better ones along some axis of `places`."""
     misfits, chosen = np.nan_to_num(misfits, nan=np.inf), list[int]()
     left = misfits <= HOPELESS * misfits.min() + POINTS / 4
     while left.any() and len(chosen) < keep:

@@ -37,7 +37,7 @@ OTHER_CHANGE = 1.5  # in the deviations of the change
 
 
 class _Fitted(NamedTuple):
-    """One state of several places, with a row for each."""
+    """This is one state of several places, with a row for each."""
 
     unknowns: Array
     pull: Array  # the prior's precision times their distance from its mean
@@ -47,7 +47,7 @@ class _Fitted(NamedTuple):
 
 
 class _State:
-    """One state of the fitted place, as a quick model of the others."""
+    """One state of the fitted place serves as a quick model of the others."""
 
     def __init__(self, measurement: Measurement, fit: Fit) -> None:
         model, point, pixels = measurement.model, fit.point, len(measurement.spectrum.values)
@@ -179,7 +179,7 @@ class FittedPlace(NamedTuple):
         )
 
     def _is_alike(self, at: int, states: Mapping[int, Estimate]) -> bool:
-        """A mishap is not sought here. So the film must change as the fitted one does, to less than one."""
+        """No mishap is sought here, so the film must change as the fitted one does, within its bands."""
         own, its = self.estimates[at], states[at]
         apart = its.index - states[self.first].index - (own.index - self.estimates[self.first].index)
         allowed = max(NOTABLE * rms(own.index), OTHER_CHANGE * rms(own.change_deviation))
