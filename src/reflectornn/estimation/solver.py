@@ -20,6 +20,7 @@ ANNEALED = 0.08  # and the log of the noise falls by less
 STRAIGHT = 8.0  # after a step that lowers the deviance by less, the derivatives are kept
 BENT = 2.0  # they are also kept while their tangent misses the model by a smaller chi-squared
 SAME_NOISE = 0.02  # the rms change of its log that is not worth a new curvature
+LENGTHS = (1.0, 0.35, 0.1, 0.02)  # of a step. The first to be tried is one longer than the last step.
 MORE_ITERATIONS = 60
 
 
@@ -148,12 +149,13 @@ def _descend(problem: Problem, prior: Prior, unknowns: Array, iterations: int, w
     noise, settled = problem.noise(trial.residual), not prior.components
     local, known = Linearisation(trial, unknowns, factor), noise < np.inf
     local.set_noise(noise)
+    length = LENGTHS[0]
     for left in reversed(range(iterations)):
         local.whiten()
         white = blas.dtrsv(root, unknowns - prior.mean, lower=1)
         step, cost = local.newton(trial, white), _cost(trial, noise, white)
         before = cost
-        for length in (1.0, 0.35, 0.1, 0.02):
+        for length in LENGTHS[max(LENGTHS.index(length) - 1, 0) :]:
             moved = white + length * step
             attempt = problem(at(onward := prior.mean + root @ moved))
             if cost <= (lower := _cost(attempt, noise, moved)) < np.inf:

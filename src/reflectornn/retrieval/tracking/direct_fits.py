@@ -1,6 +1,9 @@
 """Fits of a state in one step from the first. They see the whole change, where the filter sees its parts."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +21,7 @@ from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import scatter
 from reflectornn.retrieval.calibration.start import Start
 from reflectornn.retrieval.tracking import mishaps
-from reflectornn.retrieval.tracking.mishaps import Mishap, Suspicion
+from reflectornn.retrieval.tracking.mishaps import Marks, Mishap, Suspicion
 from reflectornn.retrieval.tracking.steps import Step, Stride, Track
 
 ITERATIONS = 20
@@ -33,10 +36,20 @@ UNSURE_START = 8.0  # in deviance. Errors of a film that was found from one spec
 NOTABLE, RETRIED = 0.005, 1.45  # the least mark to test, of n + ik; how much it must grow to be tested again
 
 
+class Explanations(NamedTuple):
+    """Fits of one state: with no new mishap, and then with each."""
+
+    points: list[Point]
+    odds: Array  # against the likeliest
+    taken: tuple[Fit, tuple[Mishap, ...]] | None = None  # the fit and mishaps that replace the filter's
+
+
 class DirectFits:
     def __init__(self, start: Start) -> None:
         self._start, self._first = start, start.step.track.belief.point
         self._priors: dict[frozenset[str], Prior] = {}  # of a first step, by the channels that it sees
+        # For a series that is followed again: by the known mishaps and the spectrum, what changed nothing
+        self._rejected: dict[tuple[tuple[Mishap, ...], bytes], Explanations] = {}
         stack = start.setup.stack
         self._price = mishaps.DEVIANCE + UNSURE_START * (
             start.setup.baseline is None and not start.model.members
@@ -56,10 +69,29 @@ class DirectFits:
         `tested` is the largest mark that was found to be none, and is returned as it now stands.
         """
         measurement, point, known = step.measurement, step.track.belief.point, step.track.mishaps
-        mark, suspects, together = self._suspicion.marks(measurement, point)
-        if mark < max(NOTABLE, RETRIED * tested):
+        marks = self._suspicion.marks(measurement, point)
+        if (mark := marks.largest) < max(NOTABLE, RETRIED * tested):
             return step, tested
-        film = measurement.model.film
+        key = known, measurement.spectrum.values.tobytes()
+        if (found := self._rejected.get(key) or self._explanations(measurement, point, known, marks)) is None:
+            return step, mark
+        points, odds, best = [*found.points], found.odds, int(found.odds.argmax())
+        if found.taken is None:
+            self._rejected[key], points[0], points[best] = found, point, point
+        else:
+            step, mark = _afresh(step, *found.taken), 0.0
+        indices = np.array([measurement.model.film.index(x) for x in points])
+        nm = np.array([x.number(THICKNESS) for x in points])
+        return replace(
+            step,
+            rival=np.maximum(step.rival, scatter(indices - indices[best], odds)),
+            rival_nm=float(scatter(nm - nm[best], odds)),
+        ), mark
+
+    def _explanations(
+        self, measurement: Measurement, point: Point, known: tuple[Mishap, ...], marks: Marks
+    ) -> Explanations | None:
+        """There are none if the state is too far from the first for one step."""
         unchanged = point.moved({name: self._first.raw(name) for name in measurement.model.film_blocks})
 
         def after(amounts: dict[Mishap, float]) -> Point:
@@ -68,40 +100,29 @@ class DirectFits:
             )
 
         # What all mishaps together cannot explain, no single one can. That spares most runs the other fits.
-        with_all = self._rough_fit(measurement, tuple(dict.fromkeys([*known, *together])), after(together))
+        with_all = self._rough_fit(measurement, _joined(known, marks.together), after(marks.together))
         if not self._explains(with_all, point):
-            return replace(step, rival_nm=0.0), mark
-        fits, allowed = [self._direct_fit(measurement, known, point)], [known]
-        direct, followed = (measurement.signal(x).values for x in (fits[0].point, point))
-        if fits[0].factors is None or not measurement.spectrum.fits_as_well(direct, followed):
-            return step, mark  # it is too far for one step
-        is_behind = with_all.converged and with_all.deviance > fits[0].deviance + ALL_BEHIND
-        if is_behind or not self._explains(with_all, point, fits[0].point):
-            return replace(step, rival_nm=0.0), mark
-        for mishap, amount in suspects.items():
-            is_new = mishap not in known
-            allowed.append(known + (mishap,) * is_new)
-            fit = self._rough_fit(measurement, allowed[-1], after({mishap: amount}))
-            if fit.deviance < min(fits).deviance + FAR_BEHIND and self._explains(fit, point, fits[0].point):
+            return Explanations([point], np.ones(1))
+        fits = [direct := self._direct_fit(measurement, known, point)]
+        modelled = (measurement.signal(x).values for x in (direct.point, point))
+        if direct.factors is None or not measurement.spectrum.fits_as_well(*modelled):
+            return None
+        is_behind = with_all.converged and with_all.deviance > direct.deviance + ALL_BEHIND
+        if is_behind or not self._explains(with_all, point, direct.point):
+            return Explanations([point], np.ones(1))
+        for mishap, amount in marks.alone.items():
+            fit = self._rough_fit(measurement, _joined(known, [mishap]), after({mishap: amount}))
+            if fit.deviance < min(fits).deviance + FAR_BEHIND and self._explains(fit, point, direct.point):
                 fit = self._finished(measurement, fit)
-            fits.append(
-                fit.handicapped(self._price * is_new if self._explains(fit, point, fits[0].point) else np.inf)
+            price = self._price * (mishap not in known)
+            fits.append(fit.handicapped(price if self._explains(fit, point, direct.point) else np.inf))
+        odds = np.exp([(min(fits).deviance - fit.deviance) / SLACK for fit in fits])
+        best, found = int(odds.argmax()), Explanations([fit.point for fit in fits], odds)
+        if (best and [*marks.alone][best - 1] not in known) or odds[0] < RULED_OUT:
+            return found._replace(
+                taken=(fits[best], _joined(known, compress(marks.alone, odds[1:] > LIKELY)))
             )
-        best = int(np.argmin([fit.deviance for fit in fits]))
-        odds = np.exp([(fits[best].deviance - fit.deviance) / SLACK for fit in fits])
-        points = [fit.point for fit in fits]
-        if allowed[best] != known or odds[0] < RULED_OUT:
-            likely = [x for x, own in zip(suspects, odds[1:], strict=True) if own > LIKELY]
-            step, mark = _afresh(step, fits[best], tuple(dict.fromkeys([*known, *likely]))), 0.0
-        else:
-            points[0] = points[best] = point
-        indices = np.array([film.index(x) for x in points])
-        nm = np.array([x.number(THICKNESS) for x in points])
-        return replace(
-            step,
-            rival=np.maximum(step.rival, scatter(indices - indices[best], odds)),
-            rival_nm=float(scatter(nm - nm[best], odds)),
-        ), mark
+        return found
 
     def _rough_fit(
         self,
@@ -148,6 +169,10 @@ def with_new_line(start: Start, measurement: Measurement, fit: Fit) -> Fit:
         return fit
     prior = replace(fit.prior, components=[*fit.prior.components, component])
     return min(fit, infer(measurement, prior, fit.unknowns, ITERATIONS, np.r_[fit.log_weights, 0]))
+
+
+def _joined(known: Iterable[Mishap], more: Iterable[Mishap]) -> tuple[Mishap, ...]:
+    return tuple(dict.fromkeys([*known, *more]))
 
 
 def _afresh(step: Step, fit: Fit, allowed: tuple[Mishap, ...]) -> Step:

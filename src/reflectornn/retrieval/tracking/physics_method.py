@@ -27,7 +27,7 @@ from reflectornn.retrieval.tracking.mishaps import sudden_doubts
 from reflectornn.retrieval.tracking.steps import Step, Stride
 from reflectornn.retrieval.tracking.stimulus import Course
 
-FITS_BEFORE_REUSE, STRIDE_GROWTH, LONGEST_STRIDE = 3, 3, 96
+FITS_BEFORE_REUSE, STRIDE_GROWTH, LONGEST_STRIDE = 3, 3, 243
 NETWORK_AGREES = 1.5  # in its own deviations
 LARGE_STEP, ODD_SHARE = 0.05, 0.04
 EXPLANATIONS = (
