@@ -175,4 +175,4 @@ def app() -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, [page, app, long_run, growth], [backlog])
+    main(__doc__, [page, app, growth], [long_run, backlog])

@@ -264,4 +264,4 @@ def at_two_sizes(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, [fits, reflectance, commands, pixels, layers, scaling], [hard_layers, generator])
+    main(__doc__, [fits, reflectance, commands, pixels, layers], [scaling, hard_layers, generator])
