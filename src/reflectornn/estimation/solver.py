@@ -149,13 +149,13 @@ def _descend(problem: Problem, prior: Prior, unknowns: Array, iterations: int, w
     noise, settled = problem.noise(trial.residual), not prior.components
     local, known = Linearisation(trial, unknowns, factor), noise < np.inf
     local.set_noise(noise)
-    length = LENGTHS[0]
+    lengths = LENGTHS
     for left in reversed(range(iterations)):
         local.whiten()
         white = blas.dtrsv(root, unknowns - prior.mean, lower=1)
         step, cost = local.newton(trial, white), _cost(trial, noise, white)
         before = cost
-        for length in LENGTHS[max(LENGTHS.index(length) - 1, 0) :]:
+        for length in lengths:
             moved = white + length * step
             attempt = problem(at(onward := prior.mean + root @ moved))
             if cost <= (lower := _cost(attempt, noise, moved)) < np.inf:
@@ -166,7 +166,7 @@ def _descend(problem: Problem, prior: Prior, unknowns: Array, iterations: int, w
             if lower < cost:
                 trial, cost, unknowns = attempt, lower, onward
                 break
-        next_noise = problem.noise(trial.residual)
+        next_noise, lengths = problem.noise(trial.residual), LENGTHS[max(LENGTHS.index(length) - 1, 0) :]
         fall = np.log(noise[known] / next_noise[known])
         annealed = fall.mean() < ANNEALED
         # A short step gains little because the valley curves, not because it ends. One that fails has ended.

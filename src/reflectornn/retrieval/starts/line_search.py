@@ -13,7 +13,7 @@ from reflectornn.arrays import Array
 from reflectornn.model.dispersion import lines
 
 MOST_LINES = 8
-EVALUATIONS = 14  # after a line is added or dropped
+EVALUATIONS = 20  # after a line is added or dropped
 SETTLED = 2e-3  # the share of its cost by which a fit must still gain
 FIRST_DAMPING, EASING, STIFFENING = 0.1, 0.2, 5.0  # the last two after a good step and after a failed one
 NOTHING = np.zeros(0)
