@@ -14,6 +14,7 @@ from reflectornn.estimation import filter
 from reflectornn.estimation.averaging import widening
 from reflectornn.estimation.factors import NotPositiveDefinite, cholesky
 from reflectornn.estimation.filter import Belief, Pace, Transition
+from reflectornn.estimation.linearisation import Linearisation, PriorRoot
 from reflectornn.estimation.parameters import Block, Dynamics, Layout
 from reflectornn.estimation.prior import Component, Prior, independent
 from reflectornn.estimation.problem import Trial
@@ -202,3 +203,40 @@ def test_averaging_over_a_weight_matches_quadrature(measured, noise, spread):
     wider = max(np.average(variance * noise**2 / total, weights=odds) - found * noise**2, 0)
     moved = np.average((measured * (variance / total - found)) ** 2, weights=odds)
     assert added == pytest.approx(wider + moved, rel=0.01)
+
+
+@given(st.integers(0, 10**6), st.integers(0, 30), st.integers(5, 60))
+def test_eliminating_the_unweighted_unknowns_changes_nothing(seed, fixed, rows):
+    rng = np.random.default_rng(seed)
+    layout = Layout([Block("fixed", np.zeros(fixed)), Block("x", np.zeros(5)), Block("y", np.zeros(2))])
+    shared, own, across = (rng.normal(size=(x, 3)) for x in (layout.size, 5, 7))
+    components = [
+        Component("x", ("x",), own @ own.T, 2.0),
+        Component("both", ("y", "x"), across @ across.T, 2.0),
+        independent("y", "y", np.array([1.0, 2.0]), 2.0),
+    ]
+    prior = Prior(layout, rng.normal(size=layout.size), shared @ shared.T + np.eye(layout.size), components)
+    problem = Linear(rng.normal(size=(rows, layout.size)), rng.normal(size=rows))
+    fit = infer(problem, prior, prior.mean, 30)
+
+    whole, (x, both, y) = prior.covariance.copy(), np.exp(fit.log_weights)
+    whole[fixed:, fixed:] += block_diag(x * own @ own.T, y * np.diag([1, 4]))
+    whole[fixed:, fixed:] += both * np.roll(across @ across.T, -2, (0, 1))
+    mean, covariance = dense(prior.mean, whole, problem.design, problem.data)
+    assert fit.unknowns == pytest.approx(mean, abs=1e-5)
+    assert fit.covariance == pytest.approx(covariance, abs=1e-5)
+    of_weights = np.sum(fit.log_weights**2) / 4
+    assert fit.deviance == pytest.approx(deviance(problem, prior.mean, whole) + of_weights, abs=1e-4)
+
+    # The slopes that lead the search for the weights are those of the dense marginal likelihood.
+    trial, first = problem(layout.at(fit.unknowns)), prior.first_weighted
+    root = PriorRoot(prior, prior.centre)
+    root.reweigh(fit.log_weights)
+    local = Linearisation(trial, fit.unknowns, root)
+    local.set_noise(problem.noise(trial.residual))
+    local.whiten()
+    pull, precision = local.likelihood_slopes(np.linalg.solve(root.matrix, fit.unknowns - prior.mean))
+    spread = problem.design @ whole @ problem.design.T + NOISE**2 * np.eye(rows)
+    weighted = np.linalg.solve(spread, problem.design[:, first:]).T
+    assert pull == pytest.approx(weighted @ (problem.data - problem.design @ prior.mean), abs=1e-4)
+    assert precision == pytest.approx(weighted @ problem.design[:, first:], abs=1e-4)

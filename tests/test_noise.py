@@ -13,6 +13,7 @@ import reflectornn as rr
 from reflectornn.measurement.binning import Bins
 from reflectornn.measurement.noise import scatter
 from reflectornn.measurement.smoothing import Smoothing, find_smoothing
+from reflectornn.model.detector import Detector
 
 W = np.linspace(420, 780, 1500)
 TRUTH = np.array([planted.film(step, W) for step in (0, 0.3, 0.6)])
@@ -39,6 +40,29 @@ def test_smoothing_is_found_and_the_noise_of_a_smooth_curve_is_as_before(smooth,
     found = find_smoothing(spectra)
     assert found.length == pytest.approx(length, rel=0.15)
     assert found.excess * np.median(scatter(spectra[0])) == pytest.approx(0.004, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("measured", "saved"),
+    [(300, 4000), (300, 20_000), (512, 10_000), (512, 20_000), (1024, 20_000), (2048, 20_000)],
+)
+def test_interpolating_onto_more_pixels_adds_no_information(measured, saved):
+    own, axis = (np.linspace(W[0], W[-1], x) for x in (measured, saved))
+    noise = np.random.default_rng(0).normal(0, 0.002, (len(CLEAN), measured))
+    spectra = np.array(
+        [np.interp(axis, own, np.interp(own, W, x) + y) for x, y in zip(CLEAN, noise, strict=True)]
+    )
+    deviations = Detector(Bins.of(axis), find_smoothing(spectra)).spectrum(spectra[0]).noise
+    assert np.median(deviations) / np.sqrt(saved) == pytest.approx(0.002 / np.sqrt(measured), rel=0.3)
+
+
+def test_a_sharp_line_that_appears_later_is_followed():
+    energy = 1239.842 / W
+    truth = np.sqrt(TRUTH**2 + np.c_[[0, 0.01, 0.02]] / (1.7**2 - energy**2 - 0.006j * energy))
+    *spectra, bare = np.vstack([rr.reflectance(W, STACK, truth), CLEAN[-1]]) + noisy(size=0.001) - CLEAN
+    result = rr.retrieve(W, spectra, bare=bare, baseline=truth[0], stack=STACK, na=0)
+    assert result.trusted.all()
+    assert abs(result.k - truth.imag).max() < 0.25 * abs(truth - TRUTH).max()
 
 
 def test_neither_fringes_nor_a_clean_spectrum_pass_for_smoothed_noise():

@@ -10,7 +10,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.sparse import csr_array
 
 from reflectornn.arrays import Array
-from reflectornn.measurement.noise import bridged, pixel_noise
+from reflectornn.measurement.noise import bridged, with_floor
 from reflectornn.measurement.smoothing import Smoothing
 
 ENOUGH_BINS, FEWEST_BINS = 400, 150  # for white noise; for noise that was smoothed
@@ -113,5 +113,6 @@ def _lost(bins: Bins, values: Array) -> Array:
 def _is_noise(bins: Bins, values: Array, size: int, smoothing: Smoothing) -> bool:
     half = max(size // 2, 1)
     lost = uniform_filter1d(values - bins.on_pixels(bins.mean(values)), half)
-    allowed = LOST_DETAIL * smoothing.excess * pixel_noise(values) / np.sqrt(max(half, smoothing.length))
+    noise = smoothing.excess * with_floor(smoothing.scatter(values), values)
+    allowed = LOST_DETAIL * noise / np.sqrt(max(half, smoothing.length))
     return bool(np.all(abs(lost) < allowed))

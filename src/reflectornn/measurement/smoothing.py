@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial.legendre import legvander
 
 from reflectornn.arrays import Array
-from reflectornn.measurement.noise import FINEST, bridged, scatter
+from reflectornn.measurement.noise import FEWEST_PIXELS, FINEST, bridged, scatter
 
 SEGMENT = (48, 512)  # pixels: the shortest and the longest
 MOST_SEGMENTS, TREND_TERMS, LOWEST_HARMONIC = 64, 4, 2
@@ -22,6 +22,7 @@ SIGNAL_POWERS = (3.5, 6.0, 10.0)  # a table's corners give 4
 ROUNDS = 40
 CLEARLY_BETTER = 6.0  # than white noise, in log likelihood
 STILL_FLAT = 0.75
+SAMPLED_PIXELS, CORRELATED = 2000, 2.5  # the second is the least length for which those serve better
 NOISIEST = 0.1  # of the signal
 
 
@@ -29,10 +30,29 @@ class Smoothing(NamedTuple):
     length: float = 1.0  # pixels to each independent value
     excess: float = 1.0  # the noise of a smooth curve, over that which the pixels' scatter suggests
     variance: float = 0.0  # of the kernel, in pixels squared
+    stride: int = 1  # the scatter shows only among pixels this far apart
+
+    def scatter(self, values: Array) -> Array:
+        """The scatter at each pixel, of which `excess` is a multiple."""
+        stride = self.stride if len(values) >= FEWEST_PIXELS * self.stride else 1
+        return np.repeat(scatter(values[::stride]), stride)[: len(values)]
 
 
 def find_smoothing(spectra: Array) -> Smoothing:
-    """From spectra (row, pixel) of one instrument."""
+    """From spectra (row, pixel) of one instrument.
+
+    Software may have interpolated them onto far more pixels than were measured. The kernel is then too
+    long for a segment, and is sought among a sample of the pixels.
+    """
+    found, stride = _fit_kernels(spectra), spectra.shape[1] // SAMPLED_PIXELS
+    if stride > 1 and (sampled := _fit_kernels(spectra[:, ::stride])).length > CORRELATED:
+        return Smoothing(
+            sampled.length * stride, sampled.excess * stride**0.5, sampled.variance * stride**2, stride
+        )
+    return found
+
+
+def _fit_kernels(spectra: Array) -> Smoothing:
     rows = [bridged(row) for row in spectra if np.isfinite(row).mean() > 0.9 and np.nanstd(row) > 0]
     if not rows or spectra.shape[1] < 2 * SEGMENT[0]:
         return Smoothing()
@@ -114,8 +134,9 @@ def _usual_kernels(longest: int) -> Iterator[Array]:
         offsets = np.arange(-width, width + 1)
         if width <= longest:
             yield np.ones(width)
-        if 1 < width <= 0.7 * longest and width in (2, 3, 4, 5, 6, 8, 10, 13, 17, 21):
+        if 1 < width <= min(0.7 * longest, 21):
             yield width - abs(offsets[1:-1]) + 0.0
+        if width <= 0.7 * longest and width in (2, 3, 4, 5, 6, 8, 10, 13, 17, 21):
             yield 3 * width**2 + 3 * width - 1 - 5.0 * offsets**2
     for deviation in 2 ** np.arange(-1, np.log2(longest / 4), 1 / 6):
         reach = round(4 * deviation)

@@ -6,7 +6,7 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.measurement.binning import Bins
-from reflectornn.measurement.noise import FEWEST_PIXELS, bridged, scatter
+from reflectornn.measurement.noise import FEWEST_PIXELS, bridged
 from reflectornn.measurement.smoothing import Smoothing
 from reflectornn.model.spectrum import Spectrum
 
@@ -35,7 +35,7 @@ class Detector:
         def deviations() -> Array:
             variance = np.zeros(len(values))
             if noise is None:
-                variance[known] = (self.smoothing.excess * scatter(values[known])) ** 2
+                variance[known] = (self.smoothing.excess * self.smoothing.scatter(values[known])) ** 2
             else:
                 variance[known] = self.smoothing.length * noise[known] ** 2
             variance += self._at_ends(filled) ** 2 * known

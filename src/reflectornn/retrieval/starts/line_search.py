@@ -170,6 +170,7 @@ class LineSearch:
         residual, slope, by_others = self.observe(
             background + real + 1j * imaginary, points[:, 1 + 4 * most :]
         )
+        slope = np.broadcast_to(slope, residual.shape)
         rows = np.zeros((films, points.shape[1] + 1, *residual.shape[1:]))
         rows[:, 0], rows[:, 1 + 4 * most : -1], rows[:, -1] = (
             background[..., None] * slope.real,
