@@ -1,4 +1,4 @@
-"""When each state was measured, from which a thickness gets its rate in nm/s."""
+"""Finds when each state was measured, so that the rate of a thickness can be given in nm/s."""
 
 import numpy as np
 
@@ -21,12 +21,12 @@ UNTIMED = (
 
 
 def seconds_in(unit: str) -> float | None:
-    """None if it is no unit of time."""
+    """Return the number of seconds in this unit, or None if it is not a unit of time."""
     return SECONDS.get(unit) or SECONDS.get(unit.lower().removesuffix("s") if len(unit) > 2 else "")
 
 
 def time_of(stimulus: Array | None, unit: str) -> Array | None:
-    """In seconds, if the stimulus is a clock."""
+    """Return the stimulus in seconds if it is a time that always increases, and otherwise None."""
     seconds = seconds_in(unit)
     if stimulus is None or not seconds or not (np.isfinite(stimulus).all() and np.all(np.diff(stimulus) > 0)):
         return None
@@ -34,12 +34,12 @@ def time_of(stimulus: Array | None, unit: str) -> Array | None:
 
 
 def runs_well(stalls: int, steps: int) -> bool:
-    """A coarse clock or a file that is saved again stalls now and then, and does the rate no harm."""
+    """Whether the clock stalls rarely. A coarse clock or a file saved again does that, and it is harmless."""
     return stalls <= MOST_STALLS * steps
 
 
 def chosen_time(stimulus: Array | None, unit: str, recorded: Array | None) -> tuple[Array | None, list[str]]:
-    """A stimulus that is a time says it best, and otherwise the `recorded` seconds do. Also notes on that."""
+    """Return each state's time, and notes on it. A stimulus that is a time wins over `recorded` seconds."""
     if recorded is None or seconds_in(unit) or not np.isfinite(recorded).all():
         return time_of(stimulus, unit), []
     if not runs_well(int(np.sum(np.diff(recorded) <= 0)), len(recorded) - 1):

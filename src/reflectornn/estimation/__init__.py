@@ -1,1 +1,1 @@
-"""Gaussian algebra on named parameters, with no optics in it."""
+"""Estimates named parameters with Gaussian priors. This package knows nothing about optics."""

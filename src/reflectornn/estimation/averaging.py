@@ -17,7 +17,7 @@ STEPS = np.linspace(-10, 10, 41)  # of a log weight, from where it was found
 
 
 def widening(prior: Prior, log_weights: Array, pull: Array, precision: Array) -> Array:
-    """The matrix D for which the mean squared error about the fitted unknowns gains F D F'."""
+    """Return the matrix D for which the mean squared error about the fitted unknowns grows by F D F'."""
     weights, total = np.exp(log_weights), np.zeros(precision.shape)
     if not prior.components:
         return total

@@ -1,4 +1,4 @@
-"""Factors of covariances."""
+"""Computes Cholesky factors of covariances."""
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -16,7 +16,7 @@ class NotPositiveDefinite(ArithmeticError):
 def cholesky(
     matrix: Array, jitter: float = JITTER, variances: Array | None = None, added: float = 0.0
 ) -> Array:
-    """The lower factor of a covariance that rounding may have left barely indefinite.
+    """Return the lower Cholesky factor of a covariance that rounding may have left slightly indefinite.
 
     `added` goes on its diagonal. The jitter is a share of `variances`, which by default are its own.
     """
@@ -33,7 +33,10 @@ def cholesky(
 
 
 def conditioned(root: Array, design: Array, jitter: float = JITTER) -> Array:
-    """L (I + A'A)^-1 L': what data leave of a covariance L L', if A is their derivative by L's unknowns."""
+    """Return the posterior covariance L (I + A'A)^-1 L'.
+
+    The prior covariance is L L', and A is the derivative of the data by the whitened unknowns.
+    """
     curvature = cholesky(design.T @ design + np.eye(root.shape[1]), jitter)
     half = solve_triangular(curvature, root.T, lower=True, check_finite=False)
     return half.T @ half

@@ -18,7 +18,7 @@ from reflectornn.estimation.solver import Fit
 
 
 class Pace(NamedTuple):
-    """How much of their last step the driven unknowns are expected to repeat, and the drifting ones."""
+    """These are the fractions of their last step that driven and drifting unknowns are expected to repeat."""
 
     driven: float
     drifting: float
@@ -29,7 +29,7 @@ AT_REST = Pace(0.0, 0.0)
 
 @dataclass(frozen=True)
 class Belief:
-    """A Gaussian over the state."""
+    """A belief is a Gaussian distribution over the filter's state."""
 
     layout: Layout
     mean: Array
@@ -46,7 +46,7 @@ class Belief:
 
     @property
     def last_step(self) -> Array:
-        """Of every unknown; zero for those that do not move."""
+        """Return the last step of every unknown. It is zero for those that do not move."""
         step = np.zeros(self.layout.size)
         step[self.layout.moving] = self.mean[self.layout.size :]
         return step
@@ -54,7 +54,7 @@ class Belief:
 
 @dataclass(frozen=True)
 class Transition:
-    """One step of the filter: all that the smoother needs."""
+    """Holds all that the smoother needs to know about one step of the filter."""
 
     before: Belief
     pace: Pace
@@ -69,7 +69,7 @@ def expected_mean(belief: Belief, pace: Pace) -> Array:
 
 
 def predict(belief: Belief, pace: Pace) -> tuple[Array, Array]:
-    """The mean and covariance of the next unknowns, before any variance component is added."""
+    """Return the mean and covariance of the next unknowns, before any variance component is added."""
     layout, fresh = belief.layout, belief.layout.fresh
     covariance = advance(layout, advance(layout, belief.covariance, pace).T, pace).T
     covariance[fresh, fresh] = layout.spread[fresh] ** 2
@@ -77,7 +77,7 @@ def predict(belief: Belief, pace: Pace) -> tuple[Array, Array]:
 
 
 def update(transition: Transition) -> Belief:
-    """The belief after a fit whose prior came from `predict`."""
+    """Return the belief after a fit whose prior came from `predict`."""
     belief, fit = transition.before, transition.fit
     layout, (prior_root, curvature_root) = belief.layout, fit.roots
     size, moving = layout.size, layout.moving_place
@@ -94,12 +94,12 @@ def update(transition: Transition) -> Belief:
 
 
 def paces(layout: Layout, pace: Pace) -> Array:
-    """For each unknown that moves."""
+    """Return the pace of each unknown that moves."""
     return np.where(layout.driven, *pace)
 
 
 def advance(layout: Layout, values: Array, pace: Pace) -> Array:
-    """Applies the transition's matrix along the first axis, and keeps the rows of the unknowns."""
+    """Apply the transition matrix along the first axis, and keep only the rows of the unknowns."""
     moved = values[: layout.size].copy(order="K")
     moved[layout.moving_place] += (values[layout.size :].T * paces(layout, pace)).T
     moved[layout.fresh] = 0
@@ -107,7 +107,7 @@ def advance(layout: Layout, values: Array, pace: Pace) -> Array:
 
 
 def recede(layout: Layout, values: Array, pace: Pace) -> Array:
-    """Applies the whole matrix's transpose, in place."""
+    """Apply the transpose of the whole transition matrix, in place."""
     values[layout.fresh] = 0
     values[layout.size :] += values[layout.moving_place]
     values[layout.size :].T[...] *= paces(layout, pace)

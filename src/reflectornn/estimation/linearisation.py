@@ -17,7 +17,7 @@ ROUNDING = 1e-14
 
 
 class PriorRoot:
-    """L, which `reweigh` changes in place."""
+    """Holds the Cholesky factor L of the prior covariance. `reweigh` changes it in place."""
 
     def __init__(self, prior: Prior, log_weights: Array) -> None:
         self._prior, self.first, self.matrix = prior, prior.first_weighted, prior.root(log_weights)
@@ -35,7 +35,7 @@ class PriorRoot:
 
 
 class Linearisation:
-    """A problem's tangent at one point. `set_noise` and `whiten` bring K up to date, in that order."""
+    """Linearises a problem at one point. Call `set_noise` and then `whiten` to bring K up to date."""
 
     def __init__(self, trial: Trial, point: Array, root: PriorRoot) -> None:
         self._root, self._point, self._residual = root, point, trial.residual
@@ -44,7 +44,7 @@ class Linearisation:
         self.curvature_root = np.zeros(root.matrix.shape, order="F")
 
     def foretold(self, point: Array) -> Array:
-        """The residual that the tangent expects at another point."""
+        """Return the residual that the linear model predicts at another point."""
         residual, step = self._residual.copy(), point - self._point
         residual[self._rows] -= self._jacobian @ step
         for rows, columns, jacobian in self._pieces:
@@ -77,7 +77,7 @@ class Linearisation:
             self.curvature_root[first:, :first] = blas.dtrmm(1.0, corner, self._coupling, lower=1, trans_a=1)
 
     def newton(self, trial: Trial, white: Array) -> Array:
-        """The step from a point with this trial and these whitened unknowns."""
+        """Return the Gauss-Newton step from the point that has this trial and these whitened unknowns."""
         weighted = trial.residual * self._weight**2
         pull = weighted[self._rows] @ self._jacobian
         for rows, columns, jacobian in self._pieces:
@@ -86,12 +86,12 @@ class Linearisation:
         return blas.dtrsv(self.curvature_root, halfway, lower=1, trans=1)
 
     def likelihood_slopes(self, white: Array) -> tuple[Array, Array]:
-        """The slope and curvature of the log marginal likelihood by the weighted unknowns' prior mean."""
+        """Return the log marginal likelihood's slope and curvature by the weighted unknowns' prior mean."""
         explained = blas.dtrsm(1.0, self._corner, self._half, side=1, lower=1, trans_a=1)
         pull = blas.dtrsv(self._prior_corner, white[self._root.first :], lower=1, trans=1)
         return pull, self._precision.T - explained @ explained.T
 
 
 def _unit_cholesky(matrix: Array) -> Array:
-    """The factor of I + matrix."""
+    """Return the Cholesky factor of I + matrix."""
     return cholesky(matrix, ROUNDING, added=1.0)

@@ -1,4 +1,4 @@
-"""Named blocks of unknowns, and their places in one vector. Nothing else knows an index."""
+"""Maps named blocks of unknowns to their places in one vector. No other module knows an index."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ MOVING = (Dynamics.DRIFTING, Dynamics.DRIVEN)
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """`mean`, `spread` and `leeway` are of the unknowns, before the transform."""
+    """A block is a named group of unknowns. `mean`, `spread` and `leeway` apply before the transform."""
 
     name: str
     mean: Array
@@ -47,12 +47,12 @@ class Readout(NamedTuple):
 
 
 def square(place: slice | Array) -> Any:
-    """The index of these rows and columns of a matrix."""
+    """Return the index that selects these rows and columns of a matrix."""
     return (place, place) if isinstance(place, slice) else np.ix_(place, place)
 
 
 class Layout:
-    """Parts that name the same block share it."""
+    """Places the fitted blocks in one vector. Parts of a model that name the same block share it."""
 
     def __init__(self, blocks: Iterable[Block]) -> None:
         self.blocks = {block.name: block for block in blocks}
@@ -69,14 +69,14 @@ class Layout:
         return name in self.places
 
     def place(self, *names: str) -> slice | Array:
-        """Of several blocks: a slice, which is faster, if they follow one another."""
+        """Return the indices of these blocks. If they follow one another, return a slice, which is faster."""
         places = [self.places[name] for name in names]
         if any(one.stop != following.start for one, following in pairwise(places)):
             return np.r_[tuple(places)]
         return slice(places[0].start, places[-1].stop) if places else slice(0, 0)
 
     def span(self, *names: str) -> slice:
-        """The place of blocks that follow one another."""
+        """Return the slice of these blocks, which must follow one another."""
         if not isinstance(place := self.place(*names), slice):
             raise ValueError(f"The blocks {names} do not follow one another.")
         return place
@@ -87,17 +87,17 @@ class Layout:
 
     @cached_property
     def moving(self) -> Array:
-        """The unknowns whose last step the filter keeps."""
+        """Return the indices of the unknowns whose last step the filter keeps."""
         return self.indices(*MOVING)
 
     @cached_property
     def moving_place(self) -> slice | Array:
-        """The same unknowns, as a slice if they follow one another."""
+        """Return the same indices as `moving`, but as a slice if they follow one another."""
         return self.place(*(name for name in self.places if self.blocks[name].dynamics in MOVING))
 
     @cached_property
     def driven(self) -> Array:
-        """Which of `moving` follow the stimulus."""
+        """Return a mask of the unknowns in `moving` that follow the stimulus."""
         return np.isin(self.moving, self.indices(Dynamics.DRIVEN))
 
     @cached_property
@@ -108,18 +108,18 @@ class Layout:
         return Point(self, vector[: self.size])
 
     def point(self, raw: Mapping[str, Array]) -> Point:
-        """At the mean, but for these blocks."""
+        """Return the point where these blocks have these unknowns, and all others are at their means."""
         return Point(self, self.vector(raw))
 
     def vector(self, raw: Mapping[str, Array]) -> Array:
-        """The mean, with these blocks in place. Those that are not fitted here are passed over."""
+        """Return the mean vector with these blocks replaced. Blocks that are not fitted here are ignored."""
         vector = self.mean.copy()
         for name in raw.keys() & self.places.keys():
             vector[self.places[name]] = raw[name]
         return vector
 
     def frozen(self, raw: Mapping[str, Array]) -> Layout:
-        """The same blocks, with these fixed."""
+        """Return a layout of the same blocks, in which these are fixed at these unknowns."""
         return Layout(
             replace(block, mean=raw[name], dynamics=Dynamics.FIXED) if name in raw else block
             for name, block in self.blocks.items()
@@ -134,13 +134,13 @@ class Layout:
 
 @dataclass(frozen=True)
 class Point:
-    """A value for every block."""
+    """A point holds a value for every block."""
 
     layout: Layout
     vector: Array
 
     def __getitem__(self, name: str) -> Array:
-        """In its natural units."""
+        """Return a block's values in their natural units, after the transform."""
         block, place = self.layout.blocks[name], self.layout.places.get(name)
         raw = block.mean if place is None else self.vector[place]
         return raw if block.transform is IDENTITY else block.transform.value(raw)
@@ -153,14 +153,14 @@ class Point:
         return self[name].item()
 
     def named(self) -> dict[str, Array]:
-        """The unknowns by block, as a start for another model that shares some."""
+        """Return the unknowns by block name, as a start for another model that shares some blocks."""
         return {name: self.raw(name) for name in self.layout.blocks}
 
     def moved(self, raw: Mapping[str, Array]) -> Point:
         return self.layout.point(self.named() | dict(raw))
 
     def add_slopes(self, jacobian: Array, name: str, columns: Array) -> None:
-        """Adds derivatives by a block's natural values, unless it is fixed."""
+        """Add the derivatives by a block's natural values to the Jacobian, unless the block is fixed."""
         if (place := self.layout.places.get(name)) is not None:
             transform, columns = self.layout.blocks[name].transform, columns.reshape(len(jacobian), -1)
             jacobian[:, place] += (

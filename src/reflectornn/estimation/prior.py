@@ -41,7 +41,7 @@ def independent(
     least: float = -MOST_LOG_WEIGHT,
     most: float = MOST_LOG_WEIGHT,
 ) -> Component:
-    """A component in which each of a block's unknowns moves on its own."""
+    """Return a component in which a block's unknowns vary independently."""
     return Component(name, (block,), np.diag(np.atleast_1d(deviations) ** 2), spread, family, least, most)
 
 
@@ -63,7 +63,7 @@ class Prior:
     def of(
         cls, layout: Layout, components: Sequence[Component] = (), expected: Mapping[str, float] | None = None
     ) -> Prior:
-        """From the blocks' own means and spreads."""
+        """Build a prior from the blocks' own means and spreads."""
         return cls(layout, layout.mean, np.diag(layout.spread**2), components, expected or {})
 
     @cached_property
@@ -80,21 +80,21 @@ class Prior:
         return np.array([named.get(x.name, own) for x, own in zip(self.components, self.centre, strict=True)])
 
     def deviance(self, log_weights: Array) -> float:
-        """-2 log of the weights' own prior, but for a constant."""
+        """Return -2 log of the prior density of the log weights, up to a constant."""
         apart = log_weights - self.centre
         return float(apart @ self.stiffness @ apart) if self.components else 0.0
 
     def root(self, log_weights: Array) -> Array:
-        """The lower Cholesky factor of the whole covariance."""
+        """Return the lower Cholesky factor of the whole covariance."""
         return cholesky(self.add_components(self.covariance.copy(), np.exp(log_weights)).T)
 
     def fixed(self, log_weights: Array) -> Prior:
-        """The same prior with its weights settled."""
+        """Return the same prior with its weights fixed at these values."""
         return Prior(self.layout, self.mean, self.add_components(self.covariance.copy(), np.exp(log_weights)))
 
     @cached_property
     def first_weighted(self) -> int:
-        """No component moves an unknown before this one.
+        """Return an index before which no component affects any unknown.
 
         The methods below take arrays over all unknowns, or over those from here on.
         """
@@ -109,7 +109,7 @@ class Prior:
         return total
 
     def traces(self, pull: Array, precision: Array) -> Array:
-        """g' C_j g and tr(H C_j) for each component."""
+        """Return g' C_j g and tr(H C_j) for each component, where g is `pull` and H is `precision`."""
         pull, precision = pull[self._weighted], precision[self._weighted, self._weighted]
         sums, (members, variances) = np.empty((2, len(self.components))), self._diagonals
         sums[:, members] = np.array([pull * pull, precision.diagonal()]) @ variances.T
@@ -120,7 +120,7 @@ class Prior:
         return np.maximum(sums, 0)
 
     def responses(self, pull: Array, precision: Array) -> tuple[Array, Array]:
-        """C_j g and tr(H C_j H C_j) for each component, of the weighted unknowns alone."""
+        """Return C_j g and tr(H C_j H C_j) for each component, over the weighted unknowns only."""
         moves, squares = np.zeros((len(self.components), len(pull))), np.zeros(len(self.components))
         (members, variances), unknowns = self._diagonals, np.arange(len(pull))
         moves[members], squares[members] = variances * pull, np.vecdot(variances @ precision**2, variances)
@@ -135,7 +135,7 @@ class Prior:
 
     @cached_property
     def stiffness(self) -> Array:
-        """The precision of the log weights."""
+        """Return the precision matrix of the log weights."""
         if self.held:
             return np.diag(
                 [(HELD_SPREAD if x.name in self.expected else x.spread) ** -2 for x in self.components]
@@ -149,13 +149,13 @@ class Prior:
         return slice(self.first_weighted - self.layout.size, None)
 
     def _place(self, blocks: tuple[str, ...]) -> slice | Array:
-        """Among the weighted unknowns."""
+        """Return the indices of these blocks among the weighted unknowns."""
         place, first = self.layout.place(*blocks), self.first_weighted
         return slice(place.start - first, place.stop - first) if isinstance(place, slice) else place - first
 
     @cached_property
     def _diagonals(self) -> tuple[Array, Array]:
-        """The components in which each unknown moves on its own, and their variances."""
+        """Return the indices of the components whose covariance is diagonal, and their variances."""
         members = [at for at, x in enumerate(self.components) if _is_diagonal(x.covariance)]
         variances = np.zeros((len(members), self.layout.size - self.first_weighted))
         for row, at in zip(variances, members, strict=True):
@@ -164,7 +164,7 @@ class Prior:
 
     @cached_property
     def _by_place(self) -> list[tuple[slice | Array, Any, Array, Array]]:
-        """The others, grouped by their blocks, with their covariances as the rows of one matrix."""
+        """Group the non-diagonal components by their blocks. A group's covariances are rows of one matrix."""
         groups: dict[tuple[str, ...], list[int]] = {}
         for at in sorted(set(range(len(self.components))) - set(self._diagonals[0].tolist())):
             groups.setdefault(self.components[at].blocks, []).append(at)

@@ -1,4 +1,4 @@
-"""What the solver needs to know of a model and its data."""
+"""Defines what the solver needs to know about a model and its data."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
@@ -8,7 +8,7 @@ from reflectornn.estimation.parameters import Point
 
 
 class Piece(NamedTuple):
-    """The derivatives of rows that only some of the unknowns move."""
+    """Holds the derivatives of rows that depend on only some of the unknowns."""
 
     rows: Array | slice
     columns: Array
@@ -16,7 +16,7 @@ class Piece(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """A model at one point. Rows that few unknowns move come in `pieces`, which is less work."""
+    """A trial is a model evaluated at one point. Rows that depend on few unknowns are `pieces`, for speed."""
 
     residual: Array  # data minus model
     jacobian: Callable[[], tuple[Array | slice, Array]]  # the other rows that can move, and their derivatives
@@ -27,4 +27,4 @@ class Problem(Protocol):
     def __call__(self, point: Point) -> Trial: ...
 
     def noise(self, residual: Array) -> Array:
-        """Each row's standard deviation, counting what the model fails to fit."""
+        """Return each row's standard deviation, including what the model fails to fit."""

@@ -19,7 +19,7 @@ ROUNDS, SETTLED = 8, 0.4
 
 
 class Later(NamedTuple):
-    """The slope and curvature, by a belief's mean."""
+    """Holds the slope and curvature of the later data's log marginal likelihood, by a belief's mean."""
 
     pull: Array
     precision: Array
@@ -29,7 +29,7 @@ class Later(NamedTuple):
         return cls(np.zeros(len(belief.mean)), np.zeros(belief.covariance.shape))
 
     def including(self, transition: Transition) -> Later:
-        """With a step's own data, by the mean that was expected for it."""
+        """Add a step's own data. The derivatives are then by the mean that was predicted for that step."""
         layout, pace, root = transition.before.layout, transition.pace, transition.fit.roots[0]
         size, (own_pull, own_precision) = layout.size, transition.fit.likelihood_slopes
         pull, precision = self.pull.copy(), self.precision.copy()
@@ -47,13 +47,13 @@ class Later(NamedTuple):
         return Later(pull, precision)
 
     def before(self, transition: Transition) -> Later:
-        """By the mean of the belief from which that was expected."""
+        """Go back one step. The derivatives are then by the mean of the belief before the transition."""
         layout, pace = transition.before.layout, transition.pace
         precision = recede(layout, recede(layout, self.precision.copy(), pace).T, pace).T
         return Later(recede(layout, self.pull.copy(), pace), precision)
 
     def revised(self, belief: Belief) -> Belief:
-        """Only the unknowns get a new covariance: nothing needs that of their steps."""
+        """Return the smoothed belief. The covariance of the steps is not revised, since nothing needs it."""
         size, covariance = belief.layout.size, belief.covariance.copy()
         covariance[:size, :size] -= belief.covariance[:size] @ self.precision @ belief.covariance[:size].T
         return Belief(belief.layout, belief.mean + belief.covariance @ self.pull, covariance)
@@ -74,7 +74,7 @@ class Reweighing:
         self.pull, self.precision = np.zeros(size), np.zeros((size, size))
 
     def settle(self, found: Array, free: Array) -> tuple[float, Array]:
-        """The deviance, but for a constant, at the likeliest weights near `found`; and those weights."""
+        """Return the deviance, up to a constant, and the likeliest log weights near `found` that give it."""
         prior, weights, slopes = self._fit.prior, self._fit.log_weights, self._slopes
         moving, search = prior.layout.moving_place, WeightSearch(prior)
         block = square(moving)

@@ -58,7 +58,7 @@ class Fit:
 
     @cached_property
     def root(self) -> Array:
-        """A square root of the posterior covariance."""
+        """Return a square root of the posterior covariance."""
         prior_root, curvature_root = self.roots
         return blas.dtrsm(1.0, curvature_root, prior_root, side=1, lower=1, trans_a=1)
 
@@ -68,23 +68,23 @@ class Fit:
 
     @cached_property
     def likelihood_slopes(self) -> tuple[Array, Array]:
-        """The slope and curvature of the log marginal likelihood by the prior's mean."""
+        """Return the slope and curvature of the log marginal likelihood by the prior's mean."""
         return self._slopes_from(0)[:2]
 
     @cached_property
     def covariance_of_weights(self) -> Array:
-        """What averaging over the weights adds to `covariance`."""
+        """Return what averaging over the weights adds to `covariance`."""
         return self.covariance_of_weights_at(slice(None))
 
     def covariance_of_weights_at(self, place: slice) -> Array:
-        """The same, for some of the unknowns."""
+        """Return `covariance_of_weights` for only the unknowns at `place`."""
         first = self.prior.first_weighted
         pull, precision, unexplained = self._slopes_from(first)
         left = self.root[place, first:] @ unexplained
         return left @ widening(self.prior, self.log_weights, pull, precision) @ left.T
 
     def _slopes_from(self, first: int) -> tuple[Array, Array, Array]:
-        """For the unknowns from `first` on: `likelihood_slopes`, and the inverse of the roots' product."""
+        """Return `likelihood_slopes` and the inverse of the roots' product, for unknowns from `first` on."""
         prior_root, curvature_root = (x[first:, first:] for x in self.roots)
         white = blas.dtrsv(self.roots[0], self.unknowns - self.prior.mean, lower=1)[first:]
         whiten = lapack.dtrtri(prior_root, lower=1)[0]
@@ -95,7 +95,7 @@ class Fit:
         return white @ whiten, precision, unexplained
 
     def within(self, layout: Layout) -> Fit:
-        """In a layout that has more blocks, which are known to lie at their means."""
+        """Return this fit in a layout with more blocks. The new blocks are known to lie at their means."""
         prior, at = self.prior, np.r_[tuple(layout.places[name] for name in self.prior.layout.places)]
 
         def padded(matrix: Array, diagonal: float) -> Array:
@@ -112,14 +112,14 @@ class Fit:
         )
 
     def handicapped(self, deviance: float) -> Fit:
-        """With the deviance of an assumption that the prior does not hold."""
+        """Return this fit with a penalty in deviance, for an assumption that the prior does not include."""
         return replace(self, deviance=self.deviance + deviance)
 
 
 def infer(
     problem: Problem, prior: Prior, start: Array, iterations: int, log_weights: Array | None = None
 ) -> Fit:
-    """The likeliest unknowns x and weights w near `start`.
+    """Fit the likeliest unknowns x and weights w near `start`.
 
     With residuals r of deviations s, x = mean + L z, and A the derivative of r / s by z,
 
@@ -136,7 +136,7 @@ def infer(
 
 
 def finished(problem: Problem, fit: Fit) -> Fit:
-    """The fit, after more iterations if it needs them."""
+    """Return the fit, after more iterations if it has not converged."""
     if fit.converged or fit.factors is None:
         return fit
     onward = infer(problem, fit.prior, fit.unknowns, MORE_ITERATIONS, fit.log_weights)

@@ -1,4 +1,4 @@
-"""Maps from an unknown, which is Gaussian and unbounded, to the quantity that it stands for."""
+"""A transform maps an unknown, which is Gaussian and unbounded, to the quantity that it stands for."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ LARGEST_LOG = 15.0
 
 
 class Transform:
-    """The identity, and the base of the others."""
+    """This is the identity, and the base class of the other transforms."""
 
     def value(self, raw: Array) -> Array:
         return raw
@@ -68,7 +68,7 @@ class Between(Transform):
 
 @dataclass(frozen=True)
 class Within(Transform):
-    """The identity near zero, which never passes +-`limit`."""
+    """This transform is the identity near zero, and never passes +-`limit`."""
 
     limit: float
 
@@ -84,7 +84,7 @@ class Within(Transform):
 
 @dataclass(frozen=True)
 class Floored(Transform):
-    """The identity above zero, which never falls below -`depth`."""
+    """This transform is the identity above zero, and never falls below -`depth`."""
 
     depth: Array | float
 

@@ -1,4 +1,4 @@
-"""The search for the weights at which the marginal likelihood peaks."""
+"""Searches for the weights that maximise the marginal likelihood."""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,8 +17,10 @@ RECOVERY = 1.5  # of a weight's longest step, each time that it goes on the same
 
 
 class WeightSearch:
-    """MacKay's update. It overshoots for a component that the data hardly see, so a weight that turns back
-    may go only half as far as it came.
+    """Updates the weights by MacKay's rule.
+
+    The rule overshoots for a component that the data hardly constrain. So a weight that turns back may go
+    only half as far as it came.
     """
 
     def __init__(self, prior: Prior) -> None:
@@ -28,7 +30,7 @@ class WeightSearch:
         self._last, self._longest = np.zeros(len(self._least)), np.full(len(self._least), np.inf)
 
     def step(self, log_weights: Array, pull: Array, precision: Array) -> tuple[Array, float]:
-        """The next log weights, and roughly how much they lower the deviance.
+        """Return the next log weights, and roughly how much they lower the deviance.
 
         `pull` g and `precision` H are the slope and curvature of the log marginal likelihood by the
         prior's mean. Its slope by w_j is exp(w_j) (g' C_j g - tr(H C_j)) / 2.

@@ -1,4 +1,4 @@
-"""One way of looking at the sample: an observable, through an instrument."""
+"""A channel is one kind of measurement of the sample: an observable, seen through an instrument."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Observable(Enum):
 
 @dataclass(frozen=True)
 class FilmAt:
-    """A film's eps, and its derivatives by the unknowns at `place`."""
+    """Holds a film's eps, and its derivatives by the unknowns at `place`."""
 
     eps: Array
     place: slice
@@ -43,24 +43,26 @@ class Channel:
     view: View
 
     def signal(self, point: Point, film: FilmAt | None) -> Signal:
-        """The spectrum, but for the model's error. With no `film`, it is what the bare stack would give."""
+        """Return the modelled spectrum, without the model error. With no `film`, it is the bare stack's."""
         reflected = self._reflected(point, None if self.observable is Observable.BARE else film)
         return self.through(point, reflected, self.divisor(point))
 
     def divisor(self, point: Point) -> Signal | None:
-        """The bare stack's light, if the spectrum is a ratio."""
+        """Return the light from the bare stack if the spectrum is a ratio, and otherwise None."""
         if self.observable is not Observable.RATIO:
             return None
         return self.instrument.light(point, self._reflected(point, None))
 
     def through(self, point: Point, reflected: Signal, divisor: Signal | None) -> Signal:
-        """The spectrum of a reflectance."""
+        """Pass a reflectance through the instrument and the exposure, and return its spectrum."""
         light = self.instrument.light(point, reflected)
         return self.exposure(point, light if divisor is None else light.over(divisor))
 
     def beside(self, spectrum: Spectrum, point: Point, signal: Signal) -> Signal:
-        """With a smooth error of the optics with the film, the same in every state, in proportion to the
-        spectrum's level. A delta is put on the spectrum's own turn.
+        """Add the model error, and shift an ellipsometric delta by whole turns to match the spectrum.
+
+        The model error is a smooth error of the optics with the film. It is the same in every state, and is
+        proportional to the spectrum's level.
         """
         if self.view.measured == DELTA:
             signal = signal._replace(values=spectrum.values - self.view.apart(spectrum.values, signal.values))

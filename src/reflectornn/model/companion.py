@@ -1,4 +1,4 @@
-"""A further channel of a joint fit, and how it shares blocks and variance components with the others."""
+"""A companion is a further channel of a joint fit. It shares blocks and variance components with others."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,9 +14,10 @@ APART = 0.3  # how far copies that tend to be alike differ, as a share of how fa
 
 
 class Scope(NamedTuple):
-    """Prefixes, which are empty for the first channel's blocks.
+    """Holds the name prefixes of a block. They are empty for the first channel's blocks.
 
-    Blocks of one `owner` are one block. Those of one `pool` share the weights of their components.
+    Copies of a block with the same `owner` are one block. Those in the same `pool` share the weights of their
+    components.
     """
 
     owner: str = ""
@@ -25,7 +26,7 @@ class Scope(NamedTuple):
 
 @dataclass(frozen=True)
 class Companion:
-    """Its channels know their blocks by the plain names. In a frame, their own names have its `prefix`."""
+    """Its channels use the blocks' plain names. In a frame, the channels' own names start with `prefix`."""
 
     prefix: str
     channels: Mapping[str, Channel]
@@ -37,7 +38,7 @@ class Companion:
 
 
 def pooled(components: Iterable[tuple[Component, Mapping[str, Scope]]]) -> list[Component]:
-    """One for all the copies in a pool. Copies that tend to be alike get a second, for how they differ."""
+    """Merge a component's copies in each pool. Those that tend to be alike get a second, for differences."""
     pools: dict[tuple[str, str], dict[tuple[str, ...], Component]] = {}
     for component, scopes in components:
         own = [scopes.get(name, Scope()) for name in component.blocks]

@@ -1,4 +1,4 @@
-"""From values on the detector's pixels to the spectra that are fitted."""
+"""Turns the values on the detector's pixels into the spectra that are fitted."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class Detector:
         return self.smoothing.variance * float(np.median(np.diff(self.bins.pixels))) ** 2
 
     def spectrum(self, values: Array, noise: Array | None = None) -> Spectrum:
-        """`noise` is the user's deviation of each pixel."""
+        """Return the binned spectrum. `noise` is each pixel's standard deviation, if the user gave it."""
         known, bins = np.isfinite(values), self.bins
         if known.sum() < FEWEST_PIXELS:
             nothing = np.zeros(len(bins.starts))
@@ -44,7 +44,7 @@ class Detector:
         return Spectrum(bins.mean(filled), bins.mean(known) > 0.5, deviations)
 
     def _at_ends(self, values: Array) -> Array:
-        """A blur that runs off the end of a sloping spectrum biases the last pixels. It counts as noise."""
+        """Return the bias that a blur leaves in the end pixels of a sloping spectrum. It counts as noise."""
         width, steps = np.sqrt(self.smoothing.variance + LEAST_BLUR), np.arange(len(values))
         reach = min(max(round(3 * width), 5), len(values) - 1)
         fading = (

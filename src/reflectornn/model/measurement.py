@@ -1,4 +1,4 @@
-"""Spectra and their model, as a problem for the solver."""
+"""Combines spectra and their model into a problem for the solver."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ Frame = Mapping[str, Spectrum]  # one state's spectra, by channel
 
 @dataclass(frozen=True)
 class Measurement:
-    """The rows are the pixels of each spectrum, then eps2 >= 0 at each pixel."""
+    """The residual has a row for each pixel of each spectrum, then a penalty on eps2 < 0 at each pixel."""
 
     model: Model
     frame: Frame
@@ -35,7 +35,7 @@ class Measurement:
         return self.trial(point, self.model.film.permittivity(point))
 
     def signal(self, point: Point, eps: Array | None = None, channel: str = SPECTRUM) -> Signal:
-        """A modelled spectrum. `eps` stands in for the film's own, but not for a companion."""
+        """Return a channel's modelled spectrum. `eps` replaces the film's own, except in a companion."""
         model, spectrum = self.model, self.frame[channel]
         if channel in model.others:
             member, name = model.others[channel]
@@ -75,7 +75,7 @@ class Measurement:
         return np.concatenate([*spreads, np.full(len(negative), of_k)])
 
     def misfit(self, point: Point, channel: str | None = None) -> float:
-        """What is left of a spectrum, by default the worst, beyond its noise, as a share of that noise."""
+        """Return a channel's misfit beyond its noise, divided by that noise. The default is the worst one."""
         return max(
             x.misfit(x.values - self.signal(point, channel=name).values) / float(np.median(x.noise))
             for name, x in self.frame.items()

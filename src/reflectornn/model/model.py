@@ -1,4 +1,4 @@
-"""A film, seen through channels that share their blocks by name."""
+"""A model is a film and the channels that measure it. The channels share their blocks by name."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ from reflectornn.model.sample.sample import THICKNESS, Sample
 
 
 class Member(NamedTuple):
-    """A companion as a model of its own, whose unknowns lie at `columns` of the joint one's."""
+    """Holds a companion and its own model, whose unknowns lie at `columns` of the joint model's."""
 
     companion: Companion
     model: Model
@@ -81,7 +81,7 @@ class Model:
         return self._memos[channel](lambda *_: self.channels[channel].signal(point, film), point.vector, eps)
 
     def signal_of_other(self, name: str, point: Point) -> Signal:
-        """Its derivatives are by its member's own unknowns."""
+        """Return a companion channel's signal. Its derivatives are by that member's own unknowns."""
         (member, channel), whole = self.others[name], self.whole
 
         def work(_: Array) -> Signal:
@@ -97,11 +97,11 @@ class Model:
         return self._memos[name](work, point.vector)
 
     def without_film(self, point: Point) -> Array:
-        """What the first channel would show of the bare stack."""
+        """Return the spectrum that the first channel would measure on the bare stack."""
         return self.main.signal(point, None).values
 
     def components(self, model_error: float = 1.5) -> list[Component]:
-        """Of all but the film, in the first state."""
+        """Return the first state's variance components, for everything except the film."""
 
         def of(model: Model, _: str) -> list[Component]:
             exposures = [one for x in model.channels.values() for one in x.exposure.components()]
@@ -110,7 +110,7 @@ class Model:
         return self._pooled(of)
 
     def changes(self, seen: Collection[str]) -> list[Component]:
-        """Of all but the film, in a later state whose frame has these channels."""
+        """Return a later state's variance components, except the film's. `seen` names its channels."""
 
         def of(model: Model, prefix: str) -> list[Component]:
             exposure, with_bare = model.main.exposure, prefix + BARE in seen
@@ -124,7 +124,7 @@ class Model:
         return self._pooled(of)
 
     def readouts(self, seen: Collection[str]) -> list[Readout]:
-        """Of all that is fitted, with these channels."""
+        """Return the readouts of everything that is fitted when the channels in `seen` are measured."""
         exposures = [x.exposure for name, x in self.channels.items() if name in seen]
         parts: list[Any] = [self.sample, *exposures, self.instrument, *self.film.terms]
         found = [x for part in parts for x in part.readouts() if x.block in self.layout]

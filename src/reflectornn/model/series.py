@@ -1,4 +1,4 @@
-"""Several frames of one film as one problem: each frame's unknowns are the shared ones, plus offsets."""
+"""Fits several frames of one film as one problem. Each frame's unknowns are the shared ones plus offsets."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -15,7 +15,7 @@ from reflectornn.model.model import Model
 
 
 class Offset(NamedTuple):
-    """One way in which frames differ. Frame t gets moves (course[t] z), where z is standard normal."""
+    """An offset is one way in which frames differ. Frame t adds moves (course[t] z), with z ~ N(0, I)."""
 
     name: str
     moves: Mapping[str, Array]  # by block, of shape (unknown, way)
@@ -25,7 +25,7 @@ class Offset(NamedTuple):
     most: float = MOST_LOG_WEIGHT
 
     def matrix(self, layout: Layout) -> Array:
-        """Its moves, for all unknowns."""
+        """Return the offset's moves as one matrix, with a row for every unknown of the layout."""
         whole = np.zeros((layout.size, next(iter(self.moves.values())).shape[1]))
         for name in self.moves.keys() & layout.places.keys():
             whole[layout.places[name]] = self.moves[name]
@@ -73,7 +73,7 @@ class SeriesMeasurement:
         return self.model.layout.at(unknowns[: len(link)] + self._known[at] + link @ unknowns[own])
 
     def root_of(self, at: int, root: Array) -> Array:
-        """A square root of a frame's covariance, from one of the whole covariance."""
+        """Return a square root of one frame's covariance, given a square root of the whole covariance."""
         own, link = self._links[at]
         return root[: len(link)] + link @ root[own]
 

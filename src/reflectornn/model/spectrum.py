@@ -1,4 +1,4 @@
-"""One measured spectrum, with its noise."""
+"""Holds one measured spectrum and its noise."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Spectrum:
 
     @cached_property
     def noise(self) -> Array:
-        """Of white noise that would hide as much of a smooth curve. It is infinite in the gaps."""
+        """Return the deviation of white noise that would hide a smooth curve as much. It is inf in gaps."""
         if not self.known.any():
             return np.ones(len(self.values))
         return np.where(self.known, with_floor(self.deviations(), self.values), np.inf)
@@ -35,16 +35,16 @@ class Spectrum:
 
     @cached_property
     def level(self) -> Array:
-        """How an error of the amplitude scales. It is smooth, or a fit could cancel noise with it."""
+        """Return the scale of an amplitude error at each pixel. It is smooth, so that it cannot fit noise."""
         smooth = uniform_filter1d(abs(self.values), len(self.values) // 12 + 1)
         return np.sqrt(smooth.clip(0) * smooth.mean())
 
     def spread(self, residual: Array) -> Array:
-        """The noise, raised by whatever of `residual` the noise does not explain."""
+        """Return the noise, increased by the part of `residual` that the noise does not explain."""
         return np.hypot(self.noise, MISFIT_FACTOR * self.misfit(residual))
 
     def gain_over(self, shape: Array) -> float:
-        """The multiple of `shape` that lies nearest to the values."""
+        """Return the factor on `shape` that best fits the values, by least squares."""
         return float((shape @ self.values) / (shape @ shape + 1e-30))
 
     def fits_as_well(self, modelled: Array, other: Array) -> bool:
@@ -53,7 +53,7 @@ class Spectrum:
         return bool(own < 1.1 * others)
 
     def misfit(self, residual: Array) -> float:
-        """The rms of what is left in `residual` beyond the noise."""
+        """Return the rms of the part of `residual` that the noise does not explain."""
         residual = residual[self.known] * self._counts
         if not len(residual):
             return 0.0
@@ -68,6 +68,6 @@ class Spectrum:
 
     @cached_property
     def _counts(self) -> Array:
-        """How much each known pixel counts. The noisiest must not hide a misfit among the others."""
+        """Return each known pixel's weight. The noisiest pixels must not hide a misfit in the others."""
         noise = self.noise[self.known]
         return np.minimum(NOISIEST_IN_FULL * np.median(noise) / noise, 1) if len(noise) else noise

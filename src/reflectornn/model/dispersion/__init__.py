@@ -1,1 +1,1 @@
-"""The film's permittivity, as a sum of terms."""
+"""Models the film's permittivity as a sum of terms."""

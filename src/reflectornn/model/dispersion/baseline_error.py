@@ -1,4 +1,4 @@
-"""How a film may differ from a table of it: in a few smooth ways, alike in every state."""
+"""A film may differ from its table in a few smooth ways, which are the same in every state."""
 
 import numpy as np
 
@@ -13,8 +13,10 @@ MOST_WAYS = 10
 
 
 class TableError:
-    """`basis` holds changes of eps, of shape (real or imaginary, energy, way). Each has a deviation of
-    `spread`, beside any variance component.
+    """Models the error of a table of eps.
+
+    `basis` holds changes of eps, of shape (real or imaginary, energy, mode). Each mode has the standard
+    deviation `spread`, in addition to any variance component.
     """
 
     def __init__(self, basis: Array, name: str = BASELINE_ERROR, spread: float = 1.0) -> None:
@@ -23,7 +25,7 @@ class TableError:
 
     @classmethod
     def stated(cls, energy: Array, index: Array, deviation: Array) -> TableError:
-        """`deviation` is n_std + i k_std."""
+        """Build a smooth error of the size that the user states. `deviation` is n_std + i k_std."""
         across = (energy - energy.min()) / np.ptp(energy)
         shapes = COSINES * np.cos(np.pi * across[:, None] * np.arange(len(COSINES)))
         shapes /= np.linalg.norm(shapes, axis=1, keepdims=True)
@@ -32,7 +34,7 @@ class TableError:
 
     @classmethod
     def leading(cls, moves: Array) -> TableError:
-        """The largest ways in which independent `moves`, in the shape of a basis, change eps."""
+        """Keep the principal components of independent changes of eps. `moves` has the shape of a basis."""
         flat = moves.reshape(-1, moves.shape[-1])
         return cls(moves @ np.linalg.eigh(flat.T @ flat)[1][:, -MOST_WAYS:])
 

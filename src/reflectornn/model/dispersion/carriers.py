@@ -47,10 +47,11 @@ class Carriers:
 
 
 def density_change(block: str, shape: Array, state: FilmState) -> Component:
-    """Carriers that are too few to screen a field come and go with most stimuli, though it may hardly show.
+    """Return the variance component for a change of the carrier density.
 
-    So a first step allows for that, however little else changes. `shape` is the covariance for
-    a relative change of 1.
+    Most stimuli add or remove carriers that are too few to screen a field, though this may hardly show. So a
+    first step allows for it, however little else changes. `shape` is the covariance for a relative change of
+    1.
     """
     component = change(CARRIER_DENSITY, (block,), DENSITY_STEP**2 * shape)
     return component._replace(least=0.0) if state.last_step is None else component

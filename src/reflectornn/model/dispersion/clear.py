@@ -53,7 +53,7 @@ class Clear:
 
     @classmethod
     def like(cls, energy: Array, eps: Array) -> Clear:
-        """The oscillator nearest a table, in which 1 / (eps - 1) falls in a straight line with E^2."""
+        """Fit the oscillator to a table of eps. For one oscillator, 1 / (eps - 1) falls linearly with E^2."""
         fall, start = np.polyfit(-(energy**2), 1 / np.maximum(eps - 1, 1e-2), 1)
         pole = np.sqrt(
             np.clip(start / max(fall, 1e-12), 1.5 * energy.max() ** 2, 1e3 + 2 * energy.max() ** 2)
@@ -61,7 +61,7 @@ class Clear:
         return cls(energy, float(np.sqrt(np.maximum(eps, 1.01).mean())), float(pole), known=True)
 
     def as_film(self) -> Film:
-        """With no other term, and k = 0 throughout."""
+        """Return a film that has only this term, and k = 0 everywhere."""
         return Film(self.energy, [self], kind="clear", gap=np.inf)
 
     @property
@@ -75,8 +75,9 @@ class Clear:
 
     @cached_property
     def middle(self) -> float:
-        """The energy at which n is the index. Its log is the unknown, so that a fringe holds it on a
-        straight line.
+        """Return the energy at which n equals the fitted index.
+
+        The unknown is the log of that index, so the points that give the same fringe lie on a straight line.
         """
         return float(np.sqrt(self.energy.min() * self.energy.max()))
 
@@ -94,7 +95,7 @@ class Clear:
         return as_parts(np.column_stack([by_index, by_pole, strength * self._bends]))
 
     def components(self) -> list[Component]:
-        """How a real material departs from one oscillator."""
+        """Return the variance components by which a real material differs from one oscillator."""
         kinds = np.repeat(list(BEND_SPREADS), [len(NEAR_EDGES), 1, RIPPLES])
         return [
             Component(name, (BENDS,), np.diag((kinds == name) * size**2), 2.5)
@@ -113,7 +114,7 @@ class Clear:
 
     @cached_property
     def _bends(self) -> Array:
-        """Each reaches 1."""
+        """Return the shapes of the extra poles and the ripples, each scaled to a peak magnitude of 1."""
         poles = np.append(NEAR_EDGES * self.energy.max(), 0.0)
         shapes = np.column_stack([self.shape(pole) - 1 for pole in poles])
         across = (self.energy - self.energy.min()) / np.ptp(self.energy)

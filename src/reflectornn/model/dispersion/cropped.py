@@ -1,4 +1,4 @@
-"""A film that several channels see, on the wavelengths of one of them."""
+"""Crops a film that several channels measure to the wavelengths of one channel."""
 
 from dataclasses import dataclass, field, replace
 

@@ -1,4 +1,4 @@
-"""A film: a fixed table, plus terms whose blocks are fitted."""
+"""A film's eps is a fixed table, plus terms whose blocks are fitted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ SHARP = 0.5  # the most that such a shift may change eps at any energy, as a sha
 
 
 class FilmState(NamedTuple):
-    """What the size of a change may depend on."""
+    """Holds all that the expected size of a film's change may depend on."""
 
     film: Film
     point: Point
@@ -35,10 +35,10 @@ class Term(Protocol):
     def permittivity(self, point: Point) -> Array: ...
 
     def derivatives(self, point: Point) -> Array:
-        """Of eps by the blocks' unknowns, of shape (real or imaginary, energy, unknown)."""
+        """Return the derivatives of eps by the unknowns, of shape (real or imaginary, energy, unknown)."""
 
     def changes(self, state: FilmState) -> list[Component]:
-        """The ways in which it may change, each at the size of a typical step."""
+        """Return the variance components by which the term may change, each at the size of a typical step."""
 
     def readouts(self) -> list[Readout]: ...
 
@@ -62,14 +62,14 @@ class Film:
 
     @property
     def absorbs(self) -> Array:
-        """Where k may be above zero."""
+        """Return a mask of the energies at which k may be above zero."""
         return self.energy >= self.gap
 
     def permittivity(self, point: Point) -> Array:
         return self._memos[0](lambda _: self._permittivity(point), point.vector)
 
     def derivatives(self, point: Point) -> Array:
-        """Of shape (real or imaginary, energy, unknown)."""
+        """Return the derivatives of eps by the unknowns, of shape (real or imaginary, energy, unknown)."""
         return self._memos[1](lambda _: self._derivatives(point), point.vector)
 
     def index(self, point: Point) -> Array:
@@ -84,7 +84,7 @@ class Film:
         return [component for term in self.terms for component in term.changes(state)]
 
     def slope(self, values: Array) -> Array:
-        """The derivative by energy of values on its pixels."""
+        """Return the derivative by energy of values that are given on the film's pixels."""
         return _differences(values) / _differences(self.energy)
 
     def _permittivity(self, point: Point) -> Array:
@@ -100,28 +100,28 @@ class Film:
 
 
 def _differences(values: Array) -> Array:
-    """As np.gradient, whose overhead is most of its time at this size."""
+    """Return the same as np.gradient, which at this size spends most of its time on overhead."""
     return np.concatenate(
         [values[1:2] - values[:1], (values[2:] - values[:-2]) / 2, values[-1:] - values[-2:-1]]
     )
 
 
 def as_parts(matrix: Array) -> Array:
-    """A complex matrix as its real and imaginary parts, on which products are faster."""
+    """Split a complex matrix into its real and imaginary parts, on which products are faster."""
     return np.array([matrix.real, matrix.imag])
 
 
 def applied(parts: Array, values: Array) -> Array:
-    """The product of such a matrix with real values."""
+    """Multiply a matrix from `as_parts` by real values, and return the complex product."""
     real, imaginary = parts @ values
     return real + 1j * imaginary
 
 
 def of_index(parts: Array, index: Array) -> Array:
-    """From derivatives of eps to those of n, and below them those of k."""
+    """Convert derivatives of eps to derivatives of n, with those of k stacked below them."""
     return np.vstack([real_product(way / (2 * index), parts) for way in (1, -1j)])
 
 
 def real_product(factor: Array, parts: Array) -> Array:
-    """The real part of such a matrix, once each row is multiplied by its complex `factor`."""
+    """Multiply each row of a matrix from `as_parts` by its complex `factor`, and return the real part."""
     return (np.stack([factor.real, -factor.imag], 1)[:, None] @ parts.swapaxes(0, 1))[:, 0]

@@ -1,4 +1,4 @@
-"""What no formula foretells: splines for eps2, each with the eps1 that Kramers-Kronig gives it."""
+"""Models what no formula predicts as splines for eps2, each with its eps1 from Kramers-Kronig."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -71,21 +71,24 @@ class FreeForm:
         ]
 
     def unseen_absorption(self, eps: Array) -> Component:
-        """With no baseline: absorption goes on past the blue end, in ways that lines do not foretell."""
+        """Return a component for absorption past the blue end that lines miss, if there is no baseline."""
         edge = self.energy.max()
         absorption = eps.imag[self.energy > 0.9 * edge].mean()
         size = UNSEEN * absorption * (1 - np.exp(-np.maximum(self.centres - edge, 0) / (0.05 * edge)))
         return Component("unseen", (SPLINES,), self._covariance(size, 0.15 * edge), spread=0.3)
 
     def of_any_film(self, size: float) -> Array:
-        """A covariance of the coefficients that allows nearly any eps of about this size."""
+        """Return a covariance of the coefficients that allows nearly any eps of about this size."""
         span, over = np.ptp(self.energy), self.centres > self.energy.max()
         broad, narrow = size * (0.5 + 0.5 * over), np.full(len(over), 0.12 * size)
         of_splines = self._covariance(broad, 0.3 * span) + self._covariance(narrow, 0.04 * span)
         return block_diag(of_splines, (0.3 * size) ** 2, size**2 * np.eye(len(CARRIER_DAMPINGS)))
 
     def like(self, rough: Array) -> list[Component]:
-        """For a film that is all splines. A rough eps says only where it absorbs, and where it has detail."""
+        """Return the variance components of a film that is made only of splines.
+
+        The `rough` eps says only where the film absorbs, and where it has detail.
+        """
         energy, span, size = self.energy[::-1], np.ptp(self.energy), abs(rough).mean()
         absorption = np.interp(np.linspace(energy[0], energy[-1], 200), energy, rough.imag[::-1].clip(0))
         smooth, places = gaussian_filter1d(absorption, 8), (self.centres - energy[0]) / span * 199
@@ -118,7 +121,7 @@ class FreeForm:
         return dict(zip(BLOCKS, np.split(found, [len(self.centres), len(self.centres) + 1]), strict=True))
 
     def new_line(self, residual: Array, noise: Array, by_eps: Array) -> Component | None:
-        """A line where the residual has a local feature that nothing else took up, if it has one."""
+        """Return a component for a new line if the residual has a local feature, and otherwise None."""
         scaled, best = residual / noise, (NEW_LINE_THRESHOLD, 0, 0.0)
         for pixels in np.geomspace(2, max(2, len(residual) / 40), 4).tolist():
             smooth = gaussian_filter1d(scaled, pixels, mode="constant") * np.sqrt(2 * np.sqrt(np.pi) * pixels)
@@ -132,10 +135,11 @@ class FreeForm:
         return Component(NEW_LINE, (SPLINES,), self._covariance(envelope, 2 * half_width), spread=1.0)
 
     def _whole_changes(self, state: FilmState) -> dict[str, Array]:
-        """The whole spectrum shifts, is damped, grows or is blurred, by an amount that may tilt with energy.
+        """Return the covariances for a shift, a damping, a growth and a blur of the whole spectrum.
 
-        Each is as causal as eps itself, and eps1 tells it what happens beyond the window. Damping is
-        a shift by an imaginary energy: unlike a wider Tauc-Lorentz line, it absorbs inside the gap.
+        The amount of each may tilt with energy. Each is as causal as eps itself, and eps1 tells it what
+        happens beyond the window. Damping is a shift by an imaginary energy: unlike a wider Tauc-Lorentz
+        line, it absorbs inside the gap.
         """
         if state.reach <= SHARPEST:
             return {}
@@ -152,7 +156,7 @@ class FreeForm:
         return {name: factor.T @ factor for name, factor in zip(moves, factors, strict=True)}
 
     def _local_changes(self, state: FilmState) -> dict[str, Array]:
-        """Changes of eps2: a size at each spline, and a length over which it varies."""
+        """Return covariances for changes of eps2. Each has a size at each spline and a correlation length."""
         film, eps, energy, centres = state.film, state.eps, self.energy[::-1], self.centres
         span = energy[-1] - energy[0]
         under, over = np.maximum(energy[0] - centres, 0), np.maximum(centres - energy[-1], 0)
@@ -188,7 +192,7 @@ class FreeForm:
 
 @lru_cache(maxsize=32)
 def _matern(centres: bytes, length: float) -> Array:
-    """The Matern 3/2 correlation."""
+    """Return the Matern 3/2 correlation matrix."""
     positions = np.frombuffer(centres)
     distance = np.sqrt(3) * abs(positions[:, None] - positions) / length
     return (1 + distance) * np.exp(-np.minimum(distance, 60))
@@ -196,7 +200,7 @@ def _matern(centres: bytes, length: float) -> Array:
 
 @lru_cache(maxsize=4)
 def _basis(grid: bytes, count: int) -> tuple[Array, Array, Array]:
-    """Cubic B-splines, then a constant and Drude terms."""
+    """Return the basis (cubic B-splines, a constant and Drude terms), its centres and its projector."""
     energy = np.frombuffer(grid)
     low, high = energy.min(), energy.max()
     # Halfway between even in energy and even in pixels, so that neither a gap nor a crowd starves it.

@@ -85,7 +85,7 @@ class Lines:
         return changes
 
     def readouts(self) -> list[Readout]:
-        """The lines are numbered by their energy. Of a baseline's, only the peaks in the window mean much."""
+        """Return the lines' readouts in order of energy. A baseline shows only its peaks in the window."""
         picks, rows = np.eye(len(self.first)), split(self.first)
         found = [] if self.known else [Readout("eps_inf", LINES, "", picks[0], POSITIVE)]
         centres, widths = np.exp(rows[:, [CENTRE, WIDTH]].clip(-12, 9)).T
@@ -103,19 +103,19 @@ class Lines:
 
 
 def line_prior(count: int, energy: Array) -> tuple[Array, Array]:
-    """The mean and spread of the parameters of films in general, which holds what the data leave free."""
+    """Return the prior mean and spread of a typical film's lines. It constrains what the data leave free."""
     middle = np.sqrt(energy.min() * energy.max())
     mean, spread = [np.log(0.5 * middle**2), np.log(middle), np.log(0.1 * middle), 0.0], [2.5, 1.2, 1.8, 2.0]
     return np.array([np.log(4), *mean * count]), np.array([0.8, *spread * count])
 
 
 def split(parameters: Array) -> Array:
-    """One row for each line."""
+    """Return the lines' parameters with one row for each line, and without eps_inf."""
     return parameters[1:].reshape(-1, 4)
 
 
 class Shapes:
-    """Lines of shape (..., 4), on these energies."""
+    """Evaluates lines at these energies. Their parameters have shape (..., 4)."""
 
     def __init__(self, lines: Array, energy: Array) -> None:
         self._lines, self._held = lines, np.minimum(np.maximum(lines, LEAST), MOST)
@@ -127,7 +127,7 @@ class Shapes:
         )
 
     def derivatives(self) -> Array:
-        """By each line's parameters, of shape (4, real or imaginary, ..., energy)."""
+        """Return the derivatives by each line's parameters, of shape (4, real or imaginary, ..., energy)."""
         found = self.line.derivatives()
         found[CENTRE] += found[EDGE]
         found[CENTRE] -= found[STRENGTH]
@@ -139,7 +139,7 @@ class Shapes:
 
 
 def line_shapes(lines: Array, energy: Array) -> Array:
-    """The permittivity of each line of shape (..., 4), of shape (..., energy)."""
+    """Return each line's permittivity, of shape (..., energy), from parameters of shape (..., 4)."""
     return Shapes(lines, energy).line.permittivity()
 
 
@@ -148,7 +148,7 @@ def permittivity(parameters: Array, energy: Array) -> Array:
 
 
 def has_carriers(rows: Array, energy: Array) -> Array:
-    """Which lines lie so far below the window that they are Drude terms."""
+    """Return a mask of the lines that lie so far below the window that they are Drude terms."""
     return rows[:, CENTRE] < np.log(CARRIERS_BELOW * energy.min())
 
 
@@ -157,13 +157,13 @@ def _dilute_carriers(rows: Array, energy: Array) -> Array:
 
 
 def drude_lines(plasma: Array, damping: Array, energy: Array) -> Array:
-    """Lines so far below the window that they are Drude terms."""
+    """Return the parameters of lines that lie so far below the window that they act as these Drude terms."""
     centre = np.full(len(plasma), 0.02 * energy.min())
     return np.c_[np.log(np.c_[plasma**2, centre, damping]), np.full(len(plasma), -3.0)]
 
 
 def blurred(parameters: Array, share: float) -> Array:
-    """The same lines, each broadened by `share` of its energy."""
+    """Return the same lines, each broadened by the fraction `share` of its energy."""
     wider = parameters.copy()
     rows = split(wider)
     rows[:, WIDTH] = np.logaddexp(2 * rows[:, WIDTH], 2 * (rows[:, CENTRE] + np.log(share))) / 2
@@ -171,34 +171,34 @@ def blurred(parameters: Array, share: float) -> Array:
 
 
 def sharp_shapes(parameters: Array, energy: Array) -> Array:
-    """The permittivity of each line that stands out of the background."""
+    """Return the permittivity of each line that is sharp enough to stand out from the background."""
     rows = split(parameters)
     return line_shapes(rows[rows[:, WIDTH] - rows[:, CENTRE] < np.log(SHARP_WIDTH)], energy)
 
 
 def scaled(parameters: Array, factor: float) -> Array:
-    """The same lines and background, with `factor` times the eps."""
+    """Return the same lines and background, with their eps multiplied by `factor`."""
     return parameters + np.log(factor) * np.r_[1, np.tile(np.eye(4)[STRENGTH], len(split(parameters)))]
 
 
 def resolved(parameters: Array, energy: Array) -> Array:
-    """Without lines narrower than a pixel, which can only have been fitted to noise."""
+    """Drop the lines that are narrower than a pixel, since they can only have been fitted to noise."""
     centre, width = np.exp(split(parameters)[:, [CENTRE, WIDTH]].clip(-12, 9)).T
     pixel = np.interp(centre, energy[::-1], -np.gradient(energy)[::-1], 0, 0)
     return np.r_[parameters[0], split(parameters)[width > pixel].ravel()]
 
 
 def below_vacuum(parameters: Array) -> float:
-    """The deviance of an eps_inf below 1, which absorption above the window cannot give."""
+    """Return the penalty in deviance for eps_inf < 1, which absorption above the window cannot give."""
     return float(min(parameters[0], 0) / 0.1) ** 2
 
 
 def gaps(parameters: Array) -> Array:
-    """Each line's Eg."""
+    """Return each line's gap Eg, in eV."""
     rows = split(parameters)
     return np.exp(rows[:, CENTRE].clip(-12, 9)) * expit(rows[:, EDGE])
 
 
 def background(parameters: Array) -> Array:
-    """eps_inf, for parameters of shape (..., parameter)."""
+    """Return eps_inf, for parameters of shape (..., parameter)."""
     return np.exp(np.minimum(parameters[..., :1], MOST[0]))

@@ -1,4 +1,4 @@
-"""A film that is a mixture of two, each with its own unknowns."""
+"""Models a film as a mixture of two films, each with its own unknowns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ SHARE, SCREENING = "share", "screening"
 
 
 class Uptake(Transform):
-    """The share of a film that it has taken up, from the log of how far that has swollen it."""
+    """Maps the log of a film's swelling ratio to the volume fraction that the film has taken up."""
 
     def value(self, raw: Array) -> Array:
         return 1 - POSITIVE.value(-raw)
@@ -29,7 +29,7 @@ class Uptake(Transform):
 
 
 class Depolarisation(Transform):
-    """A grain's factor, from the log of its screening."""
+    """Maps the log of a grain's screening to its depolarisation factor."""
 
     def value(self, raw: Array) -> Array:
         return 1 / (1 + POSITIVE.value(raw))
@@ -37,7 +37,7 @@ class Depolarisation(Transform):
 
 @dataclass(frozen=True)
 class Mixture:
-    """`share` is the guest's block. The grains are round, unless a variance component frees SCREENING."""
+    """`share` is the guest fraction's block. Grains are spheres, unless a component frees SCREENING."""
 
     host: Film
     guest: Film

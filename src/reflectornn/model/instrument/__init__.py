@@ -1,1 +1,1 @@
-"""What lies between the sample and the numbers in a file."""
+"""Models all that lies between the sample and the numbers in a file."""

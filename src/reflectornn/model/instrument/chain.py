@@ -30,7 +30,7 @@ STRAY_DRIFT = 5e-5  # in a step
 
 
 def polynomials(wavelength: Array, count: int) -> Array:
-    """Legendre's, over the window, from the tilt up."""
+    """Return `count` Legendre polynomials over the window as columns, starting with the linear one."""
     return legvander(2 * _across(wavelength) - 1, count)[:, 1:].copy()
 
 
@@ -44,9 +44,10 @@ def _across(axis: Array) -> Array:
 
 
 class Instrument:
-    """`darkest` is the least reflectance that was measured. Stray light cannot fall below -`deepest`.
+    """`darkest` is the lowest reflectance that was measured. Stray light cannot fall below -`deepest`.
 
-    It is `unchecked` if no spectrum is of a known sample. Then it counts that stray light is mostly positive.
+    The instrument is `unchecked` if no spectrum is of a known sample. Its prior then expects positive stray
+    light.
     """
 
     def __init__(
@@ -79,7 +80,7 @@ class Instrument:
         ]
 
     def components(self, model_error: float = 1.5) -> list[Component]:
-        """`model_error` is the spread of that component's log weight."""
+        """Return the flaws' components. `model_error` is the spread of that component's log weight."""
         stray = self.stray_spread * np.append(1, STRAY_SHAPE)
         return [
             *self.spectrometer.components(),
@@ -109,14 +110,12 @@ class Instrument:
         ]
 
     def stray_light(self, point: Point) -> tuple[Array, Array]:
-        """And its slope by the sum of its shapes."""
+        """Return the stray light, and its derivative by the sum of its shapes."""
         total = sum((shapes @ point[name] for name, shapes in self.shapes.items()), np.zeros(1))
         return self._floor.value(total), self._floor.slope(total)
 
     def light(self, point: Point, reflected: Signal) -> Signal:
-        """What the detector makes of a reflectance. It is linear at 0 and at 1, as at the dark and the
-        mirror.
-        """
+        """Return the detector's response to a reflectance. It is exact at 0 (dark) and at 1 (mirror)."""
         signal, bend = self.spectrometer(point, reflected), point.number(BEND)
         stray, by_shapes = self.stray_light(point)
         total = signal.values + stray

@@ -30,9 +30,10 @@ DRIFT, SHOWN_DRIFT = 4e-4, 1.2e-4  # of the colour; the second where a bare spec
 
 
 class Exposure:
-    """`prefix` names the blocks that a second channel does not share: a `ratio` cancels the colour
-    that its bare spectrum has, and with a `free_scale` each has its own level. For psi and delta, the
-    factor is 1.
+    """`prefix` names the blocks that a second channel does not share.
+
+    A `ratio` cancels the colour that its bare spectrum has. With a `free_scale`, each channel has its own
+    level. For psi and delta, the factor is 1.
     """
 
     def __init__(
@@ -61,7 +62,7 @@ class Exposure:
             self.blocks = [replace(x, dynamics=Dynamics.FIXED) for x in self.blocks]
 
     def components(self) -> list[Component]:
-        """In the first state."""
+        """Return the variance components of the first state."""
         colour = independent(
             self.colour, self.colour, COLOUR_SPREAD * COLOUR_SHAPE, 1.5, FLAW, BEST, most=4.0
         )
@@ -74,7 +75,7 @@ class Exposure:
         return [colour._replace(alike=True), *levels, self._wobble()._replace(family=FLAW, least=BEST)]
 
     def changes(self) -> list[Component]:
-        """In each later state."""
+        """Return the variance components that are new in each later state."""
         return [independent(self.gain, self.gain, FLICKER, 1.2, least=-5.5), self._wobble()]
 
     def drift(self, with_bare: bool) -> Component:

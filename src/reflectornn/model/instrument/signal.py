@@ -1,4 +1,4 @@
-"""A spectrum on its way through the model."""
+"""A signal is a spectrum and its derivatives, at some stage of the model."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,8 +20,10 @@ class Signal(NamedTuple):
     def mapped(
         self, point: Point, values: Array, slope: Array | None, by_block: Callable[[], dict[str, Array]]
     ) -> Signal:
-        """After a stage that acts on each pixel alone, with this `slope` (None for 1) and these
-        derivatives.
+        """Return the signal after a stage that acts on each pixel separately.
+
+        `slope` is the stage's derivative by its input, or None for 1. `by_block` gives its derivatives by its
+        own blocks.
         """
 
         def jacobian() -> Array:

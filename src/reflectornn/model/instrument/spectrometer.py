@@ -1,4 +1,4 @@
-"""The spectrometer's wavelength shift and resolution."""
+"""Models the spectrometer's wavelength shift and resolution."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,7 @@ REACH = 1.5  # pixels beyond the last parabola's middle
 
 @dataclass(frozen=True)
 class Resolution(Transform):
-    """From the variance to a Gaussian's full width, less the part that binning added."""
+    """Maps the blur's variance to a Gaussian's full width, without the part that binning added."""
 
     binning: float
 
@@ -61,7 +61,7 @@ class Spectrometer:
         ]
 
     def components(self) -> list[Component]:
-        """The resolution is set by the slit, and not by how good the instrument is."""
+        """Return the variance components. The resolution depends on the slit, and not on the other flaws."""
         return [
             independent(SHIFT, SHIFT, TYPICAL_SHIFT * self._unit, 2.0, FLAW, BEST, most=4.0),
             independent(BLUR, BLUR, TYPICAL_BLUR * self._unit**2, 1.0, BLUR, -3.0, most=5.0),
@@ -93,7 +93,7 @@ class Spectrometer:
         return Signal(np.vecdot(around, weights), signal.by_eps, jacobian)
 
     def _operators(self, shift: float, variance: float) -> tuple[Blur, Array, Array, Array, Array]:
-        """The kernel; three pixels for each; their weights; and the weights' derivatives."""
+        """Return the kernel, three source pixels for each pixel, their weights, and the weights' slopes."""
         kernel, left = self._kernel(variance)
         axis, wanted = self._wavelength, self._wavelength + shift
         taps = np.searchsorted(self._midpoints, wanted)[:, None] + np.arange(3)
@@ -108,7 +108,7 @@ class Spectrometer:
         return kernel, taps, (one * other + left) * half_bend, by_shift, half_bend
 
     def _kernel(self, variance: float) -> tuple[Blur, float]:
-        """The nearest kernel, and the variance that it leaves."""
+        """Return the kernel whose variance is nearest, and the variance that remains."""
         if not variance > 0.75 * self._lowest:
             return no_blur, variance
         rung = round(

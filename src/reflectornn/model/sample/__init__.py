@@ -1,1 +1,1 @@
-"""All that surrounds the film, stated or hidden, and the light that falls on it."""
+"""Models all that surrounds the film, stated or hidden, and the light that falls on it."""

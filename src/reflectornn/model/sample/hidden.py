@@ -28,12 +28,12 @@ DEPTH_BLUR = 0.015
 
 
 def window_scale(wavelength: Array) -> float:
-    """The factor on lengths that are given for a window of 400-800 nm."""
+    """Return the factor that scales lengths from a window of 400-800 nm to this window."""
     return float(np.sqrt(wavelength[0] * wavelength[-1] / (400 * 800)))
 
 
 class HiddenStack:
-    """If it is `focused`, two more rays are weighed in, with echoes deeper and shallower by DEPTH_BLUR.
+    """If the stack is `focused`, two more rays are added, with echoes deeper and shallower by DEPTH_BLUR.
 
     That triples the work, so it is tried only when one ray will not do.
     """
@@ -63,7 +63,7 @@ class HiddenStack:
         return [Component("stack drift", (ECHOES,), 5e-6 * np.eye(self.modes.shape[1]), spread=4.0)]
 
     def amplitudes(self, reflection: Array, precision: float) -> Array:
-        """The modes' amplitudes for a reflection that is known to `precision` at each pixel."""
+        """Return the modes' amplitudes for a reflection that is known to `precision` at each pixel."""
         sizes = (abs(self.modes) ** 2).sum(0)
         return ((reflection - TYPICAL_SURFACE) @ self.modes.conj()).real / (sizes + precision**2)
 
@@ -110,7 +110,7 @@ class HiddenStack:
         return []
 
     def _reflections(self, point: Point) -> tuple[Array, Array]:
-        """Each ray's, and its weight."""
+        """Return the stack's complex reflection for each ray, and the rays' weights."""
         oblique = point.number(FOCUS)
         weights = [1 - oblique, oblique / 2, oblique / 2] if self._focused else [1.0]
         cold = self._before_heating(point)
@@ -129,13 +129,13 @@ def _over(cone: Cone, reflections: Array, slabs: list[Slab]) -> Response:
 
 
 def _under_oxide(reflection: Array) -> Array:
-    """The derivative of a reflection by the log of what returns from under a layer of oxide."""
+    """Return the derivative of a reflection by the log of the echo from under an oxide layer."""
     return (reflection - OXIDE_SURFACE) * (1 - OXIDE_SURFACE * reflection) / (1 - OXIDE_SURFACE**2)
 
 
 @lru_cache(maxsize=4)
 def _echo_modes(grid: bytes, scale: float, focused: bool) -> tuple[Array, list[Array]]:
-    """Each ray's modes, whose amplitudes have unit variance, and each group of depths' share of that."""
+    """Return each ray's modes, whose amplitudes have unit variance, and each depth group's share of that."""
     wavelength = np.frombuffer(grid)
     size = 0.13 / (1 + (DEPTHS / 500) ** 1.6)
     size[0] = 0.25

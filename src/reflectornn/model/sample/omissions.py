@@ -1,4 +1,4 @@
-"""What a stated stack may have left out. Each is the same sample with one more unknown."""
+"""Models what a stated stack may have left out. Each class extends the same sample by one such effect."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ WITHIN_A_PIXEL = (-1 / 3, 0.0, 1 / 3)
 
 
 class Capped(Extension):
-    """Under a thin clear layer, such as hBN or a polymer's residue."""
+    """This sample lies under a thin clear layer, such as hBN or a polymer residue."""
 
     def __init__(self, sample: StatedStack) -> None:
         super().__init__(
@@ -33,7 +33,7 @@ class Capped(Extension):
 
 
 class Uneven(Extension):
-    """With a film whose thickness varies within the spot. The unknown is the deviation over the mean."""
+    """The film's thickness varies within the spot. The unknown is its standard deviation over its mean."""
 
     def __init__(self, sample: StatedStack) -> None:
         self._stated = sample

@@ -1,4 +1,4 @@
-"""Clear layers on top of a sample that no stack states. A model has them only if it has their blocks."""
+"""Models clear layers on top of the sample that no stack states. A model has them if it has their blocks."""
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Point
@@ -9,14 +9,14 @@ ICE_EPS = 1.31**2
 
 
 def overlayers(point: Point) -> list[Slab]:
-    """Top first. Ice counts from the first state, so it is negative if some has left since."""
+    """Return the overlayers, top first. Ice counts from the first state, so it is negative if some left."""
     blocks = point.layout.blocks
     ice: list[Slab] = [(ICE_EPS, point.number(ICE))] if ICE in blocks else []
     return ice + ([(point.number(CAP_EPS), point.number(CAP))] if CAP in blocks else [])
 
 
 def apart(point: Point, response: Response) -> tuple[Response, dict[str, Array]]:
-    """The response of the slabs under the overlayers, and the derivatives by the overlayers' blocks."""
+    """Return the response of the slabs under the overlayers, and the derivatives by the overlayers."""
     names = [name for name in (ICE, CAP) if name in point.layout.blocks]
     count, slopes = len(names), dict(zip(names, response.by_nm, strict=False))
     if CAP in slopes:

@@ -1,4 +1,4 @@
-"""What a channel needs to know of all that surrounds the film."""
+"""Defines what a channel needs to know about all that surrounds the film."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -28,25 +28,25 @@ class Sample(Protocol):
     is_in_air: bool  # whether overlayers could lie on it, and `reflect` would see them
 
     def components(self) -> list[Component]:
-        """How its unknowns may differ from their means, beyond the blocks' own spreads."""
+        """Return the variance components of the sample's unknowns, which add to the blocks' own spreads."""
 
     def drift(self) -> list[Component]:
-        """How they may change between states, if the bare spectrum shows that they do."""
+        """Return the components by which the sample may change between states, if the bare spectrum does."""
 
     def reflect(self, point: Point, film: Array | None) -> Reflected:
-        """With a film of this permittivity, or without the film."""
+        """Return the reflectance with a film of this permittivity, or without the film if it is None."""
 
     def responder(self, point: Point, pixels: Array | slice = ALL, most_angles: int = 100) -> Responder:
-        """A quick model of the film alone, with all else fixed. It takes rows of films and thicknesses."""
+        """Return a fast model in which only the film varies. It takes rows of eps and of thicknesses."""
 
     def readouts(self) -> list[Readout]: ...
 
     def doubts(self, point: Point) -> list[str]:
-        """Reasons not to believe its fitted unknowns."""
+        """Return the reasons not to trust the sample's fitted unknowns."""
 
 
 class Extension:
-    """A sample with more blocks, which is otherwise the same."""
+    """An extension adds blocks to a sample, and otherwise behaves like it."""
 
     def __init__(self, sample: Sample, *blocks: Block) -> None:
         self.sample, self.wavelength, self.is_in_air = sample, sample.wavelength, sample.is_in_air
@@ -72,7 +72,7 @@ class Extension:
 
 
 class Restated(Extension):
-    """The same sample, with another block for the film's thickness."""
+    """This is the same sample, with a different block for the film's thickness."""
 
     def components(self) -> list[Component]:
         return [x for x in self.sample.components() if x.name != THICKNESS]

@@ -1,4 +1,4 @@
-"""A sample that was fitted at one place, as a quick model of others where only the film differs."""
+"""A sample that was fitted at one place serves as a fast model of places where only the film differs."""
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.parameters import Block, Dynamics, Point, Readout

@@ -52,7 +52,7 @@ class StatedShare:
         return [independent(self.name, self.name, USUAL_ERROR, LAYER_TAIL, least=-0.5)._replace(alike=True)]
 
     def doubts(self, fitted: float, beyond: float) -> list[str]:
-        """`beyond` is how much farther it would have gone, had no error of eps stood in for it."""
+        """Return doubts about a share. `beyond` is how much farther it would go without an error of eps."""
         (low, high), asked = self.ends, fitted + beyond
         margin = MARGIN * (high - low) * isinstance(self.share, tuple)
         is_outside = (high < 1 and asked > high - margin) or (low > 0 and asked < low + margin)
@@ -89,7 +89,7 @@ class StatedMixture:
         return mix(self._material, (x[pixels] for x in self._parts), iter(shares))
 
     def doubts(self, point: Point, eps_error: float) -> list[str]:
-        """`eps_error` is the share by which its fitted eps is off, beyond what tables usually are."""
+        """Return doubts about the shares. `eps_error` is the relative error of eps beyond a table's usual."""
         eps, slopes = self.mixed(values := self.values(point))
         return [
             doubt

@@ -1,4 +1,4 @@
-"""Gives what is seen of a stated stack, and its derivatives by each layer and then by the substrate."""
+"""Computes a stated stack's signal, and its derivatives by each layer and then by the substrate."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -84,7 +84,7 @@ class Differences:
 
 
 class DeepDifferences(Differences):
-    """These are quicker for many layers, since a coherent layer between plain ones is nudged on its own."""
+    """These are faster for many layers, since a coherent layer between plain ones is perturbed alone."""
 
     def by_eps(self, at: int) -> Array:
         return self._of_layers[at][0] if at in self._of_layers else super().by_eps(at)
@@ -112,7 +112,7 @@ class DeepDifferences(Differences):
 
 
 def of_the_film(stack: SampledStack, cone: Cone, film: Array) -> tuple[Array, Array, Array]:
-    """Return what is seen, and its differences by the film's eps and thickness, from one evaluation."""
+    """Return the signal and its finite differences by the film's eps and thickness, in one evaluation."""
     nm, nudge = stack.film_nm, _nudge_of(stack.film_nm)
     ways = (-1, *[1] * np.broadcast(film, nm).ndim)
     nudged = stack.with_film_nm(nm + nudge * np.reshape([0, 0, 0, 1], ways))

@@ -1,4 +1,4 @@
-"""What may happen under the spot once a run has started: it leaves the film in part, or ice grows."""
+"""Models what may happen during a run: the spot moves partly off the film, or ice grows."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ OFF_FILM = "share off the film"  # it is negative where the spot finds more film
 
 
 class Spot(Extension):
-    """R = (1 - f) R_film + f R0, with R0 as it is at `first`."""
+    """The reflectance is R = (1 - f) R_film + f R0, with the share f off the film, and R0 at `first`."""
 
     def __init__(self, sample: Sample, first: Point) -> None:
         self._bare = sample.reflect(first, None).reflectance

@@ -47,7 +47,7 @@ TYPICAL_FILM = (3 + 0.5j) ** 2
 
 
 class StatedStack:
-    """`film` is a guess at its eps. `loose` is whether the spectra alone are to decide its thickness.
+    """`film` is a guess at the film's eps. If `loose`, the spectra alone decide the film's thickness.
 
     If it is `tilted`, the light is one oblique ray that may be polarised, and not an objective's cone.
     With `back_side`, it is fitted how much of that side's light is collected.
@@ -126,7 +126,7 @@ class StatedStack:
         return [*self.thicknesses, *self.shares]
 
     def but(self, tilted: bool = False, back_side: bool = False) -> StatedStack:
-        """Return the same stack, seen in other light."""
+        """Return the same stack with oblique light, with light from its back side, or with neither."""
         return StatedStack(self.stack, *self._given, tilted, back_side)
 
     def components(self) -> list[Component]:
@@ -162,7 +162,7 @@ class StatedStack:
     def reflect(
         self, point: Point, film: Array | None, film_nm: float | None = None, aside: float = 0.0
     ) -> Reflected:
-        """`film_nm` replaces the film's thickness. The phases are those of `aside` pixels away."""
+        """`film_nm` replaces the film's thickness. The phases are computed `aside` pixels from each pixel."""
 
         def refined(at: Point) -> SampledStack:
             return self.refined(at, film_nm).aside(aside)

@@ -1,1 +1,1 @@
-"""What the first state says of the stack, the instrument and the film."""
+"""Fits the stack, the instrument and the film to the first state."""

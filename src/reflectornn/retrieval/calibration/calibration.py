@@ -1,4 +1,4 @@
-"""A fit of the first state, and what rival fits say against it."""
+"""A calibration is a fit of the first state, with the uncertainty that rival fits add."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -56,7 +56,7 @@ class Calibration:
 
     @property
     def deviation(self) -> Array:
-        """n_std + i k_std, of its posterior alone."""
+        """Return n_std + i k_std from this fit's posterior alone."""
         place, by_film = self.model.film_place, self.model.film.derivatives(self.fit.point)
         return bands(eps_moments(by_film, self.fit.covariance[place, place]), self.index)
 
@@ -70,17 +70,17 @@ class Calibration:
 
     @property
     def is_strained(self) -> bool:
-        """Whether it takes large flaws to fit, or all the lines that there are and still misses."""
+        """Whether the fit needs large flaws, or still misses the spectrum with the most lines allowed."""
         misses = self.measurement.misfit(self.fit.point) > MISSES
         return needs_large_flaws(self.fit) or (self.line_count >= MOST_LINES and misses)
 
     def sensitivity(self, point: Point | None = None, eps: Array | None = None) -> Array:
-        """The spectrum's complex slope by n + ik, by default as fitted."""
+        """Return the spectrum's complex derivative by n + ik, by default at the fitted point."""
         eps = self.index**2 if eps is None else eps
         return 2 * refractive_index(eps) * self.measurement.signal(point or self.fit.point, eps).by_eps
 
     def among(self, rivals: Sequence[Calibration], odds: Array) -> Calibration:
-        """With how far other solutions lie from it. Its own odds are 1."""
+        """Return this calibration with its rms distance to the rivals. Its own odds are 1."""
         solutions, odds = [self, *compress(rivals, odds > NEGLIGIBLE)], np.append(1, odds[odds > NEGLIGIBLE])
         indices = np.array([x.index for x in solutions])
         nm = {
@@ -99,7 +99,7 @@ class Calibration:
         )
 
     def no_surer_than(self, least: Mapping[str, float]) -> Calibration:
-        """The same answer, with the covariance that it has if these log weights are at least so large."""
+        """Return the same answer, with the covariance that it has at log weights of at least `least`."""
         fit = self.fit
         weights = np.maximum(fit.log_weights, [least.get(x.name, -np.inf) for x in fit.prior.components])
         wider = infer(self.measurement, fit.prior.fixed(weights), fit.unknowns, 1)
@@ -110,14 +110,14 @@ class Calibration:
         return replace(self, fit=replace(fit, prior=prior, log_weights=weights, factors=wider.factors))
 
     def under_a_spot(self) -> Calibration:
-        """The same, in a model that can follow what happens to the spot."""
+        """Return this calibration in a model where the spot can move off the film and ice can grow."""
         model = self.model.with_sample(Spot(self.model.sample, self.fit.point))
         measurement = replace(self.measurement, model=model)
         return replace(self, measurement=measurement, fit=self.fit.within(model.layout))
 
 
 def scatter(apart: Array, odds: Array) -> Array:
-    """The rms of how far solutions lie from the chosen one, each by its odds."""
+    """Return the rms distance of the solutions from the chosen one, weighted by their odds."""
     return np.sqrt(np.average(abs(apart) ** 2, 0, odds))
 
 
@@ -127,12 +127,15 @@ def first_prior(
     expected: Mapping[str, float] | None = None,
     model_error: float = 1.5,
 ) -> Prior:
-    """What is believed before any spectrum is seen."""
+    """Return the prior of the first state, before any spectrum is seen."""
     return Prior.of(model.layout, [*model.components(model_error), *of_film], expected)
 
 
 def errors_of_film(film: Film, point: Point, log_weight: float) -> tuple[list[Component], dict[str, float]]:
-    """A film departs from its first description as it might change, by `log_weight` in typical steps."""
+    """Return components for the error of a film's description, and their log weights.
+
+    They are the ways in which the film may change. `log_weight` is relative to a typical step.
+    """
     changes = film.changes(point)
     # Carriers come and go by far more than a description of them is wrong.
     components = [x._replace(spread=1.0) for x in changes if x.name != CARRIER_DENSITY]
@@ -146,7 +149,7 @@ def fit_from(
     iterations: int,
     weights: Mapping[str, float] | None = None,
 ) -> Fit:
-    """From unknowns and weights by name, which may be another model's."""
+    """Fit from unknowns and weights that are given by name. They may come from another model."""
     return infer(
         measurement, prior, prior.layout.vector(start), iterations, prior.weights_from(weights or {})
     )
@@ -155,7 +158,7 @@ def fit_from(
 def with_omission(
     plain: Calibration, omission: Omission, start: Mapping[str, Array] | None = None
 ) -> Calibration:
-    """A fit on a stated stack, made again as if the stack had left something out.
+    """Repeat a fit on a stated stack, as if the stack had left something out.
 
     It starts from that fit, or else from `start` and the prior's mean.
     """
@@ -176,7 +179,7 @@ def needs_large_flaws(fit: Fit) -> bool:
 
 
 def or_with_faded_ends(measurement: Problem, fit: Fit) -> Fit:
-    """The likelier of a fit and one in which stray light at the window's ends leads the other flaws.
+    """Return the likelier of this fit and one that favours stray light at the window's ends.
 
     The marginal likelihood has a peak for each, so the second is tried if the first needs large flaws.
     """

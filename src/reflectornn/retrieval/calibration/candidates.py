@@ -1,4 +1,4 @@
-"""With no baseline: fits of each kind of film to the first state."""
+"""Fits each kind of film to the first state, when there is no baseline."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -65,7 +65,7 @@ class Candidates:
         self.point, self.weights = fit_bare(self.as_clear)
 
     def all(self) -> list[Calibration]:
-        """Of the kind that was named, or else of each kind that could be the simplest."""
+        """Return fits of the kind of film that was named, or else of each kind that could be the simplest."""
         named, clear = self.setup.dispersion, self._clear_films()
         if named != "auto":
             return clear if named == "clear" else self._absorbing_films(clear)
@@ -76,7 +76,7 @@ class Candidates:
         return [*clear, *nearly, *([] if is_plain else self._absorbing_films(clear))]
 
     def _clear_films(self) -> list[Calibration]:
-        """The likeliest first."""
+        """Return the fits of a clear film, the likeliest first."""
         measurement = self.as_clear
         prior = first_prior(measurement.model, self.term.components())
         starts = ThicknessScan(measurement, self.point).clear_starts(self.term, CLEAR_STARTS)
@@ -106,13 +106,16 @@ class Candidates:
         return possible_omissions(self.setup, solution.index, solution.fit.point.number(THICKNESS))
 
     def _with_omissions(self, solution: Calibration) -> list[Calibration]:
-        """A spread of thickness damps fringes as absorption does, so it is offered only to a clear film."""
+        """Refit with each possible omission.
+
+        A spread of thickness damps fringes as absorption does, so it is tried only for a clear film.
+        """
         possible = self._possible(solution)
         offered = (BACK_SIDE, UNEVEN) if solution.model.film.kind == "clear" else (BACK_SIDE,)
         return [with_omission(solution, x, self._start_for(solution, x)) for x in offered if x in possible]
 
     def _start_for(self, solution: Calibration, omission: Omission) -> dict[str, Array]:
-        """A back side dilutes a sheet's contrast, so its lines must start that much stronger."""
+        """Return a start for a refit. A back side dilutes a sheet's contrast, so its lines start stronger."""
         point, model = solution.fit.point, solution.model
         if lines.LINES not in model.layout or point.number(THICKNESS) >= SHEET_NM:
             return point.named()
@@ -146,7 +149,7 @@ class Candidates:
         return [best, *others, *self._if_far_off(best), *self._with_omissions(best)]
 
     def _if_far_off(self, solution: Calibration) -> list[Calibration]:
-        """The same film, if its nominal thickness is no guide."""
+        """Refit the same film, assuming that its nominal thickness is far off."""
         fit = solution.fit
         if THICKNESS not in fit.weights or THICKNESS in fit.prior.expected:
             return []
@@ -184,7 +187,7 @@ def with_sheet_fixed(stack: SampledStack) -> SampledStack:
 
 
 def nearly_clear(setup: Setup, clear: Calibration) -> Calibration:
-    """A clear film with a little of anything: it shows how much absorption could hide."""
+    """Refit a clear film with a small free-form part, which shows how much absorption could be hidden."""
     term, start = Clear(setup.energy), clear.fit.point.named()
     model = clear.model.with_film(Film(setup.energy, [term, setup.free_form()]))
     components, expected = errors_of_film(model.film, model.layout.point(start), BESIDE_CLEAR)
@@ -197,7 +200,7 @@ def nearly_clear(setup: Setup, clear: Calibration) -> Calibration:
 
 
 def able_to_change(setup: Setup, solution: Calibration) -> Calibration:
-    """Unless the user named its kind, a film that starts clear may come to absorb."""
+    """Let a film that starts clear absorb in later states, unless the user named its kind."""
     if setup.dispersion != "auto" or solution.model.film.kind != "clear":
         return solution
     term, fit = Clear(setup.energy), solution.fit
@@ -210,13 +213,13 @@ def able_to_change(setup: Setup, solution: Calibration) -> Calibration:
 
 
 def prior_of_lines(setup: Setup, model: Model, start: Mapping[str, Array]) -> Prior:
-    """For a film of unknown lines, with a free-form part beside them."""
+    """Return the prior for a film of unknown lines and a free-form part."""
     return first_prior(model, *beside_lines(setup, model.whole, model.layout.point(start), model.film), 0.5)
 
 
 def beside_lines(
     setup: Setup, film: Film, point: Point, seen: Film | None = None
 ) -> tuple[list[Component], dict[str, float]]:
-    """The components of that part, and their log weights. `seen` is the film on the first channel."""
+    """Return the free-form part's components and log weights. `seen` is the film on the first channel."""
     components, expected = errors_of_film(seen or film, point, BESIDE_LINES)
     return [*components, setup.free_form().unseen_absorption(film.permittivity(point))], expected

@@ -1,4 +1,4 @@
-"""The kinds of film, from the simplest to the freest, as sums of terms."""
+"""Builds each kind of film as a sum of terms, from the simplest kind to the most flexible."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ FAINT_PLASMA = 0.3  # of the window's lowest energy: the start for a conductor i
 def around_baseline(
     setup: Setup, eps: Array, found: Array | None = None, pixels_per_knot: int = PIXELS_PER_KNOT
 ) -> Film:
-    """A film that starts exactly at `eps`. `found` are lines that are known to fit it."""
+    """Return a film that starts exactly at `eps`. `found` are lines that are known to fit it."""
     energy, kind, gap = setup.energy, setup.dispersion, 0.0
     error = (
         [] if setup.baseline_std is None else [TableError.stated(energy, np.sqrt(eps), setup.baseline_std)]
@@ -51,7 +51,7 @@ def around_baseline(
 
 
 def of_lines(setup: Setup, parameters: Array, kind: str) -> tuple[Film, dict[str, Array]]:
-    """A film with no baseline, and the unknowns that start it at these lines."""
+    """Return a film with no baseline, and the unknowns that start it at these lines."""
     energy, terms, start, gap = setup.energy, list[Term](), {}, 0.0
     if kind == "conductor":
         parameters, carriers = without_carriers(parameters, energy)
@@ -65,7 +65,7 @@ def of_lines(setup: Setup, parameters: Array, kind: str) -> tuple[Film, dict[str
 
 
 def simple_kinds(parameters: Array, energy: Array) -> list[str]:
-    """The kinds of film, other than clear, that these lines could be."""
+    """Return the simple kinds of film, other than clear, that these lines could describe."""
     if has_carriers(parameters, energy):
         return ["conductor"]
     return ["gapped"] * bool(energy.min() < GAP_MARGIN * lines.gaps(parameters).min(initial=np.inf) < np.inf)
@@ -76,7 +76,7 @@ def has_carriers(parameters: Array, energy: Array) -> bool:
 
 
 def without_carriers(parameters: Array, energy: Array) -> tuple[Array, dict[str, float]]:
-    """The other lines, and the plasma energy and damping of the one that stands for carriers."""
+    """Split off the line that models carriers. Return the other lines, and its plasma energy and damping."""
     rows = lines.split(parameters)
     if not has_carriers(parameters, energy):
         return parameters, {PLASMA: FAINT_PLASMA * energy.min(), DAMPING: 0.2 * energy.min()}

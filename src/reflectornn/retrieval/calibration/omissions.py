@@ -1,4 +1,4 @@
-"""What the user may have left out of a stated stack, and how likely each omission is beforehand."""
+"""Lists what the user may have left out of a stated stack, with the prior odds of each omission."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -36,7 +36,7 @@ UNRESOLVED = Omission("fringes that are finer than a pixel", Unresolved, 0.0, Fa
 
 
 def possible_omissions(setup: Setup, index: Array, nm: float) -> list[Omission]:
-    """For a film of about this n + ik and thickness."""
+    """Return the omissions that are possible for a film of about this n + ik and thickness."""
     stack, na = setup.stack, setup.na or 0.0
     assert stack is not None
     possible = {
@@ -50,7 +50,10 @@ def possible_omissions(setup: Setup, index: Array, nm: float) -> list[Omission]:
 
 
 def has_fine_fringes(setup: Setup, index: Array) -> bool:
-    """A mirror of many layers has such fringes at the edges of its stop band. An objective evens them out."""
+    """Whether the stack has fringes that are finer than a pixel.
+
+    A mirror of many layers has them at the edges of its stop band. An objective averages them out.
+    """
     stack = setup.stack
     if (
         stack is None

@@ -1,4 +1,4 @@
-"""One calibration for many places on a sample, whose films differ in thickness and a little in kind."""
+"""Shares one calibration among places on a sample, whose films differ in thickness and slightly in eps."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -37,10 +37,10 @@ LOCAL_COLOUR = -3.5  # the log weight of what the focus adds at a place to the r
 
 
 class SharedCalibration:
-    """The stack, the instrument and the film of one calibrated place, as the start of every other."""
+    """The stack, the instrument and the film of one calibrated place are the start for all other places."""
 
     def __init__(self, reference: Start, most: float = 0.0) -> None:
-        """`most` is as in a ThicknessTable."""
+        """The table of thicknesses reaches at least `most` nm."""
         model, point, first = reference.model, reference.calibration.fit.point, reference.first
         self.setup = replace(
             reference.setup,
@@ -81,7 +81,7 @@ class SharedCalibration:
         return replace(state, thickness_std=deviation, thickness_noise=state.thickness_std)
 
     def start(self, frame: Frame, thicknesses: Sequence[float]) -> Start:
-        """`thicknesses` are guesses, from the table."""
+        """Calibrate one place. `thicknesses` are guesses from the table."""
         measurement, fits = Measurement(self._model, frame), []
         for nm in thicknesses:
             known = self._known | {THICKNESS: np.log([nm])}

@@ -1,4 +1,4 @@
-"""The difference between a posterior's peak and its mean, to first order."""
+"""Corrects for the difference between a posterior's peak and its mean, to first order."""
 
 from dataclasses import replace
 
@@ -31,7 +31,7 @@ def toward_the_mean(measurement: Measurement, fit: Fit) -> Fit:
 
 
 def _skew(measurement: Measurement, fit: Fit) -> Array:
-    """Half the gradient of the log determinant of the posterior precision, through the film."""
+    """Return half the gradient of the posterior precision's log determinant, as it acts through the film."""
     model, point, spectrum = measurement.model, fit.point, measurement.spectrum
     eps, signal = model.film.permittivity(point), measurement.signal(point)
     weight, jacobian = spectrum.spread(spectrum.values - signal.values) ** -2.0, signal.jacobian()

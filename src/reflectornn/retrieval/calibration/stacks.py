@@ -1,4 +1,4 @@
-"""Fits the stack and the instrument under a film that is taken as known. It is quick."""
+"""Quickly fits the stack and the instrument, with the film taken as known."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -47,7 +47,7 @@ SAME_REFLECTION, OTHER_FRINGE = 0.01, 0.3  # the second in the log of the thickn
 
 
 def fit_bare(measurement: Measurement) -> tuple[Point, dict[str, float]]:
-    """A stated stack and the instrument, and their weights, as far as a bare spectrum shows them."""
+    """Fit a stated stack and the instrument to the bare spectrum, if any. Return the point and weights."""
     layout = measurement.model.layout
     if BARE not in measurement.frame:
         return layout.at(layout.mean), {}
@@ -60,7 +60,7 @@ def fit_bare(measurement: Measurement) -> tuple[Point, dict[str, float]]:
 
 
 def fit_mixtures(setup: Setup, as_clear: Measurement) -> Unknowns:
-    """With no bare spectrum: a start for the shares and the layers, under the baseline or a clear film."""
+    """Return a start for the shares and layers with no bare spectrum, under the baseline or a clear film."""
     model, sample = as_clear.model, as_clear.model.sample
     assert isinstance(sample, StatedStack)
     scan, term = ThicknessScan(as_clear, model.layout.at(model.layout.mean)), Clear(setup.energy)
@@ -76,7 +76,7 @@ def fit_mixtures(setup: Setup, as_clear: Measurement) -> Unknowns:
 
 
 def fit_stated(setup: Setup, frame: Frame) -> list[Calibration]:
-    """The likeliest fringes, and the best of them with each thing that the stack may have left out."""
+    """Return fits at the likeliest fringes, and refits of the best with each possible omission."""
     assert setup.stack is not None and setup.baseline is not None
     eps = setup.baseline**2
     sample = StatedStack(setup.stack, setup.na, eps, loose=True)
@@ -118,7 +118,7 @@ def _by_broad_features(measurement: Measurement, start: Unknowns, weights: Mappi
 
 
 def fit_hidden(setup: Setup, frame: Frame, proposer: Proposer | None) -> tuple[Measurement, list[Fit]]:
-    """The likeliest reflections and thicknesses, the best first. Few starts are tried if they fit well."""
+    """Fit the reflection and the thickness, and sort the fits, best first. If few starts fit, stop there."""
     assert setup.baseline is not None
     stack, film, index = (
         HiddenStack(setup.wavelength),

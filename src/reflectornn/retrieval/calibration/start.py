@@ -1,4 +1,4 @@
-"""The start of a run: its calibration, the network if it can serve, and doubts that all states inherit."""
+"""Starts a run: calibrates it, prepares the network if it applies, and finds doubts that all states share."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -53,7 +53,10 @@ class Start(Estimator):
         return "physics" if self.setup.method == "hybrid" and self.proposer is None else self.setup.method
 
     def parameters(self, estimates: Sequence[Estimate], first: int) -> dict[str, Parameter]:
-        """The other methods fit only the first state as this does, and describe the film in their own way."""
+        """Return the fitted parameters. Only "physics" and "hybrid" include the film's and the gain.
+
+        The other methods share only the fit of the first state, and describe the film in their own way.
+        """
         readings, deviations = np.array([[x.readings, x.readings_std] for x in estimates]).swapaxes(0, 1)
         found = self.readouts.parameters(readings, deviations, first)
         for name in {OFF_FILM, ICE} - {mishap.block for x in estimates for mishap in x.mishaps}:
@@ -64,7 +67,7 @@ class Start(Estimator):
         return {name: x for name, x in found.items() if name not in of_film | {GAIN}}
 
     def findings(self, estimates: Sequence[Estimate]) -> dict[str, Any]:
-        """What the fit chose, and what it could and could not check."""
+        """Return what the fit chose, and what it could and could not check."""
         calibration, has_baseline = self.calibration, self.setup.baseline is not None
         mishaps = [mishap.name for x in estimates if not x.doubts for mishap in x.mishaps]
         return {
@@ -76,7 +79,7 @@ class Start(Estimator):
         }
 
     def propose(self, spectrum: Spectrum, memory: Array | None) -> tuple[Array, Array, Array]:
-        """The network's n + ik and bands for a spectrum, and its new memory."""
+        """Return the network's n + ik and bands for a spectrum, and its new memory."""
         assert self.proposer is not None
         return self.proposer.propose(spectrum.values * self._to_reflectance, memory)
 

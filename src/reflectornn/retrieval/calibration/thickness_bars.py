@@ -1,4 +1,4 @@
-"""A thickness leans on several weights that the data hardly fix, too many to average over in turn."""
+"""Widens a thickness's error bar. It depends on too many uncertain weights to average over them in turn."""
 
 import numpy as np
 
@@ -12,12 +12,12 @@ LEAST_WEIGHT, RAISED_WEIGHTS = -3.0, 1.0  # log weights
 
 
 def raised(fit: Fit) -> Array:
-    """Log weights with which the sample and the instrument are less simple than they seem."""
+    """Return raised log weights, with which the sample and the instrument are less simple than they seem."""
     return np.maximum(fit.log_weights, fit.prior.centre + LEAST_WEIGHT) + RAISED_WEIGHTS
 
 
 def nm_of_weights(calibration: Calibration) -> dict[str, float]:
-    """By block, what each deviation gains if the stack and the instrument are less simple than they seem."""
+    """Return the deviation that each thickness gains if the stack and the instrument have raised weights."""
     fit, layout = calibration.fit, calibration.model.layout
     gained, prior = dict.fromkeys(calibration.model.thickness_blocks, 0.0), fit.prior
     if not any(name in layout for name in gained):

@@ -1,4 +1,4 @@
-"""The first state of a film with a baseline, which is a prior that its spectrum may correct."""
+"""Fits the first state of a film with a baseline. The baseline is a prior that the spectrum may correct."""
 
 from dataclasses import replace
 
@@ -102,7 +102,7 @@ def baseline_prior(model: Model, error: float) -> Prior:
 
 
 def _as_borrowed(setup: Setup, good: Calibration, stack: Fit) -> Calibration:
-    """The best of `good` and fits in which the baseline is another sample's."""
+    """Return the best of `good` and the fits that assume that the baseline comes from another sample."""
     model, starts, borrowed = good.model, [stack.point.named()], good.measurement
     if setup.stack is not None:  # the spectra now say less of the thickness than the user does
         sample = good.omission.applied(StatedStack(setup.stack, setup.na, good.index**2))
@@ -135,7 +135,7 @@ def _as_borrowed(setup: Setup, good: Calibration, stack: Fit) -> Calibration:
 
 
 def _departure(measurement: Measurement, fit: Fit, baseline: Array) -> float:
-    """By what share the fit had to bend the baseline or the optics."""
+    """Return the relative amount by which the fit had to change the baseline and the optical model."""
     model = measurement.model
     ripples = model.instrument.ripples @ fit.point[MODEL_ERROR]
     return float(

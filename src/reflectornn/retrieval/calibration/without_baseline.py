@@ -1,4 +1,4 @@
-"""The first state of a film with no baseline: the simplest kind of film that explains it, and its rivals."""
+"""Fits the first state with no baseline. It finds the simplest kind of film that fits, and its rivals."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -95,7 +95,7 @@ def calibrate_without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[F
 
 
 def _flaws(solution: Calibration) -> float:
-    """The instrument's colour error and stray light, as fitted."""
+    """Return the sum of the rms colour error and the rms stray light, as fitted."""
     model, point, exposure = solution.model, solution.fit.point, solution.model.main.exposure
     colour = np.log(exposure.factor(point) / exposure.scale(point))
     return rms(colour) + rms(model.instrument.stray_light(point)[0])
@@ -108,7 +108,7 @@ def has_clear_fringes(index: Array, nm: float, wavelength: Array) -> bool:
 
 
 def _passed_over(chosen: Calibration, solutions: Sequence[Calibration], behind: Array) -> str:
-    """Names a clear film that the spectra cannot tell from the chosen one."""
+    """Describe a different clear film that fits as well as the chosen one, or return an empty string."""
     index = chosen.index.real.mean()
     for rival, deviance in zip(solutions, behind, strict=True):
         if (
@@ -125,7 +125,7 @@ def _passed_over(chosen: Calibration, solutions: Sequence[Calibration], behind: 
 
 
 def implausibility(setup: Setup, index: Array) -> float:
-    """The deviance of a film whose n is higher or lower than that of real ones."""
+    """Return the penalty in deviance for a film whose n is higher or lower than that of real films."""
     return (
         _porosity(index)
         + (max(np.log(over_highest_index(setup.wavelength, index) / RARELY_HIGHER), 0) / HIGH_SPREAD) ** 2
@@ -133,7 +133,7 @@ def implausibility(setup: Setup, index: Array) -> float:
 
 
 def _porosity(index: Array) -> float:
-    """The deviance of a film whose n is below any dense solid's. The more of it must be air, the rarer it is.
+    """Return the penalty in deviance for an n below any dense solid's. More porous films are rarer.
 
     On glass of index s, a film of n and one of s / n give the same fringes, and only this can choose.
     """
@@ -142,7 +142,7 @@ def _porosity(index: Array) -> float:
 
 
 def handicap(solution: Calibration) -> float:
-    """What a solution must gain in deviance for all that it assumes."""
+    """Return the penalty in deviance for a solution's kind of film, its lines and its other assumptions."""
     fit, total = solution.fit, HANDICAPS[solution.model.film.kind]
     if lines.LINES in solution.model.layout:
         total += SLACK * solution.line_count + lines.below_vacuum(fit.point[lines.LINES])

@@ -1,1 +1,1 @@
-"""Films that grow, swell or switch: a few unknowns that all frames share, and one amount for each frame."""
+"""Fits films that grow, swell or switch. All frames share a few unknowns, and each frame has one amount."""

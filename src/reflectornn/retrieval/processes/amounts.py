@@ -19,7 +19,7 @@ FLOOR = 0.1  # of chi-squared for each point
 
 
 class AmountTable:
-    """The reflectance at each amount of a process's grid, with all else as at `point`.
+    """Tabulates the reflectance at each amount of a process's grid, with all else as at `point`.
 
     Unless that `is_fitted`, a free scale is not known yet.
     """
@@ -39,13 +39,13 @@ class AmountTable:
         self._table = np.vstack([respond(eps if eps.ndim == 1 else eps[at], nm[at])[0] for at in pieces])
 
     def misfits(self, frame: Frame, point: Point | None = None) -> Array:
-        """Chi-squared for each point, through the instrument at `point`."""
+        """Return chi-squared per point at each amount, with the instrument as at `point`."""
         return np.nan_to_num(self._screen(frame, point or self._point).misfit(self._table), nan=1e12) / len(
             self._starts
         )
 
     def likeliest(self, frame: Frame, point: Point | None = None) -> list[float]:
-        """The best amount, then those of other fringes that fit nearly as well."""
+        """Return the best amount, and then the amounts at other fringes that fit nearly as well."""
         amounts, misfits = bottoms(self.grid, self.misfits(frame, point))
         padded = np.r_[np.inf, misfits, np.inf]
         dips = np.flatnonzero(
@@ -54,7 +54,7 @@ class AmountTable:
         return amounts[dips[np.argsort(misfits[dips])][: 1 + MOST_RIVALS]].tolist()
 
     def along(self, frames: Sequence[Frame], is_continuous: bool = True) -> Array:
-        """The amounts of successive frames."""
+        """Return the likeliest amounts of successive frames."""
         return path(self.grid, np.array([self.misfits(x) for x in frames]), is_continuous)
 
     def _screen(self, frame: Frame, point: Point) -> Screen:
@@ -69,7 +69,10 @@ class AmountTable:
 
 
 def path(grid: Array, misfits: Array, is_continuous: bool = True) -> Array:
-    """The amounts whose misfit and length are least (Viterbi). No one frame can drag its neighbours far."""
+    """Return the path of amounts with the least misfit plus length (Viterbi).
+
+    No single frame can pull its neighbours far.
+    """
     amounts, misfits = bottoms(grid, misfits)
     scaled, price = np.log(misfits + FLOOR), PRICE * is_continuous * grid / np.diff(grid).max()
     costs = [scaled[0]]
@@ -82,7 +85,7 @@ def path(grid: Array, misfits: Array, is_continuous: bool = True) -> Array:
 
 
 def bottoms(grid: Array, misfits: Array) -> tuple[Array, Array]:
-    """The amounts and misfits, with each dip moved to the bottom of the parabola through its neighbours."""
+    """Return the amounts and misfits, with each local minimum refined by a three-point parabola."""
     before, own, after = misfits[..., :-2], misfits[..., 1:-1], misfits[..., 2:]
     shift = (own < before) * (own <= after) * (before - after) / (2 * abs(before + after - 2 * own) + 1e-30)
     amounts, lowered = grid + 0 * misfits, misfits.copy()

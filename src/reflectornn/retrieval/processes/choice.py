@@ -37,7 +37,7 @@ AGREES, RIVAL_SHARE = 3.0, 0.25  # in the deviations of tracking; the most of th
 def with_one_index(
     setup: Setup, frames: KeyFrames, earlier: Solution | None = None, hurried: bool = False
 ) -> Solution:
-    """`earlier` is a solution for fewer of these frames. A live run is `hurried`."""
+    """Solve for a film of constant n and k. `earlier` solved fewer frames, and a live run is `hurried`."""
     try:
         if setup.baseline is not None:
             return solve_known_film(setup, frames)
@@ -49,8 +49,10 @@ def with_one_index(
 
 
 def as_swelling(start: Start, frames: KeyFrames) -> Solution | None:
-    """Free tracking would let a film that swells by much slip a fringe. So such a film is kept as swelling
-    even if that leaves some of its spectra unexplained, and those states are doubted.
+    """Return a solution as a swelling film, or None if swelling does not explain the frames.
+
+    Free tracking would let a film that swells a lot jump to the wrong fringe. So such a film is kept as
+    swelling even if some of its spectra stay unexplained, and those states are not trusted.
     """
     if not start.setup.vary_thickness or THICKNESS not in start.model.layout:
         return None
@@ -84,7 +86,7 @@ def may_be_two_phases(start: Start, tracked: Estimate) -> bool:
 
 
 def as_transition(start: Start, frames: KeyFrames, known: Array, hurried: bool = False) -> Solution | None:
-    """Only if two phases are about as likely as free tracking. `known` is a guess at the second's n + ik."""
+    """Return two phases if they are about as likely as free tracking. `known` guesses the second's n + ik."""
     if frames.added < FEWEST_FOR_PHASES or start.doubts or start.method not in ("hybrid", "physics"):
         return None
     if start.is_sheet:  # its spectrum is linear in eps, so the path between two phases tells nothing more
@@ -119,7 +121,7 @@ def as_transition(start: Start, frames: KeyFrames, known: Array, hurried: bool =
 
 
 def _on_the_film(start: Start, frames: KeyFrames) -> KeyFrames:
-    """A beam that slips off the film would pass for a second phase that is air."""
+    """Drop the frames where the beam slipped off the film. They would look like a second phase of air."""
     at, kept = frames.kept.index(frames.first), {frames.first}
     for leg in (frames.kept[at + 1 :], frames.kept[:at][::-1]):
         last = frames.first
@@ -130,7 +132,7 @@ def _on_the_film(start: Start, frames: KeyFrames) -> KeyFrames:
 
 
 def _tracking(start: Start, fit: SeriesFit) -> tuple[float, Estimate]:
-    """The deviance of the same key frames given the starting one, and the estimate of the most changed.
+    """Track the key frames. Return their deviance given the starting one, and the most changed estimate.
 
     The deviance is infinite if tracking cannot fit a frame that the process does.
     """

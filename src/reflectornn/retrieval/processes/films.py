@@ -1,4 +1,4 @@
-"""The films and the samples of which processes are made."""
+"""Builds the films and the samples that processes use."""
 
 from dataclasses import replace
 
@@ -20,14 +20,14 @@ FINE = 0.5  # of the usual step in thickness
 
 
 def as_calibrated(calibration: Calibration) -> Film:
-    """The calibrated film as a table, which may be off in the ways that its posterior allows."""
+    """Return the calibrated film as a table, with the errors that its posterior allows."""
     film, fit, place = calibration.model.film, calibration.fit, calibration.model.film_place
     error = TableError.leading(film.derivatives(fit.point) @ fit.root[place])
     return Film(film.energy, [error], film.permittivity(fit.point), film.kind)
 
 
 def around_the_film(calibration: Calibration) -> dict[str, Array]:
-    """Its unknowns, but for the film's own."""
+    """Return the calibration's unknowns, without those of the film."""
     return {
         name: x
         for name, x in calibration.fit.point.named().items()
@@ -44,12 +44,12 @@ def with_thickness(model: Model, block: Block) -> Model:
 
 
 def of_any_thickness(model: Model) -> Model:
-    """The unknown is in nm, so that it passes smoothly through nothing."""
+    """Return the model with a thickness whose unknown is in nm, so that it passes smoothly through zero."""
     return with_thickness(model, Block(THICKNESS, np.zeros(1)))
 
 
 def thickness_ends(setup: Setup) -> tuple[float, float]:
-    """A nominal thickness is that of one state, and says little of the others."""
+    """Return the range of thickness to search. A nominal value describes one state only, so it is wide."""
     assert setup.stack is not None
     nm = setup.stack.stated_nm[setup.stack.film_at or 0]
     return nm if isinstance(nm, tuple) else (0.0, max(ANY_THICKNESS[1], 2 * nm))
@@ -62,6 +62,6 @@ def thicknesses(setup: Setup, eps: Array, most: float = np.inf) -> Array:
 
 
 def searching(setup: Setup) -> Setup:
-    """With the film's thickness stated as its whole range."""
+    """Return the setup with the film's thickness stated as its whole search range."""
     assert setup.stack is not None
     return replace(setup, stack=setup.stack.restated(thickness_ends(setup)))

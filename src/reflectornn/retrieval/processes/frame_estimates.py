@@ -1,4 +1,4 @@
-"""How a frame's fit becomes its thickness, its share, its n and k, and its doubts."""
+"""Turns a frame's fit into its thickness, its share, its n and k, and its doubts."""
 
 import numpy as np
 
@@ -76,7 +76,7 @@ def estimate_of(solution: Solution, fitted: FrameFit) -> Estimate:
 
 
 def other_thickness(fitted: FrameFit, least_odds: float = WORTH_NAMING) -> str:
-    """Names the likeliest rival."""
+    """Name the rival thicknesses whose odds are above `least_odds`."""
     named = [f"a film of {x.number(THICKNESS):.5g} nm" for x, odds in fitted.rivals if odds > least_odds]
     return " or ".join(named)
 
@@ -103,8 +103,9 @@ def _thickness(solution: Solution, fitted: FrameFit, index: Array) -> tuple[floa
 def _profiled(
     solution: Solution, fitted: FrameFit, nm: float, deviation: float, index: Array, is_opaque: bool
 ) -> float:
-    """The rms error of a thickness on which the spectrum depends far from linearly, as if it is next to
-    nothing or opaque. All other unknowns are integrated out, to first order.
+    """Return the rms error of a thickness on which the spectrum depends very non-linearly.
+
+    That is so if the film is extremely thin or opaque. All other unknowns are integrated out, to first order.
     """
     point, measurement, model = fitted.point, fitted.measurement, solution.model
     pixels = np.arange(0, len(index), every := max(len(index) // PROFILE_PIXELS, 1))
@@ -160,7 +161,7 @@ def _thickness_doubts(solution: Solution, fitted: FrameFit, nm: float, deviation
 
 
 def narrow_doubts(solution: Solution, ends: tuple[float, float]) -> list[str]:
-    """Of a thickness that is sought between these `ends`, with no other frame to say where."""
+    """Return a doubt if the window is too narrow for one frame to tell the fringes between `ends` apart."""
     wavelength = solution.setup.wavelength
     has_fringes = ends[1] - ends[0] > wavelength.mean() / (4 * abs(solution.film[0]).mean())
     return [TOO_NARROW] * bool(has_fringes and np.ptp(wavelength) < NARROWEST * wavelength.mean())

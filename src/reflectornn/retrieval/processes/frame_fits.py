@@ -1,4 +1,4 @@
-"""The fit of one frame under a solution: a step from the nearest key frame, at each amount that could be."""
+"""Fits one frame under a solution, by a step from the nearest key frame at each possible amount."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -61,9 +61,10 @@ def fit_frame(
     expected: tuple[float, float] | None,
     weights: Mapping[str, float] | None = None,
 ) -> FrameFit:
-    """`expected` is the amount that the frames before foretell, and by how much that typically misses.
+    """`expected` is the amount that earlier frames predict, and the typical error of that prediction.
 
-    `weights` are the last full fit's, if quick fits have followed since, so that no fringe can have slipped.
+    `weights` are those of the last full fit. They are given only if quick fits have followed it, so that no
+    fringe can have been skipped.
     """
     process, at = solution.process, solution.nearest(place)
     near, measurement = solution.best.points[at], Measurement(solution.model, frame)

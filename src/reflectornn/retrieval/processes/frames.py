@@ -35,7 +35,7 @@ class Frames:
         self.solution, self._quick = solution, None
 
     def quickly(self, spectrum: Spectrum, place: int) -> Estimate | None:
-        """The next state without a full fit, if that is safe."""
+        """Return the next state without a full fit if that is safe, and otherwise None."""
         if (
             self._quick is None
             or self._since_fit + 1 >= self._longest_stride
@@ -89,7 +89,7 @@ class Frames:
         )
 
     def _jump_doubts(self, nm: float) -> list[str]:
-        """A film that jumps in thickness is believed once the next frame agrees."""
+        """Return a doubt if the thickness jumps. The jump is trusted once the next frame agrees."""
         process, earlier, self._jump = self.solution.process, self._jump, 0.0
         if self._followed < 3 or self.latest is None or process.name == THICKNESS_ALONE:
             return []

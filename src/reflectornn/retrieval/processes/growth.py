@@ -1,4 +1,4 @@
-"""An unknown film of one n and k, whose thickness changes."""
+"""Fits an unknown film whose thickness changes, while its n and k stay the same."""
 
 from dataclasses import replace
 

@@ -73,7 +73,7 @@ class GrowthSearch:
         self._count = max(int((self._away < FIRST_ARC).sum()), int((self._away == 0).sum()) + FEWEST_FIRST)
 
     def rough_films(self, known: Sequence[Array], widely: bool) -> list[Rough]:
-        """The quickest ways are tried first."""
+        """Return rough fits of the film. The fastest searches are tried first."""
         every = list(range(len(self._keys)))
         found = distinct((self._refined(x, every) for x in known), FINALISTS, WITHIN)
         if not _explains(found):
@@ -90,7 +90,7 @@ class GrowthSearch:
         return found
 
     def twins(self, rough: Rough, found: Sequence[Rough]) -> list[Rough]:
-        """On a substrate of index s, a clear film of n has the fringes of one of s / n."""
+        """Fit a clear film's twin. On a substrate of index s, indices n and s / n give the same fringes."""
         assert self._setup.stack is not None
         index = np.sqrt(rough.eps)
         eps = (index * np.sqrt(self._setup.stack.substrate).real / index.real**2) ** 2
@@ -100,7 +100,7 @@ class GrowthSearch:
         return [x for x in distinct([*found, twin], len(found) + 1, 2 * WITHIN) if x is twin]
 
     def fits(self, rough: Rough) -> list[SeriesFit]:
-        """Of each kind of film that it could be."""
+        """Return a full fit for each kind of film that the rough fit could be."""
         setup, found = self._setup, []
         if setup.dispersion == "clear" or (setup.dispersion == "auto" and is_nearly_clear(rough.eps)):
             found.append(self._fit(rough, as_clear(setup, rough.eps)))
@@ -109,7 +109,7 @@ class GrowthSearch:
         return found
 
     def sketch(self, rough: Rough) -> SeriesFit:
-        """A few steps on a few frames."""
+        """Return a short fit, with a few iterations on a few frames."""
         describe = as_clear if self._setup.dispersion == "clear" else as_splines
         return self._fit(rough, describe(self._setup, rough.eps), SKETCHED_KEYS, SKETCHED_KEYS)
 
@@ -120,7 +120,7 @@ class GrowthSearch:
             yield self._refined(index**2 * ones, frames, most)
 
     def _along_paths(self) -> Iterator[Rough]:
-        """As if it had started from nothing, and then kept a steady rate."""
+        """Yield rough fits that assume that the film grew from zero thickness at a constant rate."""
         frames = np.sort(self._order[: self._count])
         shares = self._time[frames] / self._time[frames].max()
         some = np.unique([abs(shares - x).argmin() for x in np.linspace(1, 0, PATH_FRAMES, endpoint=False)])
@@ -128,7 +128,10 @@ class GrowthSearch:
             yield self._steady(eps, nm.max() / self._time[frames].max(), frames)
 
     def _outward(self, first: Iterable[Rough]) -> list[Rough]:
-        """Thin frames allow few thicknesses, and the n and k that they give then place thicker ones."""
+        """Extend the fits to thicker frames.
+
+        Thin frames allow few thicknesses, and give n and k for the rest.
+        """
         found, count, is_restarted = distinct(first, BEAM, WITHIN), self._count, False
         while (
             found
@@ -150,7 +153,7 @@ class GrowthSearch:
         return self._rough.fit(_growing, eps, nm, nm.max() / 2, list(frames))
 
     def _of_one_frame(self) -> list[Array]:
-        """For a film that is never thin: what its fringes say in one frame."""
+        """Return guesses at eps from the fringes of one frame, for a film that is never thin."""
         solutions = sorted(
             Candidates(self._setup, self._keys[len(self._keys) // 2].frame).all(), key=lambda x: x.deviance
         )
@@ -204,7 +207,7 @@ class GrowthSearch:
 
 
 def _of_a_bare_end(setup: Setup, measurement: Measurement, keys: Sequence[Key]) -> Point | None:
-    """The stack and the instrument, if the first or the last frame could be of the bare stack."""
+    """Fit the stack and the instrument to the first or last frame, if one could be of the bare stack."""
     found = []
     for key in dict.fromkeys([keys[0], keys[-1]]):
         as_bare = replace(measurement, frame=dict.fromkeys((SPECTRUM, BARE), key.spectrum))

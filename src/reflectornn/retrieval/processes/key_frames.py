@@ -1,4 +1,4 @@
-"""The few frames that stand for a run, however long it is."""
+"""Selects the few key frames that represent a run, however long it is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ class Key:
 
 @dataclass(frozen=True)
 class KeyFrames:
-    """In the order measured. That of the `starting` place, to which a baseline belongs, is always kept."""
+    """Holds key frames in the order measured. It always keeps the `starting` one, that of the baseline."""
 
     starting: int
     kept: tuple[Key, ...] = ()
@@ -44,7 +44,7 @@ class KeyFrames:
         return next(x for x in self.kept if x.place == self.starting)
 
     def offered(self, key: Key) -> KeyFrames:
-        """With this frame, unless it is dark. Of those that show nothing new, a short run keeps all."""
+        """Return the key frames with this one, unless it is dark. A short run also keeps unchanged frames."""
         spectrum, kept, is_needed = key.spectrum, list(self.kept), key.place == self.starting
         is_dim = bool(kept) and spectrum.values.mean() < DARK * kept[-1].spectrum.values.mean()
         if not is_needed and (spectrum.known.mean() < FEWEST_KNOWN or is_dim or not spectrum.is_lit):
@@ -64,7 +64,10 @@ class KeyFrames:
 
 
 def thinned(keys: Sequence[Key], most: int, needed: Sequence[int] = ()) -> list[Key]:
-    """Evenly along the arc, but closer at its ends, where a film may be thinnest. `needed` are places."""
+    """Keep at most `most` key frames, including those at the `needed` places.
+
+    They lie evenly along the arc, but closer together at its ends, where a film may be thinnest.
+    """
     kept = list(keys)
     while len(kept) > most:
         arc: Array = np.array([x.arc for x in kept])
@@ -78,7 +81,7 @@ def thinned(keys: Sequence[Key], most: int, needed: Sequence[int] = ()) -> list[
 
 
 def distance(one: Key, other: Key) -> float:
-    """Beyond the noise and a gain, as a share of the signal."""
+    """Return how much two spectra differ beyond the noise and a gain, as a fraction of the signal."""
     values = one.spectrum.values, other.spectrum.values
     apart = unlike(one.spectrum, values[1]) ** 2 - float(np.median(other.spectrum.noise)) ** 2
     return float(np.sqrt(max(apart, 0)) / (rms(values[0]) + 1e-12))

@@ -1,4 +1,4 @@
-"""The thickness of a known film, in one frame or in many."""
+"""Fits the thickness of a known film, in one frame or in many."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -32,7 +32,7 @@ SLACK, CORRECTED = 3.0, 10.0  # in deviance. The second is of a table that its o
 
 
 def solve_known_film(setup: Setup, frames: KeyFrames) -> Solution:
-    """It is quick if the film is nearly as stated. Otherwise one frame is calibrated as for any film."""
+    """Solve for the thicknesses. If the film is not nearly as stated, also calibrate it on one frame."""
     assert setup.baseline is not None
     seed = frames.first
     if setup.vary_thickness:  # a frame with next to no film would say nothing of it
@@ -60,7 +60,7 @@ def solve_known_film(setup: Setup, frames: KeyFrames) -> Solution:
 
 
 def solve_calibrated_film(start: Start, frames: KeyFrames) -> Solution:
-    """With no baseline, the film is what the starting spectrum makes it."""
+    """Solve for the thicknesses with no baseline. The film's n and k come from the starting spectrum."""
     keys = thinned(frames.kept, MOST_KEYS, [frames.starting])
     best = _as_calibrated(start.setup, start.calibration, keys, frames.first).finished()
     return Solution(start.setup, best, inherited=start.calibration.rival_index, inherited_doubts=start.doubts)
@@ -79,7 +79,7 @@ def _deviance(fit: SeriesFit) -> float:
 
 
 def _as_stated(setup: Setup, keys: Sequence[Key], seed: Key) -> list[SeriesFit]:
-    """At each fringe that could be."""
+    """Fit the film as it is stated, once at each possible fringe."""
     assert setup.stack is not None and setup.baseline is not None
     eps, (film, components, least, shares) = setup.baseline**2, stated_film(setup)
     measurement = setup.measurement(seed.frame, StatedStack(setup.stack, setup.na, eps, loose=True), film)
@@ -112,7 +112,7 @@ def _fit(
     least: Mapping[str, float] | None = None,
     unstated: str = "",
 ) -> SeriesFit:
-    """From the thickness `nm` in the seed."""
+    """Fit the key frames, starting from the thickness `nm` in the `seed` frame."""
     model, grid, at = (
         films.of_any_thickness(model),
         films.thicknesses(setup, model.film.permittivity(model.layout.point(start))),

@@ -1,4 +1,4 @@
-"""A run that is still being measured: a process is fitted anew as its key frames grow in number."""
+"""Follows a run that is still being measured. A process is refitted as the number of key frames grows."""
 
 from copy import copy
 
@@ -55,7 +55,7 @@ class LiveRun:
         return twin
 
     def quickly(self, spectrum: Spectrum) -> Estimate | None:
-        """The next state without a full fit, if that is safe. Otherwise the frame needs `fully`."""
+        """Return the next state without a full fit if that is safe. None means that it needs `fully`."""
         if self._frames is not None:
             estimate = self._frames.quickly(spectrum, self._place + 1)
         else:
@@ -87,7 +87,7 @@ class LiveRun:
         return self._keys.added >= factor * self._solved_at
 
     def _solved(self, earlier: Solution) -> Solution | None:
-        """None if the film is no mixture after all."""
+        """Solve the key frames again. Return None if the film is not a mixture after all."""
         self._solved_at = self._keys.added
         if self._start is None:
             try:
@@ -99,7 +99,7 @@ class LiveRun:
         return as_transition(self._start, self._keys, earlier.phases[1][1], hurried=True)
 
     def _tracked(self, frame: Frame, stimulus: float) -> Estimate:
-        """By free tracking, which first catches up through the key frames; or as two phases."""
+        """Return the state by free tracking, which first catches up on the key frames, or as two phases."""
         tracker, start = self._tracker, self._start
         assert tracker is not None and start is not None
         for key in (x for x in self._keys.kept if self._tracked_to < x.place < self._place):

@@ -1,4 +1,4 @@
-"""For maps: a solution that was found once, at every other place of the sample."""
+"""Applies a solution that was found at one place of a map to all the other places."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -43,7 +43,7 @@ MOST_DOUBTED, WORSE = 0.2, 1.5  # a share of the states; times the reference's m
 
 
 class Elsewhere(Solution):
-    """The same solution at another place, whose unknowns differ by `offset`, and may by `spreads` more."""
+    """This is the same solution at another place. Its unknowns differ by `offset`, give or take `spreads`."""
 
     def __init__(
         self, reference: Solution, offset: Array | float = 0.0, spreads: dict[str, Array] = LOCAL_SPREADS
@@ -69,7 +69,7 @@ class Elsewhere(Solution):
 
     @cached_property
     def table(self) -> AmountTable:
-        """A thicker film passes more fringes as it swells."""
+        """Return the table of amounts. It is finer for a thicker film, which swells through more fringes."""
         grid, finer = self.process.grid, max(self._ratio, 1) if THICKNESS in self.process.moved else 1
         grid = np.interp(np.linspace(0, len(grid) - 1, int(finer * len(grid))), range(len(grid)), grid)
         frame = self.best.keys[self.best.starting].frame
@@ -82,7 +82,7 @@ class Found(NamedTuple):
 
 
 class Thicknesses:
-    """Each spectrum's thickness under a solution of one n and k, sought over its whole range.
+    """Finds each spectrum's thickness over its whole range, under a solution with one n and k.
 
     `doubts` are those of every place.
     """
@@ -100,7 +100,7 @@ class Thicknesses:
         self.doubts = narrow_doubts(solution, (grid[0], grid[-1]))
 
     def guess(self, spectrum: Spectrum) -> float:
-        """Only a start for a quick fit, which fails if this is the wrong fringe."""
+        """Return a guess at the thickness. It only starts a quick fit, which fails if the fringe is wrong."""
         misfits = self._sizes - 2 * (self._spectra @ _shapes(spectrum.values))
         grid, at = self.solution.process.grid, int(misfits.argmin())
         if not 0 < at < len(grid) - 1:
@@ -110,12 +110,15 @@ class Thicknesses:
 
 
 def _shapes(spectra: Array) -> Array:
-    """Stray light and the gain change the level most. Single precision halves the time of a guess."""
+    """Remove most of each spectrum's mean level, which stray light and the gain change most.
+
+    The result is in single precision, which halves the time of a guess.
+    """
     return (spectra - (1 - LEVEL_WEIGHT) * spectra.mean(-1, keepdims=True)).astype(np.float32)
 
 
 class LikeFits(QuickFits):
-    """For spectra of a like thickness, in any order. Those of nearly the same share a linearisation too."""
+    """Fits spectra of similar thickness, in any order. Nearly equal ones also share a linearisation."""
 
     _cell = 0.0  # in nm
 
@@ -126,7 +129,7 @@ class LikeFits(QuickFits):
         self._cell = min(STRAIGHT * trust.rms(values) / (trust.rms(slopes[0]) + 1e-30), WIDEST_CELL)
 
     def reaches(self, amount: float) -> bool:
-        """A thin film's bar changes quickly with its thickness."""
+        """Whether the full fit's error bar holds there. A thin film's changes quickly with its thickness."""
         return abs(amount - self.amount) < max(FARTHEST * self.amount, self.estimate.thickness_std)
 
     def estimate_for(self, spectrum: Spectrum, guess: float) -> Estimate | None:
@@ -143,9 +146,9 @@ class LikeFits(QuickFits):
 
 
 class UnseenFits(LikeFits):
-    """For films that are as good as nothing, where a clear one's spectrum has no slope to follow.
+    """Fits films of nearly zero thickness, where a clear film's spectrum has no slope to follow.
 
-    What it fits is a share of the change that the thickest such film would make.
+    The unknown is a fraction of the change that the thickest such film would make.
     """
 
     _bare: tuple[Array, Array] | None = None
@@ -174,14 +177,14 @@ class UnseenFits(LikeFits):
 
 
 class Neighbourhood:
-    """Some places, among which one full fit serves all spectra of a like thickness."""
+    """In this group of places, one full fit serves all spectra of a similar thickness."""
 
     def __init__(self, thicknesses: Thicknesses) -> None:
         self.thicknesses, self._solution = thicknesses, thicknesses.solution
         self._fits: list[LikeFits] = []
 
     def quickly(self, spectrum: Spectrum) -> Found | None:
-        """None if the spectrum needs a full fit."""
+        """Return the result of a quick fit, or None if the spectrum needs a full fit."""
         guess = self.thicknesses.guess(spectrum)
         nearest = sorted(self._fits, key=lambda x: abs(x.amount - guess))
         with suppress(ArithmeticError, np.linalg.LinAlgError):
@@ -193,7 +196,7 @@ class Neighbourhood:
         return None
 
     def fully(self, frame: Frame, state: int) -> Found:
-        """It raises an InputError if no thickness explains the frame."""
+        """Fit the frame in full. Raise an InputError if no thickness explains it."""
         solution, spectrum = self._solution, frame[SPECTRUM]
         fitted = fit_frame(solution, frame, state, None)
         estimate = estimate_of(solution, fitted)
@@ -220,7 +223,7 @@ class Neighbourhood:
 
 
 class Mixtures:
-    """A swelling or a transition, at places whose films start from thicknesses of their own."""
+    """Follows a swelling or a transition at places that each have their own starting thickness."""
 
     def __init__(self, solution: Solution) -> None:
         self.solution, misfits = Elsewhere(solution), solution.best.misfits[solution.good]
@@ -228,12 +231,12 @@ class Mixtures:
 
     @staticmethod
     def can_move(solution: Solution) -> bool:
-        """A thickness that is fixed, or held in a range, cannot be scaled to another place's."""
+        """Whether the thickness can be scaled to another place's. A fixed or bounded one cannot."""
         layout = solution.model.layout
         return THICKNESS in layout and layout.blocks[THICKNESS].transform is POSITIVE
 
     def follow(self, whole: WholeRun, thicknesses: Sequence[float]) -> list[Estimate] | None:
-        """From guesses at the starting thickness. None if the process does not explain the place."""
+        """Follow a place from guesses at its starting thickness. Return None if the process does not fit."""
         measurement = Measurement(self.solution.model, whole.frame_at(whole.first))
         try:
             best, *others = sorted(self._first_fit(measurement, nm) for nm in thicknesses)

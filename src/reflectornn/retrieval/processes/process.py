@@ -1,4 +1,4 @@
-"""What the frames of a run share, and the ways in which they differ."""
+"""A process defines what the frames of a run share, and the ways in which they differ."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class Course(Enum):
 
 
 class Variation(NamedTuple):
-    """An `Offset`, whichever frames are chosen."""
+    """A variation describes an `Offset` before the frames are chosen."""
 
     name: str
     moves: Mapping[str, Array]
@@ -55,7 +55,7 @@ class Variation(NamedTuple):
     most: float = MOST_LOG_WEIGHT
 
     def over(self, keys: Sequence[Key], amounts: Array, starting: int) -> Offset:
-        """It is nothing in the key frame at `starting`."""
+        """Return the offset for these key frames. It is zero at `starting`, unless new in each frame."""
         places, stimulus = (
             np.array([getattr(x, name) for x in keys], float) for name in ("place", "stimulus")
         )
@@ -79,19 +79,19 @@ class Variation(NamedTuple):
         return Offset(self.name, self.moves, course[:, course.any(0)], self.spread, self.least, self.most)
 
     def step(self, amount: float) -> float:
-        """Its size, from a key frame to a frame whose amount differs by this much."""
+        """Return the variation's size between a key frame and a frame whose amount differs by `amount`."""
         if self.course is Course.WITH_AMOUNT:
             return abs(amount) + 1e-6
         return 1.0 if self.course is Course.FRESH else DRIFT_STEP
 
 
 def one(block: str, size: float) -> dict[str, Array]:
-    """The moves of a block with one unknown."""
+    """Return the moves of a block that has one unknown."""
     return {block: np.array([[size]])}
 
 
 def of_instrument(with_bare: bool) -> list[Variation]:
-    """`with_bare` is whether later frames have their own bare spectra."""
+    """Return the instrument's variations. `with_bare` says whether later frames have bare spectra too."""
     wobble, colour = np.diag(WOBBLE_SPREAD * COLOUR_SHAPE[:WOBBLE_TERMS]), np.diag(DRIFT * COLOUR_SHAPE)
     return [
         *(
@@ -116,9 +116,9 @@ def of_instrument(with_bare: bool) -> list[Variation]:
 
 @dataclass(frozen=True)
 class Process:
-    """A frame's amount is added to the unknown of each of the blocks that are `moved`.
+    """A frame's amount is added to the unknown of each block in `moved`.
 
-    `grid` has amounts close enough to miss no fringe, and `reach` is the deviation of one beforehand.
+    The amounts in `grid` are close enough to miss no fringe. `reach` is an amount's prior deviation.
     """
 
     name: str
@@ -143,7 +143,7 @@ class Process:
 
     @property
     def mixture(self) -> Mixture | None:
-        """If the amount is a share of it."""
+        """Return the film's mixture if the amount sets its share, and otherwise None."""
         term = self.model.film.terms[0]
         return term if isinstance(term, Mixture) and self.moved != (THICKNESS,) else None
 
@@ -154,7 +154,7 @@ class Process:
         return point.layout.at(point.vector + (amount - self.amount(point)) * self.direction)
 
     def films(self, point: Point, amounts: Array) -> tuple[Array, Array]:
-        """eps and the thickness at each amount, as rows."""
+        """Return eps and the thickness, with a row for each amount."""
         if self.mixture is None:
             return self.model.film.permittivity(point), amounts[:, None]
         points = [self.at(point, x) for x in amounts]

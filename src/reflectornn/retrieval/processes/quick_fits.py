@@ -1,4 +1,4 @@
-"""Between full fits: a frame's amount, gain and stray light, with all else and the bands held."""
+"""Between full fits, only a frame's amount, gain and stray light are fitted. The bands stay the same."""
 
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ NUDGE = 1e-5
 
 
 class QuickFits:
-    """It follows from the `estimate` of one full fit."""
+    """Fits frames quickly, starting from the `estimate` of one full fit."""
 
     def __init__(self, solution: Solution, fitted: FrameFit, estimate: Estimate) -> None:
         model, point, spectrum = solution.model, fitted.point, fitted.measurement.spectrum
@@ -57,12 +57,12 @@ class QuickFits:
         self.estimate = replace(estimate, thickness_noise=float(noise * by_amount))
 
     def reaches(self, amount: float) -> bool:
-        """Whether the bands of the full fit hold there."""
+        """Whether the bands of the full fit still hold at this amount."""
         farthest = FARTHEST_SHARE if self._process.mixture else max(FARTHEST * self.amount, FARTHEST_NM)
         return abs(amount - self.amount) < farthest
 
     def follow(self, spectrum: Spectrum, amount: float) -> tuple[float, Estimate] | None:
-        """From a guess at the amount. None if the frame needs a full fit."""
+        """Return the amount, fitted from a guess, and the estimate; or None if a full fit is needed."""
         if self.estimate.doubts or spectrum.known.mean() < FEWEST_KNOWN:
             return None
         weights = spectrum.known / self._noise
@@ -97,7 +97,7 @@ class QuickFits:
         return replace(estimate, modelled=modelled, readings=readings, thickness=nm, index=index, share=share)
 
     def _linearised(self, amount: float) -> tuple[Array, Array]:
-        """The spectrum; and rows of its derivatives by the amount, stray light, gain and wobble."""
+        """Return the spectrum, and rows of its derivatives by the amount, stray light, gain and wobble."""
         if self._process.mixture is None:
             reflectance, _, slope = self._respond(self._eps, amount)
         else:

@@ -1,4 +1,4 @@
-"""Quick fits of an unknown causal eps, and an amount for each key frame, to a rough likelihood."""
+"""Quickly fits an unknown causal eps, and an amount for each key frame, with an approximate likelihood."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import product
@@ -27,7 +27,7 @@ OTHER_BRANCH, SAME_FILM = 0.4, 0.08  # of eps
 
 
 class Films(NamedTuple):
-    """Each frame's eps and thickness, as rows, and their derivatives."""
+    """Holds each frame's eps and thickness as rows, and their derivatives."""
 
     eps: Array
     by_unknown: Array | float
@@ -47,7 +47,7 @@ class Rough(NamedTuple):
 
 
 def distinct(found: Iterable[Rough], most: int, within: float) -> list[Rough]:
-    """The likeliest, then other branches, then others. None has a cost over `within` times the best."""
+    """Return the best fit, then other branches, then other films. All cost under `within` times the best."""
     ranked, kept = sorted((x for x in found if np.isfinite(x.cost)), key=lambda x: x.cost), list[Rough]()
     for apart, one in product((OTHER_BRANCH, SAME_FILM), ranked):
         is_new = all(abs(one.eps - x.eps).mean() > apart * abs(x.eps).mean() for x in kept)
@@ -79,7 +79,7 @@ class RoughSeries:
         ]
 
     def misfits(self, reflectances: Array, frames: Sequence[int]) -> Array:
-        """Chi-squared for each point, of shape (frame, reflectance)."""
+        """Return chi-squared per point, of shape (frame, reflectance)."""
         return np.nan_to_num([self.screens[at].misfit(reflectances) for at in frames], nan=1e12) / len(
             self.pixels
         )
@@ -87,7 +87,7 @@ class RoughSeries:
     def paths(
         self, making: Making, trials: Sequence[Array], frames: Sequence[int]
     ) -> list[tuple[Array, Array]]:
-        """Starts that are found a wavelength at a time: each an eps, with its trial of amounts."""
+        """Find starts one wavelength at a time. Each is an eps and the trial amounts that go with it."""
         screens, wavelength = (
             self._screens(frames, PATH_POINTS, PATH_ROUGHNESS),
             self._model.sample.wavelength,
@@ -135,7 +135,7 @@ class RoughSeries:
         pinned: Collection[int] = (),
         size: float | None = None,
     ) -> Rough:
-        """From an eps on all wavelengths. `size` is that of the eps that is expected."""
+        """Fit roughly, from an `eps` on all wavelengths. `size` is the expected magnitude of eps."""
         size = size or float(abs(eps).mean())
         basis, white = causal_start(self._splines, self.pixels, eps[self.pixels], size)
         own, count = basis[:, self.pixels], len(white)
@@ -155,7 +155,7 @@ class RoughSeries:
 
 
 class _Problem(NamedTuple):
-    """The rows are each frame's points, then eps2 >= 0 at each point."""
+    """The residual has a row for each point of each frame, then a penalty on eps2 < 0 at each point."""
 
     series: RoughSeries
     making: Making
@@ -193,7 +193,7 @@ class _Problem(NamedTuple):
         return Trial(np.concatenate([*left, -np.minimum(eps.imag, 0) / self.negative]), jacobian)
 
     def noise(self, residual: Array) -> Array:
-        """A frame that is far off pulls less."""
+        """Return each row's deviation. It is larger in a frame that fits badly, so that frame counts less."""
         rows = residual.reshape(len(self.frames) + 1, -1)
         own = (rows[:-1] ** 2).mean(1)
         return np.repeat(np.sqrt(np.append(np.maximum((own + np.median(own)) / 2, 1), 1)), rows.shape[1])

@@ -1,4 +1,4 @@
-"""One fit of a process to its key frames."""
+"""Fits a process to all its key frames at once."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -71,7 +71,7 @@ class SeriesFit:
         return cls(process, keys, starting, pinned, variations, series, fit)
 
     def placed(self) -> SeriesFit:
-        """With each key frame at its right fringe. One at a wrong one can make the right film lose."""
+        """Move each key frame to its right fringe. One at a wrong fringe can make the right film lose."""
         best = self
         for _ in range(REPLACINGS):
             if (other := best._replaced()) is None or not other.fit < best.fit:
@@ -88,12 +88,15 @@ class SeriesFit:
         return AmountTable(self.process, self.points[self.starting], self.keys[self.starting].frame)
 
     def with_keys(self, keys: Sequence[Key], starting: int) -> SeriesFit:
-        """On other key frames, each at the amount that this fit finds for it."""
+        """Refit on other key frames. Each starts at the amount that this fit finds for it."""
         start, amounts = self.points[self.starting], self.table().along([x.frame for x in keys], False)
         return SeriesFit.of(self.process, keys, amounts, start.named(), self.fit.weights, starting)
 
     def _replaced(self) -> SeriesFit | None:
-        """A key frame that fits far worse than others may be at the wrong fringe. They now show which."""
+        """Refit with new amounts for key frames that fit far worse than the others, or return None.
+
+        Such a frame may be at the wrong fringe, and the other frames now show the right one.
+        """
         if len(self.keys) < 3 or self.fit.factors is None:
             return None
         is_lost = self.misfits > max(LOST * np.quantile(self.misfits, 0.25), LOST)
@@ -124,7 +127,7 @@ class SeriesFit:
 
     @cached_property
     def misfits(self) -> Array:
-        """Of each key frame, beyond its noise, as a share of that."""
+        """Return each key frame's misfit beyond its noise, divided by that noise."""
         return np.array([x.misfit(point) for x, point in zip(self.series.each, self.points, strict=True)])
 
     def deviance_of_starting_frame(self) -> float:
@@ -139,6 +142,6 @@ class SeriesFit:
         return np.maximum(raised(self.fit), least)
 
     def cautious_root(self) -> Array:
-        """A square root of the covariance at the raised weights, with how far they move the answer."""
+        """Return a square root of the covariance at the raised weights, plus how far they move the answer."""
         wider = infer(self.series, self.fit.prior.fixed(self.raised_weights()), self.fit.unknowns, 1)
         return np.column_stack([wider.root, wider.unknowns - self.fit.unknowns])

@@ -1,4 +1,4 @@
-"""The likeliest fit of a process, with its rivals: what it says of the run as a whole."""
+"""A solution is the likeliest fit of a process, with its rivals. It describes the run as a whole."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -36,9 +36,9 @@ TOO_THIN = (
 
 
 class Solution:
-    """`odds` are the rivals', over its own. They must be fits to the same key frames.
+    """`odds` are those of the rivals against the best fit. All must be fits to the same key frames.
 
-    `inherited` is a deviation of n + ik that the fit does not know of, and `of_change` is one that grows with
+    `inherited` is a deviation of n + ik that the fit does not include, and `of_change` is one that grows with
     the amount.
     """
 
@@ -65,17 +65,17 @@ class Solution:
         self.other_thickness = ""  # in words, if one fits the starting frame as well
 
     def on(self, keys: Sequence[Key], starting: int) -> Solution:
-        """For one film on more key frames, which this places. Its rivals then live on in its bands."""
+        """Refit a film of one n and k on more key frames. The rivals remain only as a part of the bands."""
         inherited = np.hypot(self.inherited, self.rival_scatter(0.0)[0])
         fit = self.best.with_keys(keys, starting).finished()
         return Solution(self.setup, fit, inherited=inherited, inherited_doubts=self._inherited_doubts)
 
     def root_of(self, at: int) -> Array:
-        """Of the covariance of a key frame's unknowns."""
+        """Return a square root of the covariance of a key frame's unknowns."""
         return self.best.series.root_of(at, self._root)
 
     def nearest(self, place: int) -> int:
-        """The key frame that was measured nearest in time, of those that fit."""
+        """Return the index of the key frame that is nearest in time, among those that fit."""
         return min(self.good or [self.best.starting], key=lambda at: abs(self.best.keys[at].place - place))
 
     @cached_property
@@ -83,7 +83,7 @@ class Solution:
         return self.best.table()
 
     def rival_scatter(self, amount: float) -> tuple[Array, float]:
-        """How far the rivals' n + ik and thickness lie, for a frame of this amount."""
+        """Return the rms distance to the rivals' n + ik and thickness, for a frame of this amount."""
         amounts = self.best.amounts
         at = int(abs(amounts - amount).argmin())
         fits = [self.best, *self.rivals]
@@ -94,7 +94,7 @@ class Solution:
         return scatter(indices - indices[0], self.odds), float(scatter(nm - nm[0], self.odds))
 
     def deviation(self, by_film: Array, root: Array, index: Array) -> Array:
-        """Of n + ik, given the derivatives of eps and a square root of the unknowns' covariance."""
+        """Return the deviation of n + ik, from eps's derivatives and a root of the unknowns' covariance."""
         own = root[self.model.film_place]
         return WIDENING * bands.bands(bands.eps_moments(by_film, own @ own.T), index)
 
@@ -112,12 +112,12 @@ class Solution:
 
     @cached_property
     def film(self) -> tuple[Array, dict[str, Array]]:
-        """n + ik in the starting frame, and its deviation by cause."""
+        """Return n + ik in the starting frame, and its deviation by cause."""
         return self.model.film.index(self.point), self.budget(self.point, self.root_of(self.best.starting))
 
     @cached_property
     def phases(self) -> list[tuple[str, Array, Array]]:
-        """Each one's name, n + ik and deviation."""
+        """Return each phase's name, n + ik and deviation."""
         if (mixture := self.process.mixture) is None:
             return []
         # For a solvent the amount is a log, so a large one is all solvent.
@@ -132,7 +132,7 @@ class Solution:
 
     @cached_property
     def doubts(self) -> list[str]:
-        """Those that every state inherits."""
+        """Return the doubts that apply to every state."""
         best, model, point, setup = self.best, self.model, self.point, self.setup
         index, deviation = self.film[0], bands.in_quadrature(*self.film[1].values())
         if self.process.is_scale_free and trust.rms(deviation) > VAGUEST * trust.rms(index):
@@ -174,7 +174,7 @@ class Solution:
         return doubts + trust.highest_index_doubts(setup.wavelength, index)
 
     def range_doubts(self, nm: float, deviation: float) -> list[str]:
-        """A range of thickness holds in every state."""
+        """Return a doubt if the thickness is outside the stated range, which applies to every state."""
         stack = self.setup.stack
         if stack is None or not isinstance(ends := stack.stated_nm[stack.film_at or 0], tuple):
             return []
@@ -186,7 +186,7 @@ class Solution:
         return self.readouts.parameters(readings, deviations, first)
 
     def findings(self, with_start: bool) -> dict[str, Any]:
-        """What the fit chose; `with_start`, also what a calibrated start would have said."""
+        """Return what the fit chose. If `with_start`, add what a calibrated start would have reported."""
         found = {
             "process": self.process.name,
             "film": self.model.film.kind,
@@ -198,7 +198,7 @@ class Solution:
         return found | own if with_start else found
 
     def _other_film(self, index: Array) -> list[str]:
-        """Names the likeliest rival, if it is only that which leaves n and k open."""
+        """Return a doubt that names the main rival, if only the rivals make n and k uncertain."""
         if not self.rivals or trust.rms(self.film[1]["noise"]) > VAGUEST * trust.rms(index):
             return []
         rival = max(
@@ -211,7 +211,7 @@ class Solution:
         ]
 
     def _drift_of_shape(self) -> float:
-        """The most that a key frame's colour and stray light differ from the starting one's, but in level."""
+        """Return the largest drift of a key frame's colour and stray light from the start, ignoring level."""
         exposure, instrument = self.model.main.exposure, self.model.instrument
         shapes = [
             np.log(exposure.factor(x)) + instrument.stray_light(x)[0] / USUAL_REFLECTANCE

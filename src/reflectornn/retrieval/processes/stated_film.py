@@ -1,4 +1,4 @@
-"""A film as the user states it, with the few ways in which a real one differs from its table."""
+"""Models a film as the user states it, with the few ways in which a real film differs from its table."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

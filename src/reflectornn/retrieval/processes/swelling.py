@@ -1,4 +1,4 @@
-"""A film that takes up a solvent: its thickness and its n change together, since their volumes add."""
+"""Fits a film that takes up a solvent. Its thickness and its n change together, since the volumes add."""
 
 from dataclasses import replace
 

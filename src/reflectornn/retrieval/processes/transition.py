@@ -1,4 +1,4 @@
-"""A second, unknown phase that grows in the first. The most changed state is taken as all second phase."""
+"""Fits an unknown second phase that grows in the first. The most changed state counts as all second phase."""
 
 from collections.abc import Iterator
 
@@ -72,7 +72,7 @@ class Transition:
         return Films(mixture.eps, mixture.by_guest, mixture.by_share, self._nm, 0.0)
 
     def _along_paths(self, away: Array) -> Iterator[Rough]:
-        """The share may lead the spectrum's change, or lag behind it."""
+        """Yield rough fits in which the share leads the spectrum's change, follows it, or lags behind it."""
         some = np.unique([abs(away - x).argmin() for x in np.linspace(1, 0, PATH_FRAMES, endpoint=False)])
         trials = [away**x for x in LAGS]
         for eps, shares in self._rough.paths(self._mixed, [x[some] for x in trials], list(some)):

@@ -1,4 +1,4 @@
-"""Ways to describe a film of which only a rough eps is known, and the choice among their fits."""
+"""Describes a film in several ways when only a rough eps is known, and chooses among their fits."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -67,10 +67,10 @@ def as_lines(setup: Setup, eps: Array) -> Description:
 def likeliest(
     setup: Setup, fits: Iterable[SeriesFit], hurried: bool = False
 ) -> tuple[SeriesFit, list[SeriesFit], list[float]]:
-    """The best fit, its rivals and their odds. Unless `hurried`, those that could win are described anew.
+    """Return the best fit, its rivals and their odds. Unless `hurried`, refit those that could win.
 
-    Splines have a prior that follows the rough eps, so it is made again from the fitted one. Where they leave
-    much open, lines say more of what a real film can be.
+    The prior of the splines follows the rough eps, so it is rebuilt from the fitted one. Where splines leave
+    much uncertain, lines are tried too, since they describe a real film more narrowly.
     """
 
     def price(fit: SeriesFit) -> float:
@@ -106,7 +106,7 @@ def _unknown(fit: SeriesFit) -> Film:
 
 
 def _openness(fit: SeriesFit) -> float:
-    """The deviation of the unknown film's n + ik, as a share of it."""
+    """Return the relative deviation of the unknown film's n + ik."""
     if fit.fit.factors is None:
         return 0.0
     film, point = _unknown(fit), fit.points[fit.starting]

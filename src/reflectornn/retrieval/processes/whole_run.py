@@ -1,4 +1,4 @@
-"""A finished run: as a process if one explains it, and otherwise by free tracking."""
+"""Fits a finished run as a process if one explains it, and otherwise by free tracking."""
 
 from collections.abc import Callable
 from functools import cache

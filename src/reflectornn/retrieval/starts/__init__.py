@@ -1,1 +1,1 @@
-"""Proposers: quick searches whose answers are the starts of full fits."""
+"""These fast searches find the starting points of full fits."""

@@ -1,4 +1,4 @@
-"""The lines from which a search picks, and the lines that reproduce a table of n and k."""
+"""Builds the candidate lines of a search, and fits lines to a table of n and k."""
 
 from functools import lru_cache
 from itertools import product
@@ -15,7 +15,7 @@ TABLE_PRECISION = 2e-4  # closer than this, the free-form term does better than 
 
 
 def candidate_lines(energy: Array, peaks: Array) -> Array:
-    """Lines of unit strength: broad ones everywhere, Drude terms, and sharp ones at `peaks`."""
+    """Return lines of unit strength: broad ones everywhere, Drude terms, and sharp ones at `peaks`."""
     low, high = energy.min(), energy.max()
     span, finest = high - low, 2 * np.median(abs(np.diff(energy)))
     rows = []
@@ -30,13 +30,13 @@ def candidate_lines(energy: Array, peaks: Array) -> Array:
 
 
 def crests(curve: Array, count: int) -> Array:
-    """The indices of the `count` highest local maxima."""
+    """Return the indices of the `count` highest local maxima."""
     found = np.flatnonzero((curve[1:-1] > curve[:-2]) & (curve[1:-1] >= curve[2:])) + 1
     return found[np.argsort(-curve[found])[:count]]
 
 
 def telling_points(curve: Array, count: int) -> Array:
-    """About `count` indices, half spread evenly and half where `curve` bends."""
+    """Return about `count` indices. Half are spread evenly, and half lie where `curve` bends."""
     bend = np.sqrt(abs(np.gradient(np.gradient(curve)))) + 1e-12
     path = np.cumsum(1 + bend / bend.mean())
     return np.unique(np.searchsorted(path, np.linspace(path[0], path[-1], count)).clip(max=len(curve) - 1))
@@ -45,7 +45,7 @@ def telling_points(curve: Array, count: int) -> Array:
 def fit_table(
     energy: Array, eps: Array, count: int | None = None, precision: float = TABLE_PRECISION
 ) -> Array:
-    """The parameters of lines that reproduce a baseline's permittivity: `count`, or as many as it needs."""
+    """Return the parameters of lines that fit a baseline's eps: `count` lines, or as many as needed."""
     return _fit_table(energy.tobytes(), (eps + 0j).tobytes(), count, precision).copy()
 
 

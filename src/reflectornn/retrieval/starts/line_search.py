@@ -37,12 +37,12 @@ class LineFit:
         return len(self.parameters) // 4
 
     def priced(self, price: float) -> float:
-        """The cost with `price` added for each line."""
+        """Return the cost with `price` added for each line."""
         return self.cost + price * self.count
 
 
 class Tangents(NamedTuple):
-    """The first axis is the film."""
+    """Holds the residuals and derivatives of several films. The first axis is the film."""
 
     residual: Array  # (film, row)
     design: Array  # (film, unknown, row)
@@ -93,7 +93,7 @@ class LineSearch:
         return fits
 
     def with_best_line(self, fits: Sequence[LineFit]) -> list[LineFit]:
-        """Adds to each the candidate that best explains what retuning its lines' strengths cannot."""
+        """Add to each fit the candidate that best explains what a change of its lines' strengths cannot."""
         found = []
         for fit, target, design, slope in zip(fits, *self._tangents_of(fits), strict=True):
             strengths = np.r_[0, 1 : len(fit.parameters) : 4]
@@ -115,7 +115,7 @@ class LineSearch:
         return found
 
     def refine(self, fits: Sequence[LineFit], evaluations: int, settled: float = SETTLED) -> list[LineFit]:
-        """By Levenberg and Marquardt's method, with a damping in proportion to the cost."""
+        """Refine the fits by the Levenberg-Marquardt method, with a damping proportional to the cost."""
         if not fits:
             return []
         points, present, mean, spread = self._padded(fits)
@@ -150,7 +150,7 @@ class LineSearch:
         ]
 
     def _padded(self, fits: Sequence[LineFit]) -> tuple[Array, Array, Array, Array]:
-        """Each film's unknowns, with room for the most lines; which lines it has; and the prior."""
+        """Return the films' unknowns padded to equal length, a mask of their lines, and the prior."""
         counts = np.array([fit.count for fit in fits])
         of_lines = lines.line_prior(counts.max(), self.energy)
         mean, spread = map(np.concatenate, zip(of_lines, self.others_prior, strict=True))

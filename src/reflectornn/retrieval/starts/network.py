@@ -15,7 +15,7 @@ EVERY = slice(None, None, 3)
 
 @dataclass(frozen=True)
 class Proposal:
-    """Its n + ik, as if that had been measured."""
+    """This problem treats the network's n + ik as if it had been measured."""
 
     model: Model
     index: Array

@@ -25,7 +25,10 @@ def thickest(setup: Setup) -> float:
 
 
 class ThicknessTable:
-    """`model` has a settled stack, whose thickness is free. It reaches at least `most` nm."""
+    """Tabulates a film's spectra up to at least `most` nm.
+
+    In `model`, the stack is fixed but the film is not.
+    """
 
     def __init__(self, model: Model, point: Point, eps: Array, most: float = 0.0) -> None:
         usual = TRIAL_NM * window_scale(model.sample.wavelength)

@@ -1,4 +1,4 @@
-"""With no baseline: finds films, made of lines, that explain one spectrum on a stated stack."""
+"""Finds films made of lines that explain one spectrum on a stated stack, when there is no baseline."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -44,7 +44,7 @@ def search_films(
     clear: Sequence[tuple[float, float]],
     only_carriers: bool = False,
 ) -> list[FoundFilm]:
-    """The likeliest first, with a thickness within `ends`. `clear` holds the eps and nm of clear films."""
+    """Return films whose thickness is within `ends`, best first. `clear` holds clear films' eps and nm."""
     sample, energy = measurement.model.sample, measurement.model.film.energy
     assert isinstance(sample, StatedStack)
     smooth = gaussian_filter1d(measurement.spectrum.values, max(2.0, len(energy) / 300))
@@ -93,7 +93,7 @@ def search_films(
 
 
 def clearest_state(spectra: Iterable[Spectrum]) -> int:
-    """The state whose lines stand out most from the noise: the best at which to find them."""
+    """Return the state whose lines stand out most from the noise, since they are easiest to find there."""
     scores = []
     for spectrum in spectra:
         width = max(2.0, len(spectrum.values) / 200)
@@ -104,7 +104,7 @@ def clearest_state(spectra: Iterable[Spectrum]) -> int:
 
 
 def _misfits(search: LineSearch, eps: Array, others: Array) -> Array:
-    """Chi-squared for each of a batch of films."""
+    """Return chi-squared for each film of a batch."""
     parts = np.array_split(np.arange(len(eps)), len(eps) // 100 + 1)
     return np.concatenate(
         [(search.nuisance(search.observe(eps[at], others[at])[0][:, 0]) ** 2).sum(1) for at in parts]
@@ -112,7 +112,7 @@ def _misfits(search: LineSearch, eps: Array, others: Array) -> Array:
 
 
 def _flat_films(search: LineSearch) -> list[LineFit]:
-    """The constant indices whose fringes best match the spectrum's, at the middle thickness."""
+    """Return the films of constant index whose fringes best match the spectrum, at the middle thickness."""
     misfit = _misfits(
         search, FLAT_INDICES[:, None] ** 2 + 0j * search.energy, np.zeros((len(FLAT_INDICES), 1))
     )
@@ -120,7 +120,7 @@ def _flat_films(search: LineSearch) -> list[LineFit]:
 
 
 def _best_guesses(search: LineSearch, rng: np.random.Generator, others: Array) -> list[LineFit]:
-    """The best of many random films. Fringes leave the fit too many false minima for a few fixed starts."""
+    """Return the best of many random films. Fringes give too many local minima for a few fixed starts."""
     broad = np.flatnonzero(np.exp(search.candidates[:, lines.WIDTH]) > 0.08 * np.ptp(search.energy))
     picks = rng.choice(broad, (GUESSES, GUESSED_LINES))
     strengths = (
@@ -137,7 +137,7 @@ def _best_guesses(search: LineSearch, rng: np.random.Generator, others: Array) -
 
 
 def _best_edges(search: LineSearch, rng: np.random.Generator, others: Array) -> list[LineFit]:
-    """The same for one broad line with a gap, as most glassy semiconductors are."""
+    """Return the best random films of one broad line with a gap, like most amorphous semiconductors."""
     top, low = search.energy.max(), search.energy.min()
     background, strength, centre, width = np.exp(
         rng.uniform(np.log([1, 0.5, 0.8, 0.1]), np.log([5, 14, 2, 1.2]), (len(others), 4))
@@ -151,20 +151,20 @@ def _best_edges(search: LineSearch, rng: np.random.Generator, others: Array) -> 
 def _best_lines(
     search: LineSearch, background: Array, rows: Array, others: Array, keep: int
 ) -> list[LineFit]:
-    """The best film of one line from each of `keep` ranges of eps."""
+    """Return the best film of one line from each of `keep` ranges of eps."""
     eps = background[:, None] + lines.line_shapes(rows, search.energy)
     chosen = _best_of_each_range(abs(eps).mean(1), _misfits(search, eps, others), keep, 1)
     return [LineFit(np.r_[np.log(background[at]), rows[at]], others[at]) for at in chosen]
 
 
 def _best_of_each_range(sizes: Array, misfit: Array, ranges: int, each: int) -> list[int]:
-    """So that one wide false minimum cannot take every place."""
+    """Return the best of each range of sizes, so that one wide local minimum cannot supply all the starts."""
     groups = np.array_split(np.argsort(sizes), ranges)
     return [at for members in groups for at in members[np.argsort(misfit[members])[:each]]]
 
 
 def _best_carriers(search: LineSearch, rng: np.random.Generator, others: Array) -> list[LineFit]:
-    """The same for a background and a Drude term."""
+    """Return the best random films that have a background and a Drude term."""
     background, plasma, damping = np.exp(
         rng.uniform(np.log([1.5, 0.4, 0.03]), np.log([12, 12, 1.0]), (len(others), 3))
     ).T
@@ -174,7 +174,7 @@ def _best_carriers(search: LineSearch, rng: np.random.Generator, others: Array) 
 
 
 def _distinct(fits: list[LineFit], energy: Array, apart: float) -> list[LineFit]:
-    """The fits from best to worst, without those that repeat a better one."""
+    """Return the fits from best to worst, without those that repeat a better one."""
     kept: list[tuple[LineFit, Array]] = []
     for fit in sorted(fits, key=lambda fit: fit.priced(LINE_PRICE) + lines.below_vacuum(fit.parameters)):
         eps = lines.permittivity(fit.parameters, energy)

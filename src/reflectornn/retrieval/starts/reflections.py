@@ -1,4 +1,4 @@
-"""First guesses at a hidden stack's effective reflection and the film's thickness, from the physics alone."""
+"""Guesses a hidden stack's effective reflection and the film's thickness, from the physics alone."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ ROUNDS = 12
 
 
 def all_thicknesses(stack: HiddenStack, index: Array) -> Array:
-    """Up to the deepest echo, which could pass for the film's own, or to where the film turns opaque."""
+    """Return trial thicknesses until the film is opaque, or passes the deepest echo that could mimic it."""
     wavelength, n = stack.wavelength / stack.scale, index.real.clip(1)
     opaque = np.log(1 / OPAQUE) / (4 * np.pi * (index.imag / wavelength).min() + 1e-12)
     step = float(np.median(wavelength / n)) * 0.7 / (2 * STEPS_A_FRINGE)
@@ -23,7 +23,7 @@ def all_thicknesses(stack: HiddenStack, index: Array) -> Array:
 def search_reflections(
     stack: HiddenStack, index: Array, spectrum: Array, bare: Array, trial_nm: Array
 ) -> list[tuple[float, dict[str, Array]]]:
-    """The misfit and the unknowns at each thickness.
+    """Return the misfit and the unknowns at each trial thickness.
 
     At one wavelength and thickness, R0 and R each confine the reflection to a circle, and the circles
     cross twice. So alternate between the nearer crossing and the nearest causal reflection.

@@ -1,4 +1,4 @@
-"""A rough likelihood, quick enough to rank thousands of candidates for a stated stack."""
+"""Gives an approximate likelihood that is fast enough to rank thousands of candidates on a stated stack."""
 
 import numpy as np
 
@@ -82,7 +82,7 @@ class Screen:
         self._forgiven = (1 - 1 / np.hypot(1, sizes))[:, None] * self._ways.T
 
     def residual(self, reflectance: Array, bare: Array | None = None) -> tuple[Array, Array]:
-        """In units of the noise; and the factor that puts a change of `reflectance` in those units."""
+        """Return the residual in units of the noise, and the factor from `reflectance` to those units."""
         factor = self._weight * self._factor(self._bare if bare is None else bare)
         if self._view.is_ellipsometric:
             return factor * self._view.apart(self._values, reflectance + self._stray), factor
@@ -93,11 +93,11 @@ class Screen:
         return values - modelled, factor
 
     def nuisance(self, rows: Array) -> Array:
-        """What is left of rows (pixel, ...) once the gain and the stray light have explained their share."""
+        """Remove what the gain and the stray light can explain from `rows`, of shape (pixel, ...)."""
         return rows - self._ways @ (self._forgiven @ rows)
 
     def misfit(self, reflectance: Array, bare: Array | None = None) -> Array:
-        """Chi-squared, for each row."""
+        """Return chi-squared for each row of `reflectance`."""
         return (self.nuisance(self.residual(reflectance, bare)[0].T) ** 2).sum(0)
 
     def _factor(self, bare: Value) -> Value:

@@ -1,4 +1,4 @@
-"""First guesses at a hidden stack that is one clear layer, or none, on silicon or glass."""
+"""Guesses a hidden stack by trying bare silicon, bare glass, and silicon under one clear layer."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ KEPT = 10
 def search_wafers(
     stack: HiddenStack, index: Array, spectrum: Array, bare: Array, trial_nm: Array
 ) -> list[dict[str, Array]]:
-    """The best start, or none if no such wafer comes near both spectra."""
+    """Return a list with the best start. It is empty if no such wafer comes near both spectra."""
     every = slice(None, None, max(1, len(bare) // POINTS))
     cone = Cone.of(stack.wavelength[every])
     admittances = _admittances(cone)
@@ -49,7 +49,7 @@ def _admittances(cone: Cone) -> Array:
 
 
 def _misfits(reflectances: Array, values: Array) -> tuple[Array, Array]:
-    """Of each row, with a gain and stray light fitted; and that stray light."""
+    """Fit a gain and stray light to each row. Return its chi-squared per point, and that stray light."""
     residual, count = values - reflectances, len(values)
     pull = np.stack([np.vecdot(reflectances, residual), residual.sum(1)], 1)
     normal = np.empty((len(pull), 2, 2))

@@ -1,1 +1,1 @@
-"""Following the film from state to state."""
+"""Follows the film from state to state."""

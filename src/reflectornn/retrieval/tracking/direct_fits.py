@@ -1,4 +1,4 @@
-"""Fits of a state in one step from the first. They see the whole change, where the filter sees its parts."""
+"""Fits a state in one step from the first. Such a fit sees the whole change, but the filter sees parts."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -37,7 +37,7 @@ NOTABLE, RETRIED = 0.005, 1.45  # the least mark to test, of n + ik; how much it
 
 
 class Explanations(NamedTuple):
-    """Fits of one state: with no new mishap, and then with each."""
+    """Holds the fits of one state: first with no new mishap, and then with each mishap."""
 
     points: list[Point]
     odds: Array  # against the likeliest
@@ -59,14 +59,14 @@ class DirectFits:
         self._suspicion = Suspicion(start.step.measurement, self._first, ruled_out)
 
     def anchor(self, step: Step) -> Step:
-        """The same state, with none of the small biases that add up over many steps."""
+        """Refit the state directly from the first, without the small biases that add up over many steps."""
         fit = self._direct_fit(step.measurement, step.track.mishaps, step.track.belief.point)
         return _afresh(step, fit, step.track.mishaps)
 
     def allowing_for_mishaps(self, step: Step, tested: float) -> tuple[Step, float]:
-        """The step with the likely mishaps, and with those that may be as its rivals.
+        """Return the step with the likely mishaps included, and with the possible ones as its rivals.
 
-        `tested` is the largest mark that was found to be none, and is returned as it now stands.
+        `tested` is the largest signature that has proved not to be a mishap. Its new value is returned too.
         """
         measurement, point, known = step.measurement, step.track.belief.point, step.track.mishaps
         marks = self._suspicion.marks(measurement, point)
@@ -91,7 +91,7 @@ class DirectFits:
     def _explanations(
         self, measurement: Measurement, point: Point, known: tuple[Mishap, ...], marks: Marks
     ) -> Explanations | None:
-        """There are none if the state is too far from the first for one step."""
+        """Fit the state with and without each mishap. Return None if one step cannot reach it."""
         unchanged = point.moved({name: self._first.raw(name) for name in measurement.model.film_blocks})
 
         def after(amounts: dict[Mishap, float]) -> Point:
@@ -132,7 +132,7 @@ class DirectFits:
         lead: float = 0.0,
         iterations: int = FIRST_ITERATIONS,
     ) -> Fit:
-        """`lead` raises the log weights of the film's change at first."""
+        """Fit briefly from the first state. `lead` raises the starting log weights of the film's change."""
         if (seen := frozenset(measurement.frame)) not in self._priors:
             self._priors[seen] = self._start.step_prior(self._start.step.track, Stride(), AT_REST, seen)
         prior, weights = mishaps.over_a_run(self._priors[seen], allowed, start)
@@ -148,11 +148,14 @@ class DirectFits:
         return finished(measurement, with_new_line(self._start, measurement, fit))
 
     def _explains(self, fit: Fit, *without: Point) -> bool:
-        """A mishap that leaves the film's change as large and as odd is only one more unknown to fit with."""
+        """Whether the fit makes the film's change, or its unexplained part, clearly smaller.
+
+        A mishap that does neither is only one more free parameter.
+        """
         return bool(np.any(self._change(fit.point) < SIMPLER * np.min([self._change(x) for x in without], 0)))
 
     def _change(self, point: Point) -> Array:
-        """The size of the film's change, and of its odd part."""
+        """Return the rms of the film's change, and of the part that no simple kind of change explains."""
         index = self._start.model.film.index(point)
         return np.array(
             [rms(index - self._start.index), rms(self._start.odd_change(point, self._first, index))]
@@ -160,7 +163,7 @@ class DirectFits:
 
 
 def with_new_line(start: Start, measurement: Measurement, fit: Fit) -> Fit:
-    """The likelier of a fit and one with a new line where its residual has a feature."""
+    """Refit with a new line where the residual has a feature, and return the likelier of the two fits."""
     if start.free_form is None:
         return fit
     signal, spectrum = measurement.signal(fit.point), measurement.spectrum

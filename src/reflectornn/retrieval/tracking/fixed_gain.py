@@ -87,7 +87,7 @@ class FixedGain:
         )
 
     def follow(self, spectrum: Spectrum) -> tuple[FixedGain, Estimate | None]:
-        """What to use for the next frame, and this frame's state unless it needs a full fit."""
+        """Return the gain for the next frame, and this frame's estimate, or None if it needs a full fit."""
         model, level = self.measurement.model, spectrum.gain_over(self.spectrum)
         if self.fitted.doubts or abs(level - 1) > LARGEST_GAIN or spectrum.known.mean() < FEWEST_KNOWN:
             return self, None

@@ -1,4 +1,4 @@
-"""What all methods share. A state that is not trusted leaves no trace on the next."""
+"""Holds what all methods share. A state that is not trusted has no effect on the next."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -18,7 +18,7 @@ DIVERGED = "The fit diverged. Check this spectrum."
 
 
 class Follower(ABC):
-    """Screens each frame, has it solved, and remembers the last good one."""
+    """Checks each frame, solves it, and remembers the last good one."""
 
     def __init__(self, start: Start) -> None:
         self.start, self.model, self.step = start, start.model, start.step
@@ -27,11 +27,11 @@ class Follower(ABC):
         self._memory: Array | None = None
 
     def fixed_gain_update(self, spectrum: Spectrum) -> Estimate | None:
-        """The next state without a full fit, if that is safe. Otherwise the frame needs `update`."""
+        """Return the next state without a full fit if that is safe. None means that it needs `update`."""
         return None
 
     def update(self, frame: Frame, stimulus: float = np.nan) -> Estimate:
-        """The next state. `step` moves on only if the smoother can revise it."""
+        """Return the next state's estimate. `step` advances only if the smoother can revise the state."""
         if doubts := trust.frame_doubts(
             frame[SPECTRUM], self._spectrum, self.start.without_film, self.start.is_sheet
         ):
@@ -48,10 +48,10 @@ class Follower(ABC):
 
     @abstractmethod
     def _solve(self, frame: Frame, stimulus: float) -> tuple[Estimate, Step, Array | None]:
-        """The state, the filter's step, and the network's memory after this frame."""
+        """Return the estimate, the filter's step, and the network's memory after this frame."""
 
 
 def unknown(last_good: Estimate, doubts: list[str]) -> Estimate:
-    """The last good state stands in, with bands as wide as its values."""
+    """Return the last good estimate in place of a failed one, with bands as wide as its values."""
     wide = abs(last_good.index) * (1 + 1j)
     return replace(last_good, deviation=wide, change_deviation=wide, budget={}, doubts=doubts)

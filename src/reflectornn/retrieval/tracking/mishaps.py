@@ -1,4 +1,4 @@
-"""What can happen during a run and pass for a change of the film.
+"""A mishap is something that happens during a run and can be mistaken for a change of the film.
 
 Most runs have none, and a fit that always allowed for them would lose accuracy. So each is left out until
 the whole change since the first state looks like it. Then that change is fitted with it and without.
@@ -45,7 +45,7 @@ class Mishap(NamedTuple):
         return np.array(self.typical) * (per_share(point, THICKNESS) if self.block == THICKNESS else 1)
 
     def amount(self, first: Point, point: Point) -> float:
-        """How far it has gone, in typical moves."""
+        """Return how far the mishap has gone from `first` to `point`, in units of its typical size."""
         moved = point.raw(self.block) - first.raw(self.block)
         return float(np.linalg.norm(moved) / np.linalg.norm(self.move(first)))
 
@@ -67,7 +67,7 @@ MISHAPS = (
 
 
 def over_a_run(prior: Prior, allowed: Sequence[Mishap], start: Point) -> tuple[Prior, Array]:
-    """A first step's prior, for all of a run in which these happen; and weights that allow for `start`."""
+    """Extend a first step's prior to a run with these mishaps. Also return weights that suit `start`."""
     first, components = prior.layout.at(prior.mean), list(prior.components)
     if first.number(THICKNESS) < THINNEST_TO_SWELL:  # a sheet that grows as a whole is more of that sheet
         components = [x._replace(most=0.0) if x.name == GROWS else x for x in components]
@@ -77,7 +77,7 @@ def over_a_run(prior: Prior, allowed: Sequence[Mishap], start: Point) -> tuple[P
 
 
 def sudden_doubts(allowed: Sequence[Mishap], first: Point, point: Point) -> list[str]:
-    """For the first step. A mishap shows by building up, so one that comes all at once may be the film."""
+    """Return a doubt if a mishap is large in the first step. Mishaps build up, so it may be the film."""
     return [
         f"Either the film has changed much in one step, or {x.name}. Check for that, and measure in smaller "
         "steps."
@@ -87,7 +87,7 @@ def sudden_doubts(allowed: Sequence[Mishap], first: Point, point: Point) -> list
 
 
 def per_share(point: Point, block: str) -> float:
-    """How far the thickness's unknown moves for a relative change of 1."""
+    """Return how far the thickness's unknown moves for a relative change of 1."""
     slope = point.layout.blocks[block].transform.slope(point.raw(block)).item()
     return min(point.number(block) / (slope + 1e-300), 100.0)
 
@@ -99,10 +99,10 @@ class Marks(NamedTuple):
 
 
 class Suspicion:
-    """Looks for each mishap's mark in what a fit has put down to the film."""
+    """Looks for each mishap's signature in the change that a fit has assigned to the film."""
 
     def __init__(self, first: Measurement, point: Point, ruled_out: Collection[str] = ()) -> None:
-        """`ruled_out` holds the blocks of those that cannot happen."""
+        """`ruled_out` holds the blocks of the mishaps that cannot happen."""
         film, layout, signal = first.model.film, point.layout, first.signal(point)
         self._eps = eps = film.permittivity(point)
         self._index = film.index(point)

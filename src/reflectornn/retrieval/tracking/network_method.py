@@ -1,4 +1,4 @@
-"""The method "network"."""
+"""Implements the method "network"."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ from reflectornn.retrieval.tracking.steps import Step
 
 
 class NetworkFollower(Follower):
-    """The network's own answer. The physics only checks it, by modelling its spectrum."""
+    """Returns the network's own answer. The physics only checks it, by modelling its spectrum."""
 
     def __init__(self, start: Start) -> None:
         super().__init__(start)

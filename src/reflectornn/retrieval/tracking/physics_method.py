@@ -1,4 +1,4 @@
-"""The methods "physics" and "hybrid", which differ in whether the network proposes."""
+"""Implements the methods "physics" and "hybrid". In "hybrid", the network also proposes a start."""
 
 from dataclasses import replace
 
@@ -45,7 +45,7 @@ MISLEADING = 2.0  # a stimulus is passed over if it foretells a spectrum this ma
 
 
 class PhysicsFollower(Follower):
-    """Fits each spectrum from the expected state, then tries what else its result calls for."""
+    """Fits each spectrum from the predicted state, and then from other starts if the result needs them."""
 
     def __init__(self, start: Start, longest_stride: int, course: Course) -> None:
         super().__init__(start)
@@ -110,7 +110,7 @@ class PhysicsFollower(Follower):
         return estimate, step, memory
 
     def _stride(self, measurement: Measurement, stimulus: float) -> Stride:
-        """By the stimulus, unless the film plainly does not follow it."""
+        """Return the step's length by the stimulus, or by time if the film clearly does not follow it."""
         track, spectrum = self.step.track, measurement.spectrum
         by_time = Stride(self._frames, track.stride.rate)
         by_stimulus = by_time._replace(rate=self._course.rate(stimulus, self._frames, by_time.rate))
@@ -171,14 +171,14 @@ class PhysicsFollower(Follower):
         return Step(measurement, after, transition, rival, of_weights, converged, rival_nm), memory
 
     def _from_network(self, measurement: Measurement, fit: Fit, proposed: Array, deviation: float) -> Fit:
-        """A second fit, from the network's answer."""
+        """Return a second fit, which starts from the network's answer."""
         prior = fit.prior
         weights = np.maximum(fit.log_weights, prior.centre)
         near = infer(Proposal(self.model, proposed, 2 * deviation), prior.fixed(weights), prior.mean, 5)
         return infer(measurement, prior, near.unknowns, ITERATIONS, weights)
 
     def _other_explanations(self, measurement: Measurement, fit: Fit) -> list[Fit]:
-        """For a large, odd step: fits that each let some components go first, since each has its peak."""
+        """Refit a large, unexplained step from starts that favour different components. Each has its peak."""
         prior, index = fit.prior, self.model.film.index(fit.point)
         step = rms(index - self.latest.index)
         odd = rms(self.start.odd_change(fit.point, self.step.track.belief.point, index))
@@ -191,7 +191,7 @@ class PhysicsFollower(Follower):
         return [infer(measurement, prior, prior.mean, ITERATIONS, prior.centre + lead) for lead in leads]
 
     def _after_lamp_jump(self, measurement: Measurement, prior: Prior) -> list[Fit]:
-        """A fit with the gain set free, if the spectrum looks like the last one rescaled."""
+        """Return a fit with a free gain, if the spectrum looks like the last one rescaled."""
         values = measurement.spectrum.values
         before = self.latest.modelled / np.exp(self.step.track.belief.point.number(GAIN))
         jump = measurement.spectrum.gain_over(before)

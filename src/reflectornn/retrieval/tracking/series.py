@@ -1,4 +1,4 @@
-"""A finished series: the tracker's own steps outward from the start, then the smoother's pass back."""
+"""Follows a finished series outward from its starting state, and then smooths it backward."""
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
@@ -39,14 +39,14 @@ Weights = dict[str, float] | None
 
 
 def follow(start: Start, course: Course, states: int | None = None) -> Follower:
-    """`states` is the length of the series, if it is finished."""
+    """Return the follower for the start's method. `states` is the length of the series, if it is finished."""
     if start.method in FOLLOWERS:
         return FOLLOWERS[start.method](start)
     return PhysicsFollower(start, longest_stride(states), course)
 
 
 def longest_stride(states: int | None = None) -> int:
-    """The most frames from one full fit to the next."""
+    """Return the largest number of frames from one full fit to the next."""
     return LONGEST_STRIDE if states is None else min(states // FEWEST_FULL_FITS, LONGEST_STRIDE)
 
 
@@ -58,14 +58,14 @@ def run_series(
     smooth: bool = True,
     steps: dict[int, Step] | None = None,
 ) -> Iterator[Found]:
-    """Each state's place and estimate. A place comes again when the smoother has improved it.
+    """Yield each state's index and estimate. An index comes again when the smoother has improved it.
 
     The filter's step at each place is kept in `steps`, if that is given.
     """
     at_start = follow(start, Course.of(stimulus[first], stimulus), len(stimulus))
 
     def outward(follower: Follower, places: range) -> Generator[Found, None, Track | None]:
-        """It stops early, and returns another first track, if the series should be followed again from it."""
+        """Yield these states. If the series must be followed again, stop and return its new first track."""
         pending, began = [(first, follower.step, follower.latest)], follower.step.track
         for place in places:
             frame = frame_at(place)
@@ -126,11 +126,11 @@ def _smoothed(
 
 
 def _better_weights(first: Fit, later: Later) -> Weights:
-    """The first step's weights, if the whole series tells components apart that one step could not.
+    """Return new weights for the first step, if the whole series separates components that it could not.
 
-    Every later step repeats the first, so what that left open stays open unless the series is
-    followed again. That is done for a simpler change, or for a creep that passed for a change of the
-    film. Other weights that would grow are left: they mostly answer for uneven steps.
+    Every later step repeats the first, so an ambiguity there remains unless the series is followed again.
+    That is done for a simpler change, or for a slow drift that was mistaken for a change of the film. Other
+    weights that would grow are left alone, since they mostly come from uneven steps.
     """
     prior, weights, reweighing = first.prior, first.log_weights, Reweighing(first, later)
     if NEW_LINE in first.weights:
@@ -153,7 +153,7 @@ def _better_weights(first: Fit, later: Later) -> Weights:
 
 @contextmanager
 def numerics() -> Iterator[None]:
-    """One BLAS thread, the fastest at these sizes; and no warning for overflows that a fit rejects."""
+    """Use one BLAS thread, which is fastest at these sizes. Do not warn of overflows, which a fit rejects."""
     with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
         yield
 

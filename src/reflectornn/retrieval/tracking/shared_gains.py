@@ -130,7 +130,7 @@ class FittedPlace(NamedTuple):
         )
 
     def follow(self, values: Array, nm: Array) -> dict[int, dict[int, Estimate]]:
-        """Return the states of those places that can share these gains, by their number.
+        """Return the states of the places that can share these gains, keyed by the place's number.
 
         `values` has shape (place, state, pixel), and `nm` is a guess at each one's thickness.
         """

@@ -1,4 +1,4 @@
-"""The prior of one step: what is expected to repeat, and the variance components of all that may be new."""
+"""Builds the prior of one step: what is expected to repeat, and the variance components of what is new."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -41,7 +41,7 @@ LIVELIEST_LAMP = 1.6  # log weight: one jump of the lamp is no reason to expect 
 
 
 class Stride(NamedTuple):
-    """How far a step goes."""
+    """A stride is the length of a step, in frames and in stimulus."""
 
     frames: int = 1
     rate: float = 1.0  # of the stimulus in a frame, as a share of its typical rate
@@ -49,7 +49,7 @@ class Stride(NamedTuple):
 
 @dataclass(frozen=True)
 class Track:
-    """The filter's belief, and what has been learnt of the steps."""
+    """Holds the filter's belief, and what has been learnt about the steps."""
 
     belief: Belief
     log_weights: Mapping[str, float] = field(default_factory=dict)  # for a step at the typical rate
@@ -61,7 +61,7 @@ class Track:
 
     @classmethod
     def at_rest(cls, fit: Fit, covariance: Array) -> Track:
-        """From the first state's fit. A flaw that was small there is not expected to vary much either."""
+        """Start from the first state's fit. A flaw that was small there is not expected to vary much."""
         weights = {name: min(fit.weights.get(cause, 0.0), most) for name, (cause, most) in CAUSES.items()}
         return cls(Belief.at_rest(fit.point, covariance), weights)
 
@@ -70,13 +70,13 @@ class Track:
         return Pace(self.steadiness * in_time * stride.rate / self.stride.rate, PACE * in_time)
 
     def last_step(self, model: Model) -> Array:
-        """The film's, as if at the typical rate."""
+        """Return the film's last step, scaled to the typical rate of the stimulus."""
         return self.belief.last_step[model.film_place] / self.stride.rate
 
 
 @dataclass(frozen=True)
 class Step:
-    """A state that the filter took in, with what the smoother needs to revise it."""
+    """Holds a state that the filter accepted, and what the smoother needs to revise it."""
 
     measurement: Measurement
     track: Track
@@ -90,7 +90,7 @@ class Step:
 def step_prior(
     model: Model, track: Track, stride: Stride, pace: Pace, seen: Collection[str], swells: bool = False
 ) -> Prior:
-    """`seen` names the channels of its frame."""
+    """Return the prior of the next step. `seen` names the channels in its frame."""
     point, step = track.belief.point, track.last_step(model)
     last = model.layout.at(track.belief.last_step / track.stride.rate) if track.steps else None
     driven = [*model.film.changes(point, last), *_swelling(point, swells)]
@@ -122,9 +122,7 @@ def _swelling(point: Point, asked: bool) -> list[Component]:
 
 
 def suspects(point: Point, pull: Array, precision: Array, least: float) -> list[str]:
-    """The creeping components that could, by a step of over `least`, stand in for some of the film's
-    change.
-    """
+    """Return the slow drifts that could explain part of the film's change, with a step above `least`."""
     found = []
     for name, block in CREEPING.items():
         if block in point.layout:
@@ -138,7 +136,7 @@ def suspects(point: Point, pull: Array, precision: Array, least: float) -> list[
 
 
 def fitted_pace(model: Model, track: Track, stride: Stride, pace: Pace, fit: Fit) -> float:
-    """How much of the film's last step the fitted one repeats."""
+    """Return the fraction of the film's last step that the fitted step repeats."""
     weight = np.exp(fit.weights.get(OFF_PACE, -np.inf)) * (PACE_SPREAD * stride.rate) ** 2
     pull = cho_solve((fit.roots[0], True), fit.unknowns - fit.prior.mean)[model.film_place]
     return pace.driven + float(weight * track.last_step(model) @ pull) / track.stride.rate
@@ -162,7 +160,7 @@ def after(track: Track, stride: Stride, transition: Transition) -> Track:
 
 
 def deviance_of_later(model: Model, fit: Fit, frames: Sequence[Frame]) -> float:
-    """A wrong film can fit one spectrum, but needs odd changes to follow the next."""
+    """Return the deviance of later frames. A wrong film can fit one spectrum, but follows the next badly."""
     if fit.factors is None:
         return 0.0
     track, stride, total = Track.at_rest(fit, fit.covariance), Stride(), 0.0

@@ -49,7 +49,7 @@ class TaucLorentzFollower(Follower):
         return self._fit(frame[SPECTRUM])[1], self.step, None
 
     def _fit(self, spectrum: Spectrum) -> tuple[Array, Estimate]:
-        """The unknowns and the state."""
+        """Fit one spectrum, and return the unknowns and the estimate."""
         model, first, start = self._own, self.start.first, self._first
         measurement, at, leash = (
             Measurement(model, {SPECTRUM: spectrum}),
