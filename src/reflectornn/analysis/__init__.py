@@ -1,1 +1,1 @@
-"""What the paper does with n and k once it has them: excitons, causality, sensitivity and scores."""
+"""Analyses n and k as the paper does: excitons, causality, sensitivity and scores."""

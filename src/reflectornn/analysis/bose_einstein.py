@@ -1,4 +1,4 @@
-"""The Bose-Einstein law of an exciton's energy: E(T) = E(0) - 2 a / (exp(Theta / T) - 1)."""
+"""Fits the Bose-Einstein law of an exciton's energy, E(T) = E(0) - 2 a / (exp(Theta / T) - 1)."""
 
 from dataclasses import dataclass
 

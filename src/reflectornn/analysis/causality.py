@@ -1,4 +1,4 @@
-"""The Kramers-Kronig check: k rebuilt from n.
+"""Checks the Kramers-Kronig relations by rebuilding k from n.
 
 The transform needs n at all energies. Outside the window, n is taken from the absorption there
 (never negative) that best reconciles n and k inside it. What none can reconcile shows as a difference.
@@ -59,7 +59,7 @@ class KramersKronig:
 
 
 def rebuild_k(wavelength: Array, index: Array) -> Array:
-    """k from n, for n + ik of shape (row, wavelength), with the wavelengths ascending."""
+    """Rebuild k from n. `index` is n + ik of shape (row, wavelength), with the wavelengths ascending."""
     energy, index = HC / wavelength[::-1], index[:, ::-1]
     reach = np.cumsum(NODE_GROWTH ** np.arange(60))
     below, above = energy[0] - reach * np.diff(energy)[0], energy[-1] + reach * np.diff(energy)[-1]

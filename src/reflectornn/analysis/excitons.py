@@ -1,4 +1,4 @@
-"""Exciton lines, followed through the states of a result."""
+"""Follows exciton lines through the states of a result."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Excitons(Mapping[str, Line]):
-    """Lines by name: A, B, C... upward in energy in the starting state; X1, X2... appear later."""
+    """Maps names to lines. The starting state's are A, B, C... by energy, and later ones X1, X2..."""
 
     lines: dict[str, Line]
     result: Result
@@ -52,12 +52,12 @@ class Excitons(Mapping[str, Line]):
         return len(self.lines)
 
     def first_state(self, name: str) -> int:
-        """The state nearest to the starting one that shows a line."""
+        """Return the state nearest to the starting one that shows this line."""
         seen = np.flatnonzero(np.isfinite(self[name].energy))
         return int(seen[abs(seen - self.result.settings["baseline_state"]).argmin()])
 
     def farthest_state(self, name: str) -> int:
-        """The state in which a line has shifted most."""
+        """Return the state in which this line has shifted most."""
         return int(np.nanargmax(abs(self[name].shift)))
 
     def table(self) -> dict[str, Array]:

@@ -1,4 +1,4 @@
-"""Lorentz lines, each on its own smooth background: the one measure of an exciton's energy."""
+"""Fits Lorentz lines, each on its own smooth background. Every exciton energy is measured this way."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _EVENLY = np.linspace(0, 1, POINTS)
 
 
 class Windows:
-    """Pixels spread evenly around each line. Arrays are (line, point), and `energy` ascends."""
+    """Selects pixels evenly around each line. Arrays have shape (line, point), and `energy` ascends."""
 
     def __init__(self, energy: Array, lines: Array, degree: int = BACKGROUND_DEGREE) -> None:
         centre = lines[:, ENERGY, None]
@@ -28,12 +28,12 @@ class Windows:
         self._background = np.linalg.qr(powers)[0]
 
     def beyond_background(self, values: Array) -> Array:
-        """What a background cannot explain of real values (line, point, column), weighted."""
+        """Weight real values of shape (line, point, column), and remove what a background can explain."""
         weighted = self.weight[..., None] * values
         return weighted - self._background @ (self._background.mT @ weighted)
 
     def linearised(self, eps: Array, lines: Array) -> tuple[Array, Array]:
-        """The derivatives by the lines' numbers, and what the lines miss: (line, part, point, ...)."""
+        """Return the derivatives by the lines' parameters, and the residual, as (line, part, point, ...)."""
         slopes = shapes(lines, self.energy)
         missed = eps[self.pixels] - slopes[..., HEIGHT] @ lines[:, HEIGHT]
         both = np.concatenate([slopes.reshape(len(lines), POINTS, -1), missed[..., None]], -1)
@@ -47,7 +47,7 @@ def pixel_at(energy: Array, places: Array) -> Array:
 
 
 def shapes(lines: Array, energy: Array) -> Array:
-    """The derivatives of eps by each line's energy, width and height, of shape (*energy.shape, line, 3).
+    """Return the derivatives of eps by each line's energy, width and height, as (*energy.shape, line, 3).
 
     eps = height width E0 / (E0^2 - E^2 - i width E)
     """
@@ -59,14 +59,14 @@ def shapes(lines: Array, energy: Array) -> Array:
 
 
 def are_shown(energy: Array, lines: Array) -> Array:
-    """Whether each is a line that these pixels can show."""
+    """Return a mask of the lines that these pixels can resolve."""
     centre, width, height = lines.T
     inside = (energy[0] < centre - width / 4) & (centre + width / 4 < energy[-1])
     return inside & (pixel_at(energy, centre) < width) & (width < BROADEST * centre) & (height > 0)
 
 
 def fit_lines(energy: Array, eps: Array, lines: Array) -> Array:
-    """Gauss-Newton steps, with each window following its line, so that the start leaves no trace.
+    """Fit by Gauss-Newton steps. Each window follows its line, so the result does not depend on the start.
 
     It stops if a line strays beyond what the pixels can show. A library's solver would take too long for
     each frame of a live run.

@@ -39,7 +39,7 @@ class FittedLine(NamedTuple):
 
 @dataclass(frozen=True)
 class Absorption:
-    """One state's permittivity, against ascending energy."""
+    """Holds one state's permittivity, in order of ascending energy."""
 
     energy: Array
     eps: Array
@@ -49,7 +49,7 @@ class Absorption:
     noise: float
 
     def peaks(self) -> Array:
-        """Rough lines, the highest first: one wherever eps2 bends down, on any scale, by enough to try."""
+        """Return rough lines, highest first. There is one wherever eps2 bends down enough, on any scale."""
         low, high = self.energy[[0, -1]]
         count = int(np.clip((high - low) / np.diff(self.energy).min(), *SEARCH_POINTS))
         grid, step = np.linspace(low, high, count, retstep=True)
@@ -72,7 +72,7 @@ class Absorption:
         return np.array(sorted(found, key=lambda line: -line[HEIGHT])[:MOST_LINES]).reshape(-1, 3)
 
     def select(self, expected: Array, peaks: Array) -> dict[int, Array]:
-        """The lines that stand out, by their rows among `expected` and then `peaks`.
+        """Return the significant lines, keyed by their row in `expected` followed by `peaks`.
 
         Peaks join one at a time. All at once, they could share a plain line out until none of them counted.
         """
@@ -91,7 +91,7 @@ class Absorption:
         return kept
 
     def with_errors(self, lines: Array) -> list[FittedLine]:
-        """How far a more supple background moves the lines counts as error too."""
+        """Return the lines with their errors, which include how far a more flexible background moves them."""
         whole, of_change = self._covariances(lines, self.change_deviation)
         for degree in (
             BACKGROUND_DEGREE + 1,
@@ -105,7 +105,7 @@ class Absorption:
         )
 
     def _judged(self, seeds: Array) -> tuple[Array, Array]:
-        """The fitted lines and each one's significance, which is 0 if these pixels cannot show it."""
+        """Return the fitted lines and each one's significance, which is 0 if these pixels cannot show it."""
         lines = fit_lines(self.energy, self.eps, seeds)
         if not (shown := are_shown(self.energy, lines)).all():
             return lines, np.where(shown, np.inf, 0)
@@ -115,7 +115,8 @@ class Absorption:
         return lines, is_sharp * favour * lines[:, HEIGHT] / height_std
 
     def _covariances(self, lines: Array, *others: Array) -> list[Array]:
-        """Each line's: from the bands and what the lines miss, then from any other deviations of eps.
+        """Return each line's covariance from the bands and the residual, then from `others` deviations of
+        eps.
 
         A band says how large the error is, but not how quickly it varies. Each line gets the
         covariance of the variation that would mislead it most.
@@ -135,7 +136,7 @@ class Absorption:
         return found
 
     def _visibility(self, lines: Array) -> Array:
-        """How strongly the measured spectrum itself shows each line's shape, in units of its noise."""
+        """Return how strongly the measured spectrum shows each line's shape, in units of its noise."""
         windows, own = Windows(self.energy, lines), np.arange(len(lines))
         shape = shapes(lines, windows.energy)[own, :, own, HEIGHT]
         basis = np.linalg.qr(windows.beyond_background(np.stack([shape.real, shape.imag], -1)))[0]

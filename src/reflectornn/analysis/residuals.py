@@ -1,4 +1,4 @@
-"""Measured against modelled spectra. Of all the quantities, only delta goes round in a circle."""
+"""Compares measured and modelled spectra. Of all the quantities, only delta wraps around."""
 
 from dataclasses import replace
 
@@ -13,12 +13,12 @@ TURN = 360.0
 
 
 def difference(values: Array, others: Array, quantity: str) -> Array:
-    """For delta, the shorter way round."""
+    """Return values - others. For delta, take the shorter way around the circle."""
     return (values - others + TURN / 2) % TURN - TURN / 2 if quantity == "delta" else values - others
 
 
 def continuous(spectrum: Array, quantity: str) -> Array:
-    """Without the jumps of a whole turn that delta makes at the ends of its branch."""
+    """Return the spectrum without the jumps of a whole turn that delta makes where it wraps around."""
     if quantity != "delta":
         return spectrum
     unwrapped, known = spectrum.copy(), np.isfinite(spectrum)
@@ -27,17 +27,17 @@ def continuous(spectrum: Array, quantity: str) -> Array:
 
 
 def rms(residual: Array, axis: int | None = None) -> Array:
-    """Over the pixels that are known; NaN if none is."""
+    """Return the rms over the pixels that are known, or NaN if none is."""
     return np.sqrt(np.ma.filled((np.ma.masked_invalid(residual) ** 2).mean(axis), np.nan))
 
 
 def fitted_channels(result: Result) -> list[ChannelResult]:
-    """With NaN at the pixels that the fit left out."""
+    """Return the channels with NaN at the pixels that the fit left out."""
     return [_as_fitted(x) for x in result.channels]
 
 
 def measured_and_modelled(result: Result) -> tuple[Array, Array, Array]:
-    """The wavelengths, used spectra and fit, as measured: a joint result's own may be resampled."""
+    """Return the wavelengths, used spectra and fit as measured. A joint result's own may be resampled."""
     if not result.channels or np.array_equal(followed(result).wavelength, result.wavelength):
         return result.wavelength, result.used_spectra, result.fit
     own = _as_fitted(followed(result))
@@ -49,7 +49,7 @@ def _as_fitted(channel: ChannelResult) -> ChannelResult:
 
 
 def in_trusted_states(channel: ChannelResult, result: Result) -> ChannelResult:
-    """With NaN in the others, if any is trusted: a blocked frame says nothing of how a channel fits."""
+    """Put NaN in the untrusted states, if any is trusted. A blocked frame says nothing about the fit."""
     if len(channel.spectra) != len(result.trusted) or not result.trusted.any():
         return channel
     return replace(channel, spectra=np.where(result.trusted[:, None], channel.spectra, np.nan))
@@ -60,7 +60,7 @@ def residual_of(channel: ChannelResult) -> Array:
 
 
 def misfit(channel: ChannelResult) -> float:
-    """The rms residual in units of the noise, so that channels of different quantities compare."""
+    """Return the rms residual in units of the noise, so that different quantities can be compared."""
     residual = residual_of(channel)
     noise: Array | float | None = channel.noise
     if noise is None:

@@ -1,4 +1,4 @@
-"""The lowest exciton's energy, as `excitons` fits it, but quickly enough for each frame or pixel."""
+"""Fits the lowest exciton's energy as `excitons` does, but fast enough for each frame or pixel."""
 
 from dataclasses import dataclass
 
@@ -40,7 +40,7 @@ class Resonance:
         return cls(energy, lines[near][apart[near].argsort()])
 
     def energy(self, index: Array) -> float:
-        """In eV. NaN if the line has faded, or moved out of reach."""
+        """Return the line's energy in eV, or NaN if it has faded or moved too far."""
         found = self._fitted(index)
         return np.nan if found is None else float(found[0, ENERGY])
 
@@ -88,7 +88,7 @@ class Resonance:
         return found if moved < FAR * first[ENERGY] and strength > STRONG else None
 
     def _crest(self, eps2: Array) -> float:
-        """That of eps2 nearest to where the line was; a line that is only a shoulder has none."""
+        """Return the energy of the nearest peak of eps2. A shoulder has none, and keeps its old energy."""
         centre, _, height = self.lines[0]
         inner, energy = eps2[1:-1], self.energies[1:-1]
         is_crest = (inner > eps2[:-2]) & (inner >= eps2[2:]) & (inner > FADED**2 * height)

@@ -1,4 +1,4 @@
-"""PCC and RAS against a known truth, beside the control of returning the baseline unchanged."""
+"""Scores PCC and RAS against a known truth, beside a control that returns the baseline unchanged."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Which wavelengths of the spectra decide n: by nudging one run, and by correlating many."""
+"""Finds which wavelengths of the spectra determine n, by perturbing one run or by correlating many."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Sensitivity:
 
     @property
     def importance(self) -> Array:
-        """The mean absolute change of n, for a nudge at each wavelength."""
+        """Return the mean absolute change of n, for a perturbation at each wavelength."""
         return abs(self.response).mean(1)
 
     @property
@@ -70,7 +70,7 @@ class Correlation:
 def map_sensitivity(
     wavelength: Array, spectrum: Array, quantity: str, state: int, retrieve_n: Callable[[Array], Array]
 ) -> Sensitivity:
-    """`retrieve_n` gives the state's n from any spectrum put in the place of its own."""
+    """`retrieve_n` returns the state's n when its spectrum is replaced by the given one."""
     groups = np.array_split(np.arange(len(wavelength)), min(len(wavelength), MOST_POINTS))
     starts, sizes = [group[0] for group in groups], [len(group) for group in groups]
 
@@ -88,7 +88,7 @@ def map_sensitivity(
 
 
 def correlate(wavelength: Array, spectra: Array, n: Array) -> Correlation:
-    """Across samples, for arrays of shape (sample, wavelength)."""
+    """Correlate the spectra with n across samples. Both arrays have shape (sample, wavelength)."""
 
     def standard(values: Array) -> Array:
         spread = values.std(0)

@@ -1,1 +1,1 @@
-"""Spectra and materials from files, and the quantities that instruments record."""
+"""Reads spectra and materials from files, and converts the quantities that instruments record."""

@@ -16,12 +16,12 @@ _ROW_NUMBERS = re.compile(r"(index|pixel|no\.?|#|unnamed.*)?", re.IGNORECASE)
 
 
 def named_axes(heads: list[str]) -> list[int]:
-    """The columns whose heads name an axis."""
+    """Return the indices of the columns whose headings name a spectral axis."""
     return [at for at, head in enumerate(heads) if NAMES_AXIS.search(head) or ONLY_A_UNIT.fullmatch(head)]
 
 
 def split_axis(table: Table, unit: str | None) -> tuple[Array, dict[int, str], Array]:
-    """The wavelengths; the other columns' heads, by column; and their values (column, wavelength).
+    """Return the wavelengths, the other columns' headings by index, and their values (column, wavelength).
 
     Where each spectrum has its own column of wavelengths, all are brought onto the first.
     """
@@ -57,19 +57,19 @@ def split_axis(table: Table, unit: str | None) -> tuple[Array, dict[int, str], A
 
 
 def onto(wavelength: Array, own: Array, values: Array) -> Array:
-    """Rows of values at other wavelengths, with NaN where they do not reach."""
+    """Interpolate rows of values from `own` onto `wavelength`, with NaN outside their range."""
     if np.array_equal(own, wavelength):
         return values
     return np.array([np.interp(wavelength, own, row, np.nan, np.nan) for row in values])
 
 
 def _are_axes(columns: Array) -> bool:
-    """Whether all columns run as the first does, within a hundredth of its span."""
+    """Whether all columns equal the first, within a hundredth of its span."""
     return bool(len(columns) > 1 and np.all(abs(columns - columns[:, :1]) <= 0.01 * np.ptp(columns[:, 0])))
 
 
 def _wavelengths(table: Table, place: int, unit: str | None, ragged: bool) -> tuple[Array, Array]:
-    """A column as ascending wavelengths, and the rows from which they come."""
+    """Return a column as ascending wavelengths, and the rows that they come from."""
     axis = table.numbers[:, place]
     rows = np.flatnonzero(np.isfinite(axis)) if ragged else np.arange(len(axis))
     wavelength = in_nm(table, table.heads[place], axis[rows], unit, f"column {place + 1}")
@@ -90,7 +90,7 @@ def in_nm(table: Table, head: str, axis: Array, unit: str | None, where: str) ->
 
 
 def _without_repeats(table: Table, wavelength: Array, values: Array) -> tuple[Array, Array]:
-    """The mean of rows that share a wavelength, as where two scans join or the axis was rounded."""
+    """Average the rows that share a wavelength, as where two scans join or the axis was rounded."""
     starts = np.flatnonzero(np.diff(wavelength, prepend=0) > 0)
     if len(starts) == len(wavelength):
         return wavelength, values

@@ -1,4 +1,4 @@
-"""Pixels that say nothing of the sample, by reason."""
+"""Finds the pixels that say nothing about the sample, and sorts them by reason."""
 
 from functools import reduce
 
@@ -16,7 +16,7 @@ DIMMEST, FAINTEST = 0.01, 4.0  # light: of the brighter pixels', and in deviatio
 
 
 def saturated(counts: Array, level: float | None) -> Array:
-    """Counts at the detector's limit: `level`, or else a full scale or a flat top among noisy pixels.
+    """Mark the counts that reach `level`, or else a usual full scale or a flat top among noisy pixels.
 
     A source that knows its own limit marks them as infinite.
     """
@@ -32,7 +32,7 @@ def saturated(counts: Array, level: float | None) -> Array:
 
 
 def unlit(light: Array) -> dict[str, Array]:
-    """From rows of reference - dark, the pixels at which nothing can be divided by it."""
+    """Given rows of reference - dark, return masks of the pixels with too little light, by reason."""
     masks: dict[str, list[Array]] = {DEAD: [], BELOW_DARK: [], LIGHTLESS: []}
     for row in light:
         whole = bridged(row)
@@ -46,12 +46,12 @@ def unlit(light: Array) -> dict[str, Array]:
 
 
 def any_of(left_out: dict[str, Array], shape: tuple[int, ...]) -> Array:
-    """The pixels that are left out for any reason."""
+    """Return a mask of the pixels that are left out for any reason."""
     return reduce(np.logical_or, left_out.values(), np.zeros(shape, bool))
 
 
 def in_words(left_out: dict[str, Array], wavelength: Array) -> list[str]:
-    """A line for each reason: how many pixels, and where."""
+    """Return a line of text for each reason, saying how many pixels were left out, and where."""
     lines = []
     for reason, mask in left_out.items():
         pixels, states = np.flatnonzero(mask.any(0)), np.flatnonzero(mask.any(1))

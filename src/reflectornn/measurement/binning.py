@@ -43,7 +43,7 @@ class Bins:
 
     @cached_property
     def variance(self) -> float:
-        """What binning adds to a line's, in nm^2."""
+        """Return the variance that binning adds to a spectral line, in nm^2."""
         return float(np.median(self.mean((self.pixels - np.repeat(self.wavelength, self.sizes)) ** 2)))
 
     @property
@@ -54,7 +54,7 @@ class Bins:
         return values if self.are_pixels else np.add.reduceat(values, self.starts) / self.sizes
 
     def on_pixels(self, values: Array) -> Array:
-        """By cubics through the four nearest bins."""
+        """Interpolate binned values onto the pixels, by cubics through the four nearest bins."""
         return values if self.are_pixels else self._cubics @ values
 
     def bands_on_pixels(self, deviation: Array) -> Array:
@@ -66,7 +66,7 @@ class Bins:
 
 
 def cubics(known: Array, wanted: Array) -> Any:
-    """The sparse matrix that interpolates from ascending wavelengths, through the four nearest."""
+    """Return the sparse matrix for cubic interpolation from the four nearest ascending `known` points."""
     taps = np.clip(np.searchsorted(known, wanted) - TAPS // 2, 0, len(known) - TAPS)[:, None] + np.arange(
         TAPS
     )
@@ -84,9 +84,7 @@ def choose_bins(
     baseline: Array | None,
     enough: int = ENOUGH_BINS,
 ) -> Bins:
-    """The widest bins from which the spectra come back to within their noise, and the baseline nearly
-    whole.
-    """
+    """Return the widest bins that keep the spectra within their noise, and the baseline nearly intact."""
     pixels = len(wavelength)
     size = max(pixels // enough, min(int(smoothing.length / 2), pixels // FEWEST_BINS))
     rows = [bridged(row) for row in spectra] if size > 1 else []
@@ -100,7 +98,7 @@ def choose_bins(
 
 
 def detail(bins: Bins, spectra: Iterable[Array], smoothing: Smoothing) -> int:
-    """The fewest bins that would show all that these spectra do. It is not sought among few pixels."""
+    """Return the fewest bins that keep all detail of these spectra. With few pixels, return their count."""
     if len(bins.pixels) <= ENOUGH_BINS:
         return len(bins.pixels)
     return len(choose_bins(bins.pixels, spectra, smoothing, None, LEAST_DETAIL).starts)

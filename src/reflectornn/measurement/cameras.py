@@ -1,4 +1,4 @@
-"""Andor .sif and Princeton Instruments .spe files, through their libraries."""
+"""Reads Andor .sif and Princeton Instruments .spe files, through their libraries."""
 
 import io
 import re
@@ -26,7 +26,7 @@ Frames = tuple[Array, list[Column]]  # ascending wavelengths, and a column for e
 
 
 class _Ending(io.FileIO):
-    """sif-parser would wait for ever for the rest of a header that is cut short."""
+    """Raises an error at the end of the file. Otherwise sif-parser hangs on a header that is cut short."""
 
     def read(self, size: int | None = -1) -> bytes:
         if not (content := super().read(size)) and size:
@@ -49,7 +49,11 @@ def read_sif(path: Path) -> Frames:
 
 
 def _sif_wavelengths(about: dict[str, Any], header: bytes, count: int) -> Array:
-    """The polynomial counts the whole sensor's pixels from 1, but the library applies it to those saved."""
+    """Return the wavelengths of the saved pixels.
+
+    The calibration polynomial counts the whole sensor's pixels from 1, but the library applies it to the
+    saved ones.
+    """
     each = {tuple(terms) for key, terms in about.items() if key.startswith("Calibration_data") and terms}
     if len(each) != 1:
         raise ValueError("its frames have different wavelengths" if each else "it has no calibration")
@@ -85,7 +89,7 @@ def read_spe(path: Path) -> Frames:
 
 
 def _spe_settings(path: Path) -> tuple[float, bool]:
-    """The seconds for which each frame was summed, and whether a background was taken off."""
+    """Return each frame's total exposure in seconds, and whether a background was subtracted."""
     from spexread.structdef import SPEInfoHeader
 
     with path.open("rb") as file:
@@ -121,7 +125,7 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
 
 
 def _frames(wavelength: Array, frames: Array, kind: str, exposure: float) -> Frames:
-    """From frames of shape (frame, sensor row, pixel), and Andor's name for the `kind` of their values."""
+    """Turn frames (frame, sensor row, pixel) into columns. `kind` is Andor's name for their values."""
     if frames.shape[1] != 1:
         raise ValueError(f"its frames are images of {frames.shape[1]} rows, which must be binned into one")
     steps = np.diff(wavelength)

@@ -28,7 +28,7 @@ LOW_PSI = 2  # a psi that is mostly below this is a tangent or in radians, if de
 
 
 class _Trace(NamedTuple):
-    """A column, with what its head says. Its head and title have lost their angle."""
+    """Holds a column and what its heading says. The angle is removed from its heading and title."""
 
     column: Column
     given: Column
@@ -42,7 +42,7 @@ class _Trace(NamedTuple):
 def channels_in(
     tables: list[Table], unit: str | None, quantity: str | None, columns: Chosen | None, oblique: bool
 ) -> list[Spectra]:
-    """The spectra of each channel, or none if the file is one plain series.
+    """Return the spectra of each channel, or an empty list if the file is one plain series.
 
     s and p tell channels apart only if the light is `oblique`. `quantity` and `columns` choose among them.
     """
@@ -116,12 +116,12 @@ def _traces(table: Table, unit: str | None) -> list[_Trace]:
 
 
 def _in_title(title: str) -> str | None:
-    """A title such as "T 300 K" is a temperature."""
+    """Return the quantity that a title names, if any. A title such as "T 300 K" is a temperature."""
     return heads.direct_quantity(title) if quantity_in(title) or len(title) <= 2 else None
 
 
 def _by_angle(table: Table) -> list[tuple[float | None, Table]]:
-    """A long table's rows for each angle, without that column."""
+    """Split a long table into a table for each angle, without the column of angles."""
     at = next((at for at, head in enumerate(table.heads) if heads.ANGLE_COLUMN.fullmatch(head)), None)
     if at is None:
         return [(None, table)]
@@ -151,7 +151,7 @@ def _by_angle(table: Table) -> list[tuple[float | None, Table]]:
 
 
 def _with_bare_angles(traces: list[_Trace]) -> list[_Trace]:
-    """Psi means nothing without an angle, so a number with no unit is that if nothing else gives one."""
+    """Read a heading's bare number as the angle if nothing else gives one, since psi needs an angle."""
     lacking = [x for x in traces if x.quantity in ELLIPSOMETRIC and x.angle is None]
     found = [
         re.fullmatch(r"\D*(?<!\.)(\d\d(?:[.,]\d+)?)\W*(?:_?(?:err|sig|std|deg)\w*\W*)*", x.column.head)
@@ -171,20 +171,23 @@ def _with_bare_angles(traces: list[_Trace]) -> list[_Trace]:
 
 
 def _is_measured(trace: _Trace) -> bool:
-    """A T that never changes is a temperature, or has seen no light."""
+    """Whether the column is a measured spectrum. A constant T is a temperature, or has seen no light."""
     known = trace.column.values[np.isfinite(trace.column.values)]
     empty = not known.size or (trace.quantity == "transmittance" and not np.ptp(known))
     return bool(trace.quantity) and not (empty or trace.is_deviation or role_in(trace.column))
 
 
 def _without_intensities(traces: list[_Trace]) -> list[_Trace]:
-    """An ellipsometer notes the intensity of each scan as an R, whether or not that was calibrated."""
+    """Drop the R that an ellipsometer records with each scan, since it may not be calibrated."""
     scans = {("reflectance", x.angle, None) for x in traces if x.quantity == "psi"}
     return [x for x in traces if (x.quantity, x.angle, x.polarisation) not in scans]
 
 
 def _deviations(traces: list[_Trace]) -> dict[int, _Trace]:
-    """By the id of the spectrum that it belongs to: the first of its kind with none, or that on its left."""
+    """Return the columns of errors, keyed by the id of the spectrum that each belongs to.
+
+    That is the first spectrum of the same kind that has no errors yet, or else the one on its left.
+    """
     found, waiting = dict[int, _Trace](), defaultdict[tuple, list[_Trace]](list)
     for before, trace in zip([None, *traces], traces, strict=False):
         key = (id(trace.wavelength), trace.given.title, trace.quantity, trace.angle, trace.polarisation)
@@ -225,7 +228,7 @@ def _spectra(group: list[_Trace], errors: dict[int, _Trace], asked: str | None) 
 
 
 def _usable(errors: Array) -> Array | None:
-    """Zeros stand for errors that are not known. A few such pixels get the largest of the others."""
+    """Replace zeros, which mean unknown errors, by the largest error. Return None if there are many."""
     known = errors > 0
     return np.where(known, errors, errors[known].max()) if known.mean() > 0.9 else None
 

@@ -1,4 +1,4 @@
-"""The spectra of one sample, by channel, from one file or from many."""
+"""Reads the spectra of one sample from one file or many, and sorts them by channel."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -26,7 +26,7 @@ def read_by_channel(
     angle: float | None = None,
     polarisation: str | None = None,
 ) -> list[Spectra]:
-    """A series for each quantity, angle and polarisation that the files hold. Most hold one.
+    """Return a series for each quantity, angle and polarisation in the files. Most files hold one.
 
     `angle` and `polarisation` serve the spectra that do not say their own, and choose among those that do.
     """

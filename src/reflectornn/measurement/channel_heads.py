@@ -1,4 +1,4 @@
-"""What a head says of how the film was looked at: the quantity, the angle and the polarisation."""
+"""Reads the quantity, the angle and the polarisation from a column's heading."""
 
 import re
 from functools import lru_cache
@@ -42,7 +42,7 @@ INCIDENCE = re.compile(r"(?<![a-z])(aoi|incid|einfall)", re.IGNORECASE)
 
 @lru_cache(4096)
 def direct_quantity(head: str) -> str | None:
-    """R, T, psi or delta. Beside one another, they need fewer words than `quantity_in` asks for."""
+    """Return which of R, T, psi and delta a heading names. It accepts shorter forms than `quantity_in`."""
     words = _spaced(head)
     if (stated := quantity_in(words)) not in (None, *ABSOLUTE):
         return None
@@ -62,7 +62,7 @@ def polarisation_in(words: str) -> str | None:
 
 
 def split_angle(words: str) -> tuple[float | None, str]:
-    """The angle in degrees that the words give, and the rest of them."""
+    """Return the angle in degrees that the words give, if any, and the remaining words."""
     if not (found := _NAMED_ANGLE.search(words) or _IN_DEGREES.search(words)):
         return None, words
     rest = re.sub(r"[(\[]\s*[)\]]", "", words.replace(found[0], "", 1))
@@ -70,7 +70,7 @@ def split_angle(words: str) -> tuple[float | None, str]:
 
 
 def noted_angle(notes: list[str]) -> float | None:
-    """From a line of the header such as "Angle of incidence: 70"."""
+    """Return the angle from a header line such as "Angle of incidence: 70", or None."""
     found = {x[1] for note in notes if (x := _NAMED_ANGLE.fullmatch(note.strip('#;,"\t ')))}
     return float(found.pop().replace(",", ".")) if len(found) == 1 else None
 

@@ -1,4 +1,4 @@
-"""A file's columns on one axis, and which of them are states."""
+"""Puts a file's columns on one axis, and decides which of them are states."""
 
 import re
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ _UNKNOWN_SCRIPT = re.compile(r"[^\x00-\x7f]{2}")
 
 
 class UnclearColumns(InputError):
-    """The heads do not settle which columns are states."""
+    """The headings do not make clear which columns are states."""
 
 
 class Column(NamedTuple):
@@ -45,7 +45,7 @@ class Column(NamedTuple):
 
 
 def gather(tables: list[Table], unit: str | None) -> tuple[Array, list[Column]]:
-    """The wavelengths of the first table, and the columns of all on them."""
+    """Return the first table's wavelengths, and the columns of all tables interpolated onto them."""
     wavelength, columns = None, list[Column]()
     for table in tables:
         own, heads, values = split_axis(table, unit)
@@ -65,7 +65,7 @@ def gather(tables: list[Table], unit: str | None) -> tuple[Array, list[Column]]:
 
 
 def chosen_columns(path: Path, columns: list[Column], chosen: Chosen) -> list[Column]:
-    """Those that the option names, in its order: by head, by pattern, by number, by range, or "all"."""
+    """Return the columns that `chosen` names, in its order: by heading, pattern, number, range or "all"."""
     items = [chosen] if isinstance(chosen, str | int) or not isinstance(chosen, Sequence) else list(chosen)
     if isinstance(chosen, str) and not _matches(columns, chosen):
         items = [x.strip() for x in re.split(r"[,;]|(?<=\d) +(?=\d)", chosen) if x.strip()]
@@ -81,7 +81,7 @@ def chosen_columns(path: Path, columns: list[Column], chosen: Chosen) -> list[Co
 
 
 def _matches(columns: list[Column], item: object) -> list[int]:
-    """A head comes before a number, unless the item is an int."""
+    """Return the indices of the columns that match. Text is tried as a heading first, then as a number."""
     word = plain_text(str(item)).strip().lower()
     texts = [{text.lower() for text in (x.head, x.title, x.name) if text} for x in columns]
     if isinstance(item, str) and (same := [at for at, some in enumerate(texts) if word in some]):
@@ -95,7 +95,7 @@ def _matches(columns: list[Column], item: object) -> list[int]:
 
 
 def state_columns(path: Path, columns: list[Column], quantity: str | None) -> list[Column]:
-    """Those that their heads mark as measured spectra of one quantity."""
+    """Return the columns that their headings mark as measured spectra of one quantity."""
     if len(columns) == 1:
         return columns
     if len({x.title for x in columns}) > 1 and len({x.number for x in columns if not x.head}) > 1:
@@ -123,7 +123,7 @@ def role_in(column: Column) -> str | None:
 
 
 def _without_asides(columns: list[Column]) -> list[Column]:
-    """Without errors, fits, counters, darks and references. Empty if one of those may be a state."""
+    """Drop errors, fits, counters, darks and references. Return nothing if one of them may be a state."""
     roles = [role_in(column) for column in columns]
     wanted = next((role for role in (None, "sample") if role in roles), "mean")
     states = [x for x, role in zip(columns, roles, strict=True) if role == wanted]
@@ -165,7 +165,7 @@ def _quantity(column: Column, by_letter: bool) -> str | None:
 
 
 def _are_unnamed_and_unlike(columns: list[Column]) -> bool:
-    """As a spectrum and its error are, or a reflectance and the counts behind it."""
+    """Whether a few unnamed columns differ greatly in size, as a spectrum and its error or counts do."""
     if len(columns) > FEW or any(column.name for column in columns):
         return False
     levels = [float(np.median(np.nan_to_num(column.values))) for column in columns]
@@ -177,7 +177,7 @@ def _differ_only_in_numbers(columns: list[Column]) -> bool:
 
 
 def _are_alike(columns: list[Column]) -> bool:
-    """Whether their heads could all belong to one series."""
+    """Whether the columns' headings could all belong to one series."""
     names = [column.name for column in columns]
     if _differ_only_in_numbers(columns):
         return True

@@ -1,4 +1,4 @@
-"""Which optical constant a column's head names, and for which direction."""
+"""Finds which optical constant a column's heading names, and for which direction."""
 
 import re
 
@@ -21,7 +21,10 @@ _NOTED_PAIR = re.compile(r"\W*(?:units\W+\w+\W+)?(?:(n\W*k)|e1\W*e2)\W*", re.IGN
 
 
 def constant_in(head: str) -> str | None:
-    """n, k, eps1 or eps2. CompleteEASE follows each with its layer's name, as in "n, Si" and "e1 Gen-Osc"."""
+    """Return "n", "k", "eps1", "eps2" or None.
+
+    CompleteEASE adds the layer's name to each, as in "n, Si" and "e1 Gen-Osc".
+    """
     if role_of(head) == "error" or head.lower() == "no.":
         return None
     words = _IN_PLANE.sub(r"\1", _OUT_OF_PLANE.sub(r"\1", _spaced(head.partition(",")[0]))).strip()
@@ -33,7 +36,7 @@ def constant_in(head: str) -> str | None:
 
 
 def in_plane(names: list[str]) -> list[int]:
-    """The columns that are not for the direction across the film."""
+    """Return the indices of the columns that are not out-of-plane, or all indices if every column is."""
     across = [bool(_OUT_OF_PLANE.search(_spaced(name))) for name in names]
     return [at for at in range(len(names)) if not across[at] or all(across)]
 

@@ -1,4 +1,4 @@
-"""From detector counts to a rate of light, and from that to reflectance."""
+"""Converts detector counts to a count rate, and that to a reflectance."""
 
 from dataclasses import dataclass
 
@@ -26,13 +26,13 @@ class Detector:
 
 @dataclass(frozen=True)
 class Signal:
-    """Counts a second above the dark, with NaN where they are not known."""
+    """Holds counts per second above the dark, with NaN where they are not known."""
 
     rate: Array
     left_out: LeftOut
 
     def averaged(self, wavelength: Array, despike: bool) -> Signal:
-        """The mean of repeated frames."""
+        """Return the mean of repeated frames."""
         spikes = find_spikes(wavelength, self.rate) if despike else np.zeros(self.rate.shape, bool)
         if spikes.any():  # a pixel that dips is dead, and is named so later
             spikes &= self.rate > median_filter(np.nan_to_num(self.rate), (1, MEDIAN_PIXELS))
@@ -44,7 +44,7 @@ class Signal:
 def signal_of(
     role: str, frames: Spectra, dark: Spectra | None, wavelength: Array, detector: Detector
 ) -> Signal:
-    """`frames` and `dark` must have their exposures."""
+    """Return the dark-corrected count rate. `frames` and `dark` must have their exposures."""
     assert frames.exposure is not None
     clipped = bad_pixels.saturated(frames.values, detector.saturation)
     counts = regrid(wavelength, frames.wavelength, np.where(clipped, np.nan, frames.values))
@@ -65,7 +65,7 @@ def signal_of(
 
 
 def divided(signal: Signal, reference: Signal) -> Signal:
-    """One signal over another, where that has light."""
+    """Divide a signal by a reference, with NaN where the reference has no light."""
     unlit = bad_pixels.unlit(reference.rate)
     light = np.where(np.any(list(unlit.values()), 0), np.nan, reference.rate)
     return Signal(signal.rate / light, merged(signal.left_out, reference.left_out, unlit))

@@ -1,4 +1,4 @@
-"""The files that a path, a folder or a pattern stands for."""
+"""Finds the files that a path, a folder or a pattern stands for."""
 
 import glob
 import re
@@ -25,7 +25,7 @@ Source = str | Path | Sequence[str | Path]
 
 
 def find_files(source: Source, leave_out: Iterable[Path] = ()) -> list[Path]:
-    """In natural order. `leave_out` holds files that have another role in the run."""
+    """Return the files in natural order. `leave_out` holds files that have another role in the run."""
     sources, files = check_limits(source)
     if len(files) == 1 and files[0] == Path(sources[0]):
         return files
@@ -43,7 +43,7 @@ def find_files(source: Source, leave_out: Iterable[Path] = ()) -> list[Path]:
 
 
 def check_limits(source: Source) -> tuple[Sequence[str | Path], list[Path]]:
-    """The sources and their files, unless they are too many or too large."""
+    """Return the sources and their files. Refuse them if they are too many or too large."""
     sources = [source] if isinstance(source, str | Path) else source
     if (
         not isinstance(sources, Sequence)
@@ -76,7 +76,7 @@ def _expand(path: Path) -> Iterable[Path]:
 
 
 def _check_alike(named: str, files: list[Path]) -> None:
-    """A dark frame or another export among the spectra would pass for a state."""
+    """Refuse a dark frame or another kind of export among the spectra, since it would be read as a state."""
     roles = [frozenset(word.lower() for word in OTHER_ROLE.findall(file.stem)) for file in files]
     common = frozenset.intersection(*roles)
     if odd := [file.name for file, words in zip(files, roles, strict=True) if words != common]:

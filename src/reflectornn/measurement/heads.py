@@ -1,4 +1,4 @@
-"""What a column's head, or a line of a header, says of its values."""
+"""Reads what a column's heading, or a line of a header, says about the values."""
 
 import re
 from functools import lru_cache
@@ -86,7 +86,7 @@ def quantity_in(words: str) -> str | None:
 
 @lru_cache(4096)
 def role_of(head: str) -> str | None:
-    """What a column holds, if that is not a finished spectrum."""
+    """Return what a column holds, such as "error" or "dark", or None if it is a finished spectrum."""
     if COUNTER.fullmatch(head) or (SETTING.fullmatch(head) and not quantity_in(head)):
         return "setting"
     words = _QUANTITIES["ratio"].sub(

@@ -1,4 +1,4 @@
-"""A table with a row for each state and wavelength, as a table for each state."""
+"""Splits a table with a row for each state and wavelength into a table for each state."""
 
 import re
 from dataclasses import replace
@@ -20,7 +20,7 @@ _PART_OF_SENSOR = re.compile(r"roi|region|row", re.IGNORECASE)
 
 
 def by_state(table: Table) -> list[Table]:
-    """Columns that only tell the states apart, such as a gate voltage, become their titles."""
+    """Return a table for each state. Columns that only label states, like a gate voltage, become titles."""
     named = named_axes(table.heads)
     if named and named[-1] - named[0] >= len(named):  # each spectrum has its own axis
         return [table]
@@ -53,7 +53,7 @@ def by_state(table: Table) -> list[Table]:
 
 
 def _sweeps(axis: Array) -> list[Array] | None:
-    """The rows of each sweep, if the axis runs through its range and then leaps back to its start."""
+    """Return the rows of each sweep, if the axis runs through its range and then jumps back to its start."""
     steps = np.diff(axis)
     if len(axis) <= SHORTEST_SWEEP or not np.isfinite(axis).all():
         return None
@@ -69,7 +69,7 @@ def _sweeps(axis: Array) -> list[Array] | None:
 
 
 def unnamed_axis(table: Table) -> int:
-    """The first column, unless it and those after it stand still while another sweeps."""
+    """Return the axis's column. It is the first, unless leading columns are constant during each sweep."""
     numbers = table.numbers
     at = int(np.argmax(numbers[0] != numbers[:2][-1]))
     found = _sweeps(numbers[:, at]) if 0 < at <= min(MOST_LABELS, numbers.shape[1] - 2) else None
@@ -77,7 +77,7 @@ def unnamed_axis(table: Table) -> int:
 
 
 def _by_keys(table: Table, axis: int, others: list[int]) -> list[Array] | None:
-    """The rows of each state, in any order, where columns with few values tell repeated wavelengths apart."""
+    """Return each state's rows, in any order, if columns with few values tell repeated wavelengths apart."""
     wavelength = table.numbers[:, axis]
     if np.all(np.diff(wavelength) > 0) or np.all(np.diff(wavelength) < 0):
         return None
@@ -99,7 +99,7 @@ def _by_keys(table: Table, axis: int, others: list[int]) -> list[Array] | None:
 
 
 def _names_values(head: str) -> bool:
-    """T may be a temperature."""
+    """Whether a heading names values and not a setting. A plain "T" may be a temperature, so it does not."""
     return role_of(head) not in (None, "setting") or (bool(quantity_in(head)) and head.lower() != "t")
 
 
@@ -117,7 +117,7 @@ def _is_setting(table: Table, at: int, states: list[Array]) -> bool:
 
 
 def _titles(table: Table, levels: dict[int, Array], states: list[Array]) -> list[str]:
-    """By what varies: a physical setting before a label, a label before the clock, and a counter last."""
+    """Name each state by what varies. Prefer a physical setting, then a label, the clock, and a counter."""
     varying = {at: x for at, x in levels.items() if np.ptp(x) > 0 or len(states) == 1}
     heads = {at: table.heads[at] for at in varying}
     parts = [head for head in heads.values() if _PART_OF_SENSOR.fullmatch(head) and len(states) > 1]

@@ -1,4 +1,4 @@
-"""Optical constants from a file."""
+"""Reads optical constants from a file."""
 
 import re
 import tempfile
@@ -112,7 +112,10 @@ def _index(path: Path, columns: list[Column], pair: str | None) -> Array:
 
 
 def _from_yaml(path: Path) -> Material:
-    """The library's package evaluates all of the site's formulas, but only as pages of a database."""
+    """Read a page of refractiveindex.info through a temporary database.
+
+    The library's package evaluates all of the site's formulas, but only as pages of a database.
+    """
     import refractiveindex
 
     if len(text := read_text(path)) > MOST_YAML_CHARACTERS:

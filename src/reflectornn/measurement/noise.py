@@ -1,4 +1,4 @@
-"""The noise of a spectrum, at each pixel."""
+"""Estimates the noise of a spectrum at each pixel."""
 
 from functools import lru_cache
 
@@ -13,7 +13,7 @@ STRETCH = 200  # pixels that share one floor
 
 
 def pixel_noise(values: Array) -> Array:
-    """The scatter, or the floor that a model's errors set."""
+    """Return each pixel's scatter, combined with the floor that a model's errors set."""
     return with_floor(scatter(values), values)
 
 
@@ -22,7 +22,7 @@ def with_floor(deviations: Array, values: Array) -> Array:
 
 
 def scatter(values: Array) -> Array:
-    """The deviation of white noise, from fourth differences, which smooth features leave alone."""
+    """Estimate the deviation of white noise from fourth differences, which smooth features hardly affect."""
     return _scatter(np.asarray(values, float).tobytes())
 
 
@@ -42,6 +42,6 @@ def _scatter(spectrum: bytes) -> Array:
 
 
 def bridged(values: Array) -> Array:
-    """A spectrum with straight lines across its gaps."""
+    """Return the spectrum with its gaps filled by straight lines."""
     known, pixels = np.isfinite(values), np.arange(len(values))
     return np.interp(pixels, pixels[known], values[known]) if known.any() else np.zeros(len(values))

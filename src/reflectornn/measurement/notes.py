@@ -1,4 +1,4 @@
-"""What the lines of a file's header say of its values and its exposure."""
+"""Reads what the lines of a file's header say about its values and its exposure."""
 
 import re
 
@@ -21,7 +21,7 @@ def noted_values(notes: list[str]) -> str:
 
 
 def noted_exposure(notes: list[str]) -> float | None:
-    """In seconds, over all frames that were summed."""
+    """Return the exposure in seconds, summed over all accumulated frames, or None if it is not given."""
     found = next(filter(None, map(_EXPOSURE.match, notes)), None)
     if found is None or not re.fullmatch(r"\d+[.,]?\d*(e.*)?", found[2], re.IGNORECASE):
         return None

@@ -1,4 +1,4 @@
-"""What an instrument may have recorded, and how each quantity relates to R and R / R0."""
+"""Lists the quantities that an instrument may record, and converts each to and from R or R / R0."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class Conversion:
         return self.from_ratio(modelled / (self.scale * self._factor(bare)))
 
     def as_ratio(self, values: Array) -> Array:
-        """Values that are in proportion to R."""
+        """Convert a contrast to R / R0. Other quantities are already proportional to R."""
         return CONTRASTS[self.quantity][0](values) if self.quantity in CONTRASTS else values
 
     def from_ratio(self, values: Array) -> Array:
@@ -60,7 +60,7 @@ class Conversion:
 
 
 def _unwrapped(delta: Array) -> Array:
-    """Each spectrum without its jumps, on the turn where its mean lies between 90 and 450 degrees."""
+    """Unwrap each spectrum of delta, and shift it so that its mean lies between 90 and 450 degrees."""
     rows = delta.reshape(-1, delta.shape[-1]).copy()
     for row in (row for row in rows if np.isfinite(row).any()):
         smooth = np.unwrap(row[np.isfinite(row)], period=TURN)
@@ -117,7 +117,7 @@ def check_degrees(values: Array, quantity: str) -> None:
 
 
 def _levels(values: Array) -> Array:
-    """A low and a high value of each spectrum that has any, without its spikes and noisy ends."""
+    """Return each spectrum's 10th and 90th percentile, which skip spikes and noisy ends. Omit empty ones."""
     rows = np.sort(np.where(np.isfinite(values), values, np.nan).reshape(-1, values.shape[-1]))
     known = np.isfinite(rows).sum(1)
     places = np.rint(np.outer(known - 1, [0.1, 0.9])).astype(int)
@@ -125,7 +125,7 @@ def _levels(values: Array) -> Array:
 
 
 def choose(word: object, choices: Sequence[str], what: str) -> str:
-    """One of `choices`, in any letter case, and with any spaces."""
+    """Return the one of `choices` that `word` names, ignoring letter case and spaces."""
     spellings = {"".join(name.lower().split()): name for name in choices}
     spellings |= {other: name for other, name in SYNONYMS.items() if name in choices}
     plain = "".join(normalize("NFKC", str(word)).replace("\N{MINUS SIGN}", "-").lower().split())

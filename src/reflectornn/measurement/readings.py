@@ -1,4 +1,4 @@
-"""One spectrum from a live source, and how such spectra join into a series."""
+"""Holds one spectrum from a live source, and joins such spectra into a series."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -42,11 +42,11 @@ class Reading:
 
     @property
     def treatment(self) -> tuple[bool, bool]:
-        """Whether its counts have lost their dark, and whether they are those of a second."""
+        """Return whether the dark is subtracted from the counts, and whether they are per second."""
         return bool(self.dark_subtracted), self.counted_for is not None
 
     def taken_as(self, quantity: str | None) -> Reading:
-        """With `quantity` if it has none of its own, and with percent divided by 100."""
+        """Return the reading with `quantity` if it has none of its own, and with percent divided by 100."""
         if (named := self.quantity or quantity) is None:
             return self
         if (named := choose(named, SERIES_QUANTITIES, "quantity")) in IN_PERCENT:
@@ -57,7 +57,7 @@ class Reading:
         return joined([self], self.values[None])
 
     def on_axis_of(self, other: Reading) -> Reading:
-        """With NaN where it does not reach."""
+        """Return the reading on the other's wavelengths, with NaN outside its own range."""
         axis = other.wavelength
         if np.array_equal(self.wavelength, axis):
             return self
@@ -67,7 +67,7 @@ class Reading:
         return replace(self, wavelength=axis, values=values, light=other.light)
 
     def is_part_of(self, other: Reading) -> bool:
-        """Whether it is what a file that holds `other` gave before it was whole: one number may be cut."""
+        """Whether this could be `other`, read before its file was complete. One number may be cut short."""
         mine, theirs = ((x.wavelength + 1j * x.values)[np.isfinite(x.values)] for x in (self, other))
         return len(mine) <= len(theirs) and len(np.setdiff1d(mine, theirs)) <= 1
 
@@ -77,7 +77,7 @@ class Reading:
 
 
 def in_order(rows: list[tuple[int, str]]) -> list[int]:
-    """Frames' numbers by the counters in their files' names, since files may land out of order.
+    """Return the frames' numbers, sorted by the counters in their file names, as files may arrive late.
 
     A file with no counter keeps its place.
     """
@@ -123,7 +123,10 @@ def _filled(seconds: list[float | None], usual: float | None) -> Array | None:
 
 
 def _stimulus(readings: Sequence[Reading]) -> Stimulus:
-    """All the names together say more than each did when its file came, unless files hold several frames."""
+    """Return the stimulus from all file names together, unless the files hold several frames each.
+
+    All the names together say more than each did when its file arrived.
+    """
     own, own_unit = np.array([x.stimulus for x in readings], float), max(x.stimulus_unit for x in readings)
     frames = Counter(x.name for x in readings)
     names = [name for name in frames if has_stimulus(name)]

@@ -1,4 +1,4 @@
-"""A live run's raw spectra, in an SQLite file that a crash cannot corrupt."""
+"""Stores a live run's raw spectra in an SQLite file that a crash cannot corrupt."""
 
 import json
 import sqlite3
@@ -54,7 +54,7 @@ Span = tuple[int, int, int]  # an axis's pixels, and its ends to the nearest nm
 
 
 class Recording:
-    """One process holds it at a time, and its threads may share it."""
+    """Only one process can hold a recording at a time, but its threads may share it."""
 
     def __init__(self, path: Path, writing: bool = True) -> None:
         self._writing = writing
@@ -97,9 +97,11 @@ class Recording:
             self._note(about)
 
     def add(self, reading: Reading) -> bool:
-        """Whether it was news. Once this returns, the reading outlives the process.
+        """Record a reading, and return whether it was new.
 
-        It takes the place of what the same file gave before it was whole.
+        Once this returns, it survives a crash of the process.
+
+        It replaces what was read from the same file before that was complete.
         """
         with self._guarded():
             related = self._related(reading)
@@ -121,7 +123,7 @@ class Recording:
         return True
 
     def rewrite(self, readings: Iterable[Reading], **about: Any) -> None:
-        """Puts these in the place of all its frames, and makes the note: both, or neither."""
+        """Replace all frames with these readings and save the notes, in one transaction."""
         with self._guarded():
             with self._db:
                 self._db.execute("DELETE FROM frames")
@@ -133,27 +135,27 @@ class Recording:
             self._take_stock()
 
     def twin(self, reading: Reading) -> Reading | None:
-        """The frame that has its identity."""
+        """Return the recorded frame that has the same identity as this reading, or None."""
         return None if (found := self._twin(reading)) is None else found[1]
 
     def amend(self, reading: Reading) -> None:
-        """Puts it in the place of its twin."""
+        """Replace the recorded frame that has the same identity with this reading."""
         with self._guarded():
             if twin := self._twin(reading):
                 self._replace([twin[0]], reading)
 
     def after(self, number: int, skip: int = 0) -> tuple[int, Reading] | None:
-        """The next frame but `skip` after frame `number`, and its own number. The first follows 0."""
+        """Return the number and reading of the frame after `number`, skipping `skip`. The first follows 0."""
         found = self._select("number > ? ORDER BY number LIMIT 1 OFFSET ?", [number, skip])
         return found[0] if found else None
 
     def before(self, number: int) -> int:
-        """How many frames come before frame `number`."""
+        """Return how many frames come before frame `number`."""
         with self._guarded():
             return self._db.execute("SELECT count(*) FROM frames WHERE number < ?", [number]).fetchone()[0]
 
     def frames(self) -> Iterator[Reading]:
-        """Those that it holds now, in the order of their arrival."""
+        """Yield the frames that are recorded now, in the order of their arrival."""
         number = 0
         for _ in range(self.count):
             if found := self.after(number):
@@ -164,7 +166,7 @@ class Recording:
         return [reading for _, reading in self._select("name = ?", [name])]
 
     def spectra(self, quantity: str | None, start: int | None = None) -> tuple[Spectra, list[int]]:
-        """The series in order, on the usual axis; and each state's frame number.
+        """Return the series in order, on the most common axis, and each state's frame number.
 
         Past the limit of size, it holds every second frame, or every third, and so on, and frame `start`.
         """
@@ -216,7 +218,7 @@ class Recording:
         return next(iter(self._select("identity = ?", [reading.identity])), None)
 
     def _related(self, reading: Reading) -> list[tuple[int, Reading]]:
-        """Its twin, and frames from its file that may be the same spectrum at another stage of writing."""
+        """Return the frame with this identity, and those from its file that may be other versions of it."""
         if reading.identity is None:
             return []
         blobs = {"wavelength": _blob(reading.wavelength), "values": _blob(reading.values)}
@@ -242,7 +244,7 @@ class Recording:
         self.count += 1
 
     def _choose_usual(self, spans: Iterable[Span]) -> None:
-        """The commonest; or, of those equally common, the one with the most pixels."""
+        """Choose the most common axis. If several are equally common, choose the one with most pixels."""
         span = max(spans, key=lambda x: (self._spans[x], x[0]), default=None)
         self.usual = None if span is None else self._first_of[span]
 
@@ -283,7 +285,7 @@ class Recording:
 
 
 class RecordingStopped(InputError):
-    """Nothing more can be written."""
+    """Nothing more can be written to the recording."""
 
 
 def read_recording(path: Path, quantity: str | None) -> Spectra:

@@ -1,4 +1,4 @@
-"""A series of spectra from one file or from many."""
+"""Reads a series of spectra from one file or from many."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -52,7 +52,7 @@ def check_size(files: list[Path], values_in_one: int) -> None:
 
 
 def as_series(files: list[Path], read: Iterable[Spectra]) -> Spectra:
-    """The spectra that were `read` from each of the files, one after another."""
+    """Join the spectra that were `read` from the files into one series, in order."""
     parts = []
     for file, part in zip(files, read, strict=True):
         parts.append(part)

@@ -33,13 +33,13 @@ class Smoothing(NamedTuple):
     stride: int = 1  # the scatter shows only among pixels this far apart
 
     def scatter(self, values: Array) -> Array:
-        """The scatter at each pixel, of which `excess` is a multiple."""
+        """Return the scatter at each pixel. Multiplied by `excess`, it gives the noise of a smooth curve."""
         stride = self.stride if len(values) >= FEWEST_PIXELS * self.stride else 1
         return np.repeat(scatter(values[::stride]), stride)[: len(values)]
 
 
 def find_smoothing(spectra: Array) -> Smoothing:
-    """From spectra (row, pixel) of one instrument.
+    """Find the smoothing from one instrument's spectra, of shape (row, pixel).
 
     Software may have interpolated them onto far more pixels than were measured. The kernel is then too
     long for a segment, and is sought among a sample of the pixels.
@@ -101,7 +101,10 @@ def _fit_kernels(spectra: Array) -> Smoothing:
 
 
 def _periodogram(rows: list[Array], scatters: list[Array], size: int) -> Array:
-    """In units of the scatter: the median of overlapping segments, since lines and spikes lie in few."""
+    """Return the periodogram in units of the scatter.
+
+    It is the median over overlapping segments, since lines and spikes lie in only a few.
+    """
     segments, levels = (
         np.concatenate([sliding_window_view(x, size)[:: size // 3] for x in some])
         for some in (rows, scatters)
@@ -120,7 +123,7 @@ def _taper(size: int) -> Array:
 
 @lru_cache(maxsize=4)
 def _kernels(size: int) -> tuple[list[Array], Array]:
-    """The kernels, the first of which does nothing; and what each makes of white noise's periodogram."""
+    """Return the kernels, starting with the identity, and the periodogram of white noise after each."""
     kernels = [kernel / kernel.sum() for kernel in _usual_kernels(size // 7)]
     padded = 4 * size
     of_taper = np.fft.irfft(abs(np.fft.rfft(_taper(size), padded)) ** 2)
@@ -129,7 +132,7 @@ def _kernels(size: int) -> tuple[list[Array], Array]:
 
 
 def _usual_kernels(longest: int) -> Iterator[Array]:
-    """Boxcars; triangles, as from interpolation; Gaussians; and Savitzky and Golay's parabolas."""
+    """Yield boxcars, triangles (as from interpolation), Gaussians and Savitzky-Golay parabolas."""
     for width in (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, *range(11, 33, 2), 41, 51, 61):
         offsets = np.arange(-width, width + 1)
         if width <= longest:

@@ -1,4 +1,4 @@
-"""Spectra as they were read: plain data."""
+"""Holds spectra as plain data, as they were read."""
 
 from dataclasses import dataclass, field
 
@@ -37,19 +37,19 @@ class Spectra:
 
     @property
     def channel_name(self) -> str:
-        """Such as "reflectance (s) at 60 deg"."""
+        """Return a name such as "reflectance (s) at 60 deg"."""
         polarised = f" ({self.polarisation})" if self.polarisation else ""
         return self.quantity + polarised + ("" if self.angle is None else f" at {self.angle:g} deg")
 
     @property
     def reach(self) -> tuple[float, float]:
-        """The wavelengths that its pixels cover, each being half a step wide on either side."""
+        """Return the range of wavelengths that the pixels cover, with half a step added at each end."""
         own = self.wavelength
         slack = 0.5 * float(np.median(np.diff(own))) if len(own) > 1 else 0.0
         return own[0] - slack, own[-1] + slack
 
     def on(self, wavelength: Array, name: str) -> Array:
-        """The values at other wavelengths, which these spectra must cover."""
+        """Return the values at other wavelengths, which these spectra must cover."""
         low, high = self.reach
         if wavelength[0] < low or wavelength[-1] > high:
             raise _too_narrow(name, self.wavelength, wavelength)
@@ -68,12 +68,12 @@ class Spectra:
 
 
 def regrid(wavelength: Array, own: Array, values: Array) -> Array:
-    """Rows of values at other wavelengths. A bad pixel spoils only the places that need it."""
+    """Interpolate rows of values onto other wavelengths. A bad pixel spoils only the points next to it."""
     return np.array([np.interp(wavelength, own, row) for row in values])
 
 
 def shared_range(wavelength: Array, others: dict[str, Spectra]) -> Array:
-    """The wavelengths that all the named spectra cover."""
+    """Return the wavelengths that all the named spectra cover."""
     for name, other in others.items():
         low, high = other.reach
         kept = wavelength[(low <= wavelength) & (wavelength <= high)]

@@ -1,4 +1,4 @@
-"""The spectra in one file, and what the file says of them."""
+"""Reads the spectra in one file, and what the file says about them."""
 
 import re
 from dataclasses import replace
@@ -42,7 +42,7 @@ def read_spectrum_file(
     columns: Chosen | None = None,
     tables: list[Table] | None = None,
 ) -> Spectra:
-    """`quantity` takes the place of the file's own word, but values that it marks as percent stay so.
+    """`quantity` overrides what the file says, but values that it marks as percent are still percent.
 
     `tables` are the file's, if they have been read already.
     """
@@ -67,7 +67,10 @@ def read_spectrum_file(
 
 
 def stated_quantity(words: str, values: Array) -> str | None:
-    """What heads or notes say that the values are. A "ratio" may be to a mirror or to the bare sample."""
+    """Return the quantity that headings or notes name. "ratio" is ignored, as its reference is unclear.
+
+    A ratio may be to a mirror or to the bare sample.
+    """
     stated = quantity_in(words)
     if stated is None and INTENSITY.search(words) and np.mean(values > MOST_PERCENT) > 0.1:
         return "counts"
@@ -112,7 +115,7 @@ def _exposures(states: list[Column]) -> Array | None:
 def _with_its_references(
     path: Path, columns: list[Column], quantity: str | None
 ) -> tuple[list[Column], Array] | None:
-    """One spectrum that comes with its sample, dark and reference counts, as Avantes and Ocean write it."""
+    """Read one spectrum that comes with its sample, dark and reference counts, as from Avantes and Ocean."""
     if len(columns) < len(_LETTERS):
         return None
     letters = [re.sub(r"[(\[].*", "", x.head).strip().lower() for x in columns]

@@ -21,7 +21,7 @@ LINE_TRAVEL_EV = 0.015  # how far a line is sought in the neighbouring frames
 
 
 def find_spikes(wavelength: Array, spectra: Array, roughness: float = 1.0) -> Array:
-    """Which pixels of each spectrum to leave out. `roughness` scales the noise of smoothed spectra."""
+    """Return a mask of the spikes in each spectrum. `roughness` scales the noise of smoothed spectra."""
     nearest = [
         np.argsort(abs(np.arange(max(at - 2, 0), min(at + 3, len(spectra))) - at), kind="stable")[1:3]
         + max(at - 2, 0)
@@ -38,7 +38,7 @@ def find_spikes(wavelength: Array, spectra: Array, roughness: float = 1.0) -> Ar
 def spikes_in(
     wavelength: Array, values: Array, neighbours: Sequence[Array] | Array = (), roughness: float = 1.0
 ) -> Array:
-    """Which pixels of one spectrum to leave out, given the frames nearest to it."""
+    """Return a mask of the spikes in one spectrum, given the frames nearest to it."""
     spikes, known = np.zeros(len(values), bool), np.isfinite(values)
     if known.sum() < 2 * FEWEST_PIXELS:
         return spikes
@@ -59,7 +59,7 @@ def _excess(values: Array) -> Array:
 
 
 def _core(excess: Array, peak: int) -> slice | None:
-    """The pixels around a peak that stand out with it, unless they are too many."""
+    """Return the pixels around a peak that stand out with it, or None if they are too many for a spike."""
     start, stop, least = peak, peak + 1, max(SHOULDER, excess[peak] / WINGLESS)
     while start > 0 and excess[start - 1] > least and stop - start <= WIDEST:
         start -= 1

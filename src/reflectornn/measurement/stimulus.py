@@ -1,4 +1,4 @@
-"""The stimulus in column heads and file names, and the natural order of files."""
+"""Reads the stimulus from column headings and file names, and sorts files in natural order."""
 
 import re
 from collections.abc import Sequence
@@ -59,7 +59,7 @@ Stimulus = tuple[Array | None, str]
 
 
 def from_heads(heads: list[str]) -> Stimulus:
-    """From heads that are each a number with any one unit, or else as from names."""
+    """Read the stimulus from headings that are each a number with the same unit, or else as from names."""
     signed = [re.sub(r"(?i)^(v[a-z]{0,2}|b)-(?=\.?\d)", r"\1=-", head) for head in heads]
     found = [match for head in _plain(signed) if (match := _HEAD.fullmatch(head))]
     if len(found) < len(heads) or len({match[2].lower() for match in found}) > 1:
@@ -70,7 +70,7 @@ def from_heads(heads: list[str]) -> Stimulus:
 
 
 def from_names(names: Sequence[str], unit: str | None = None) -> Stimulus:
-    """The one quantity with a unit that all names hold and that varies. `unit` chooses among several."""
+    """Return the one varying quantity with a unit that all names hold. `unit` chooses among several."""
     each = [_quantities(name) for name in _plain(names)]
     shared = [key for key in each[0] if all(key in found for found in each)]
     varying = [key for key in shared if len({found[key] for found in each}) > 1 or len(names) == 1]
@@ -87,12 +87,12 @@ def from_names(names: Sequence[str], unit: str | None = None) -> Stimulus:
 
 
 def quantities_in(name: str) -> list[tuple[str, float]]:
-    """Each number that has a unit, as that unit and the value in it."""
+    """Return the unit and the value of each number in the name that has a unit."""
     return [(unit, value) for (unit, _), value in _quantities(_plain([name])[0]).items()]
 
 
 def natural_order(names: Sequence[str]) -> list[int]:
-    """Numbers in names go by their values, with their signs, decimals and units: -1V, -0.5V, 20mV, 1V."""
+    """Sort names by their numbers, with signs, decimals and units, as in -1V, -0.5V, 20mV, 1V."""
 
     def key(name: str) -> list[tuple[str, float]]:
         start, parts, last = 0, [], ""
@@ -107,12 +107,12 @@ def natural_order(names: Sequence[str]) -> list[int]:
 
 
 def without_quantities(name: str) -> str:
-    """What is left of a name, such as its counter, once its stimulus is taken out."""
+    """Return what is left of a name without its stimulus, such as its counter."""
     return re.sub("_+", "_", _WITH_UNIT.sub("", _plain([name])[0])).strip("_")
 
 
 def _plain(names: Sequence[str]) -> list[str]:
-    """With each sign as + or -, and each decimal point after a digit.
+    """Rewrite the names with each sign as + or -, and with a digit before each decimal point.
 
     A dash after a letter or digit only joins words, unless some names have a number there with no dash.
     """
@@ -132,14 +132,14 @@ def _plain(names: Sequence[str]) -> list[str]:
 
 
 def _shapes(names: list[str], padding: str) -> int:
-    """How many forms the names have, apart from their numbers and any `padding` before those."""
+    """Count the different forms of the names, ignoring their numbers and any `padding` before those."""
     before = f"[{padding}]*" if padding else ""
     number = re.compile(rf"{before}[-+]?{_DIGITS}(?:e[-+\0]?\d+)?(?:{_UNIT})?", re.IGNORECASE)
     return len({number.sub("0", name) for name in names})
 
 
 def _quantities(name: str) -> dict[tuple[str, int], float]:
-    """By unit, and by how many of that unit came before."""
+    """Return the values in a name, keyed by their unit and by how many of that unit came before."""
     found: dict[tuple[str, int], float] = {}
     for match in _WITH_UNIT.finditer(name):
         unit, size = UNITS[match[3].lower()]

@@ -1,4 +1,4 @@
-"""A table of the film's thickness in each sample, and which row belongs to which spectrum."""
+"""Reads a table of the film's thickness in each sample, and matches its rows to the spectra."""
 
 import re
 from collections import Counter
@@ -47,9 +47,11 @@ class Thicknesses:
     names: list[str] | None
 
     def rows_for(self, spectra: list[str], spare: Collection[str] | None) -> list[int]:
-        """The row of each spectrum, by its head or its file's name; by position if the table has no names.
+        """Return each spectrum's row, matched by its heading or file name, or by position if there are no
+        names.
 
-        A row that is left over must be for one of the `spare` heads. With None, any may be.
+        A row that is left over must match one of the `spare` headings. If `spare` is None, any row may be
+        left over.
         """
         if self.names is None:
             if len(self.nm) != len(spectra):
@@ -82,14 +84,14 @@ class Thicknesses:
         return [rows[0] for rows in found]
 
     def _rows_named_in(self, head: str) -> list[int]:
-        """Of names that a head holds, as "Flake 3 R (%)" holds flake_03, the longest count."""
+        """Return the rows with the longest name that a heading holds, as "Flake 3 R (%)" holds flake_03."""
         words = _plain(head)
         lengths = [len(name) * (name in words) for name in map(_plain, self.names or ())]
         return [at for at, length in enumerate(lengths) if length and length == max(lengths)]
 
 
 def holds_thicknesses(path: Path) -> bool:
-    """Whether a file's heads name a thickness, and no spectral axis."""
+    """Whether a file's headings name a thickness, and no spectral axis."""
     try:
         heads, rows = _heads_and_rows(path, _lines(path))
         named = any(
@@ -101,7 +103,7 @@ def holds_thicknesses(path: Path) -> bool:
 
 
 def read_thicknesses(path: Path) -> Thicknesses:
-    """Each is a number or a range such as 10-60, in nm unless the head or the cell says otherwise."""
+    """Read numbers, or ranges such as 10-60. They are in nm, unless the heading or the cell gives a unit."""
     heads, rows = _heads_and_rows(path, _lines(path))
     columns = _value_columns(path, heads, rows)
     nm = [_thickness(path, line, [(heads[at], cells[at]) for at in columns]) for line, cells in rows]
@@ -125,7 +127,7 @@ def _lines(path: Path) -> list[Line]:
 
 
 def _heads_and_rows(path: Path, lines: list[Line]) -> tuple[list[str], list[Row]]:
-    """Titles above the heads and footers below the rows are skipped."""
+    """Return the headings and the rows. Titles above the headings and footers below the rows are skipped."""
     numbered = [line for _, line in lines if re.search(r"[\d?]", line)]
     separator = next(
         (x for x in SEPARATORS if 2 * sum(x in y.strip() for y in numbered) > len(numbered)), "\t"
@@ -172,7 +174,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _value_columns(path: Path, heads: list[str], rows: list[Row]) -> list[int]:
-    """That of the thickness, or those of its two ends."""
+    """Return the column of the thickness, or the two columns of its lower and upper end."""
     valued = [
         at for at in range(len(heads)) if 2 * sum(bool(_VALUE.fullmatch(x[at])) for _, x in rows) >= len(rows)
     ]
@@ -198,7 +200,7 @@ def _value_columns(path: Path, heads: list[str], rows: list[Row]) -> list[int]:
 
 
 def _thickness(path: Path, line: int, cells: list[tuple[str, str]]) -> Thickness:
-    """`cells` are one or two, each with its head."""
+    """Parse a thickness or a range from one or two `cells`, each paired with its heading."""
     ends, fixed = list[float](), False
     for head, cell in cells:
         if not (found := _VALUE.fullmatch(cell)):
@@ -221,13 +223,13 @@ def _thickness(path: Path, line: int, cells: list[tuple[str, str]]) -> Thickness
 
 
 def _size(words: str) -> float | None:
-    """In nm, of the unit that the words name."""
+    """Return the size in nm of the unit that the words name, or None."""
     found = (nm for unit, nm in _UNITS.items() if re.search(rf"(?i)(?<![a-z])(?:{unit})(?![a-z])", words))
     return next(found, None)
 
 
 def _plain(name: str) -> str:
-    """Its words and numbers, whatever their case, what joins them, and the zeros that pad them."""
+    """Reduce a name to its words and numbers, without letter case, separators and leading zeros."""
     parts = re.findall(r"[^\W\d_]+|\d+(?:\.\d+)?", _SUFFIX.sub("", name.casefold().strip()))
     return f" {' '.join(re.sub(r'^0+(?=[0-9])', '', part) for part in parts)} "
 

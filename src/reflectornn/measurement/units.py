@@ -1,4 +1,4 @@
-"""The unit of a spectral axis, from a file's words or the user's."""
+"""Finds the unit of a spectral axis, from the file or from the user."""
 
 import re
 from collections.abc import Callable
@@ -40,7 +40,7 @@ LONGEST_UNSAID = 2600  # in nm. Few spectrometers pass it, but angstroms and wav
 
 
 def axis_unit(table: Table, head: str, axis: Array, given: str | None) -> str:
-    """The file's word comes first, then the option `given`, then what only one unit can mean."""
+    """Return the unit that the file states, or else `given`, or else the only one that fits the values."""
     if given is not None:
         if not (named := _LETTERS.get(given.strip().lower()) or _unit_in(given)):
             raise InputError(f"unit must be one of {', '.join(UNITS)}, not {given!r}.")
@@ -74,7 +74,7 @@ def axis_unit(table: Table, head: str, axis: Array, given: str | None) -> str:
 
 
 def _noted(notes: list[str]) -> list[tuple[str, bool]]:
-    """What the header says of the axis, and whether in LabSpec's words, where cm-1 is a Raman shift."""
+    """Return the header's notes on the axis, and whether each is LabSpec's, where cm-1 is a Raman shift."""
     found = [match for note in notes if (match := _NOTE_ON_AXIS.fullmatch(note))]
     said = [(match[match.lastindex or 0], match["raman"] is not None) for match in found]
     return said + [(note, False) for note in notes if ONLY_A_UNIT.fullmatch(note)]
@@ -85,7 +85,7 @@ def _unit_in(text: str) -> str | None:
 
 
 def _letter_in(text: str, axis: Array) -> str | None:
-    """A letter with no brackets may only name a column, as in "wavelength A"."""
+    """Return the unit that a final letter names. Without brackets it may be a label, as in "wavelength A"."""
     if not (found := _LAST_LETTER.search(text)):
         return None
     unit = _LETTERS[found[2].lower()]

@@ -1,4 +1,4 @@
-"""The recurrent network: inference on trained weights, and training."""
+"""Trains the recurrent network, and runs it with trained weights."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""The paper's two autoencoders: one for n and k, and one with separate paths for R and R0."""
+"""Defines the paper's two autoencoders: one for n and k, and one with separate paths for R and R0."""
 
 from itertools import pairwise
 
@@ -20,12 +20,12 @@ WEAKEST_DIRECTION = 1e-3  # of the strongest one's variance
 
 
 def full_precision(batch: Batch) -> torch.autocast:
-    """bf16 would round a spectrum by more than the autoencoders' own error, and is no faster in them."""
+    """Turn bf16 off. It rounds a spectrum by more than the autoencoders' error, and is no faster here."""
     return torch.autocast(batch["bare"].device.type, enabled=False)
 
 
 def _encoder(kind: str, curves: int, latent: int) -> nn.Sequential:
-    """From (batch, curve, pixel) to (batch, latent)."""
+    """Build an encoder from (batch, curve, pixel) to (batch, latent)."""
     if kind == "none":
         return nn.Sequential(nn.Flatten())
     if kind == "dense":
@@ -39,7 +39,7 @@ def _encoder(kind: str, curves: int, latent: int) -> nn.Sequential:
 
 
 def _decoder(kind: str, latent: int) -> nn.Sequential:
-    """From (batch, latent) to (batch, 2, pixel)."""
+    """Build a decoder from (batch, latent) to (batch, 2, pixel)."""
     curves = nn.Unflatten(1, (2, PIXELS))
     if kind == "none":
         return nn.Sequential(curves)
@@ -57,7 +57,7 @@ def _decoder(kind: str, latent: int) -> nn.Sequential:
 
 @torch.no_grad()
 def _start_as_inverses(encoder: nn.Sequential, decoder: nn.Sequential) -> None:
-    """Orthogonal layers, each mirrored by its transpose where the shapes allow, lose no signal on the way."""
+    """Make the layers orthogonal and mirror each by its transpose where possible, so no signal is lost."""
     down, up = ([x for x in half if isinstance(x, WEIGHTED)] for half in (encoder, decoder))
     for layer, mirror in zip(down, reversed(up), strict=True):
         nn.init.orthogonal_(layer.weight)
@@ -84,16 +84,16 @@ class Autoencoders(nn.Module):
                 _start_as_inverses(path, self.reflectance_decoder)
 
     def encode_index(self, nk: Tensor) -> Tensor:
-        """From (batch, 2, pixel) to (batch, latent)."""
+        """Encode n and k from (batch, 2, pixel) to (batch, latent)."""
         return self.index_encoder(nk - self.index_level)
 
     def decode_index(self, latents: Tensor) -> Tensor:
-        """From (batch, state, latent) to (batch, state, 2, pixel)."""
+        """Decode n and k from (batch, state, latent) to (batch, state, 2, pixel)."""
         curves = self.index_decoder(latents.flatten(0, 1)) + self.index_level
         return curves.unflatten(0, latents.shape[:2])
 
     def encode_reflectance(self, spectra: Tensor, bare: Tensor) -> Tensor:
-        """From (batch, state, pixel) and (batch, pixel) to (batch, state, latent)."""
+        """Encode spectra (batch, state, pixel) and R0 (batch, pixel) to (batch, state, latent)."""
         film, without = (
             path((curves.reshape(-1, 1, PIXELS) - REFLECTANCE_LEVEL) / REFLECTANCE_SPREAD)
             for path, curves in ((self.film_path, spectra), (self.bare_path, bare))
@@ -102,7 +102,7 @@ class Autoencoders(nn.Module):
         return torch.cat([film, without[:, None].expand_as(film)], -1)
 
     def rebuild(self, batch: Batch, state: int) -> list[tuple[Tensor, Tensor]]:
-        """The rebuilt and the true curves, each (batch, 2, pixel): n and k, then R and R0."""
+        """Return pairs of rebuilt and true curves, each (batch, 2, pixel): n and k, then R and R0."""
         nk, spectrum, bare = batch["nk"][:, state], batch["reflectance"][:, state], batch["bare"]
         rebuilt = self.reflectance_decoder(self.encode_reflectance(spectrum[:, None], bare)[:, 0])
         return [
@@ -111,7 +111,10 @@ class Autoencoders(nn.Module):
         ]
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The loss, and each sample's 1 - RAS. The two share no weights, so each learns from its own MSE."""
+        """Return the loss and each sample's 1 - RAS.
+
+        The two autoencoders share no weights, so each learns from its own MSE.
+        """
         with full_precision(batch):
             pairs = self.rebuild(batch, state=-1)  # the last states vary the most
         errors = [((rebuilt - truth) ** 2).mean((1, 2)) for rebuilt, truth in pairs]

@@ -1,4 +1,4 @@
-"""Training batches: fresh samples of several recipes, some with part of the window hidden."""
+"""Draws training batches of fresh samples from several recipes, some with part of the window hidden."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ MIXTURE = (
 
 @dataclass(frozen=True)
 class FreshBatches:
-    """Each batch depends on nothing but its number, so a resumed run sees the same."""
+    """Each batch depends only on its number, so a resumed run sees the same batches."""
 
     mixture: tuple[Ingredient, ...]
     wavelength: Array
@@ -37,7 +37,7 @@ class FreshBatches:
     size: int
 
     def draw(self, number: int, rank: int = 0, ranks: int = 1) -> dict[str, Array]:
-        """One device's share of a batch."""
+        """Return one device's part of a batch."""
         rng = np.random.default_rng([self.seed, number, rank])
         long_run = number % LONG_RUN_EVERY == LONG_RUN_EVERY - 1
         states, size = (LONG_RUN_STATES, self.size // 2) if long_run else (5, self.size)
@@ -50,7 +50,7 @@ class FreshBatches:
 
 
 def draw_windows(rng: np.random.Generator, count: int, cropped_share: float) -> Array:
-    """Which pixels each sample shows."""
+    """Return a mask of the pixels that each sample shows."""
     pixels, cropped = len(WAVELENGTH), rng.random((count, 1)) < cropped_share
     length = np.where(cropped, rng.integers(FEWEST_PIXELS, pixels, (count, 1)), pixels)
     offset = np.arange(pixels) - rng.integers(0, pixels - length + 1)

@@ -1,4 +1,4 @@
-"""What lies between the autoencoders: from reflectance latents to index latents, state by state.
+"""A core lies between the autoencoders, and maps reflectance latents to index latents, state by state.
 
 `start` turns the baseline's two latents into a memory of shape (batch, slot, latent). `forward`
 takes latents of shape (batch, state, latent) and a memory, and returns latents and the new memory.
@@ -23,7 +23,7 @@ class Core(nn.Module):
 
 
 class Recurrent(Core):
-    """The paper's encoder and decoder, of GRUs or LSTMs."""
+    """This is the paper's encoder and decoder, made of GRUs or LSTMs."""
 
     def __init__(self, architecture: Architecture, latent: int) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class Recurrent(Core):
         return outputs, (torch.cat(hidden) if self.has_cell else hidden).transpose(0, 1)
 
     def _stack(self, architecture: Architecture, latent: int) -> nn.Module:
-        """Starts so that the baseline passes through the top layer, and spectra reach it undimmed."""
+        """Build the layers, initialised so that the top one keeps the baseline and gets undimmed spectra."""
         dropout = architecture.dropout if self.layers > 1 else 0
         stack = (nn.LSTM if self.has_cell else nn.GRU)(
             latent, latent, self.layers, batch_first=True, dropout=dropout
@@ -66,7 +66,7 @@ class Recurrent(Core):
 
 
 class Attentive(Core):
-    """A Transformer. Its memory is the encoded baseline, then past states, with zeros for none."""
+    """This is a Transformer. Its memory is the encoded baseline, then past states, padded with zeros."""
 
     spare_slots = PAST_STATES
 
@@ -95,7 +95,7 @@ class Attentive(Core):
 
 
 class FeedForward(Core):
-    """The paper's ANN: each state on its own, beside the baseline."""
+    """This is the paper's ANN. It takes each state on its own, together with the baseline."""
 
     def __init__(self, architecture: Architecture, latent: int) -> None:
         super().__init__()

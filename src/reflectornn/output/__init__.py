@@ -1,1 +1,1 @@
-"""Saving, loading and drawing results."""
+"""Saves, loads and draws results."""

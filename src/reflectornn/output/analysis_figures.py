@@ -1,4 +1,4 @@
-"""The picture of each analysis."""
+"""Draws the picture of each analysis."""
 
 import textwrap
 from typing import Any

@@ -1,4 +1,4 @@
-"""The change of n or k, as a colour at each wavelength and state."""
+"""Draws the change of n or k as a colour at each wavelength and state."""
 
 import numpy as np
 from matplotlib.axes import Axes

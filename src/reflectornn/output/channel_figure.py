@@ -1,4 +1,4 @@
-"""The picture of a joint result's channels: each against its fit, above its residual."""
+"""Draws each channel of a joint result against its fit, above its residual."""
 
 from dataclasses import replace
 from math import ceil
@@ -36,7 +36,7 @@ ALARM, ALARM_TINT = "#c00000", "#fff1ee"
 
 
 def shown_channels(result: Result) -> list[ChannelResult]:
-    """In their own order. Of too many, those that disagree, and then those that fit worst."""
+    """Return the channels to draw, in order. Of too many, keep those that disagree, then the worst fits."""
     if len(channels := fitted_channels(result)) <= MOST_CHANNELS:
         return channels
     worst = sorted(channels, key=lambda x: (not x.disagreement, -misfit(in_trusted_states(x, result))))[
@@ -101,7 +101,7 @@ def _draw_curves(panels: Panels, channel: ChannelResult, above: Axes, below: Axe
 
 
 def _residual_reaches(channels: list[ChannelResult]) -> list[float]:
-    """Channels of one quantity share a scale, so that they compare, unless one needs a wider."""
+    """Return each residual axis's limit. Channels of one quantity share it, unless one needs more."""
     own = np.array([1.1 * abs(np.nan_to_num(residual_of(x))).max() + 1e-9 for x in channels])
     quantities = np.array([x.quantity for x in channels])
     return [

@@ -1,4 +1,4 @@
-"""A picture of the channels that were read from a file."""
+"""Draws the channels that were read from a file."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from reflectornn.output.states import WAVELENGTH_LABEL
 
 
 def draw_channel_spectra(channels: Sequence[Spectra], figure: Figure) -> None:
-    """A panel for each quantity, with the first state of each of its channels."""
+    """Draw a panel for each quantity, with the first state of each of its channels."""
     quantities = list(dict.fromkeys(x.quantity for x in channels))
     panels = dict(
         zip(quantities, figure.subplots(len(quantities), squeeze=False, sharex=True)[:, 0], strict=True)

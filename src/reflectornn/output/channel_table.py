@@ -1,4 +1,4 @@
-"""A joint result's channels, a row for each: in words for the report, and as columns for `channels.csv`."""
+"""Lists a joint result's channels, one per row: as text for the report, and as columns for `channels.csv`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What a picture can be written as, known without importing Matplotlib."""
+"""Lists the formats, axes and labels of pictures, without importing Matplotlib."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The CSV files of a result and of its analyses."""
+"""Writes the CSV files of a result and of its analyses."""
 
 import csv
 from pathlib import Path

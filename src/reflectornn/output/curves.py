@@ -1,4 +1,4 @@
-"""The picture of a training run: loss and RAS against the samples seen, for each stage."""
+"""Draws a training run: the loss and RAS against the number of samples seen, for each stage."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What a folder already holds: files that a save puts out of date, and inputs that it must keep."""
+"""Finds the files in a folder that a save makes out of date, and the inputs that it must keep."""
 
 import re
 from collections.abc import Collection
@@ -34,7 +34,7 @@ ANALYSIS_HEADS = {
 
 
 def outdated_by(folder: Path, names: Collection[str]) -> list[str]:
-    """The other files that would go on showing what `names` replace."""
+    """Return the other files that become out of date when `names` are replaced."""
     is_result = RESULT in names and (folder / RESULT).exists()
     tables = [x for x in ANALYSIS_HEADS if (is_result or x in names) and _is_ours(folder / x)]
     stems = ["overview"] * is_result + [Path(table).stem for table in tables]
@@ -44,7 +44,7 @@ def outdated_by(folder: Path, names: Collection[str]) -> list[str]:
 
 
 def inputs_among(folder: Path, names: Collection[str], result: Result) -> list[Path]:
-    """Those of the files that `result` was made from. It knows its inputs' names, but not their folders."""
+    """Return the named files that are inputs of `result`. It knows their names, but not their folders."""
     tables = _tables(result)
     named = {name for some in result.settings.get("files", {}).values() for name in np.atleast_1d(some)}
     named |= {table.name for table, _ in tables}
@@ -65,7 +65,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def _tables(result: Result) -> list[tuple[Material, Array]]:
-    """Each with the wavelengths on which it is known."""
+    """Return the result's materials, each with the wavelengths on which it is known."""
     tables: list[tuple[Material, Array]] = []
 
     def note(wavelength: Array, table: Material) -> Material:

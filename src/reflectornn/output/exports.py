@@ -1,4 +1,4 @@
-"""One state's optical constants, in forms that other programs load."""
+"""Exports one state's optical constants in formats that other programs load."""
 
 import json
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from reflectornn.retrieval.varying import index_varies, last_good, thickness_var
 
 
 class Constants(NamedTuple):
-    """What is exported."""
+    """Holds the optical constants to export, and their description."""
 
     name: str
     doubt: str | None  # why they are not trusted
@@ -126,7 +126,10 @@ def _about(result: Result, found: Constants) -> str:
 
 
 def _sources(result: Result) -> str:
-    """Such as "reflectance and transmittance". Ratios, contrasts and counts are all of reflected light."""
+    """Name the measurements, as in "reflectance and transmittance".
+
+    Ratios, contrasts and counts all count as reflectance.
+    """
     quantities = [x.quantity for x in result.channels] or [result.settings["quantity"]]
     kinds = {"transmittance": "transmittance"} | dict.fromkeys(ELLIPSOMETRIC, "ellipsometric")
     *others, last = dict.fromkeys(kinds.get(x, "reflectance") for x in quantities)

@@ -1,4 +1,4 @@
-"""Findings on disk: a result as tables, a netCDF file and pictures; an analysis as a picture and a table."""
+"""Saves a result as tables, a netCDF file and pictures, and an analysis as a picture and a table."""
 
 from __future__ import annotations  # so that inspect.signature(save) works before `Analysis` is imported
 
@@ -37,7 +37,7 @@ def result_files(
 
 
 def files_of(result: Result, picture_format: str = "png", report: bool = False) -> list[str]:
-    """All that `save` writes. Some are known only once there is a result."""
+    """Return the names of all files that `save` writes. Some are known only once there is a result."""
     return result_files(picture_format, report, bool(result.channels), bool(result.phases))
 
 
@@ -87,7 +87,7 @@ def _writers(
 def result_writers(
     result: Result, report: bool = False, picture_format: str = "png", axis: str = "nm"
 ) -> dict[str, Callable[[Path], None]]:
-    """By file name. `result.nc` is last, since it stands for them all."""
+    """Return each file's writer by name. `result.nc` is last, since it marks the set as complete."""
     from reflectornn.output.netcdf import write_netcdf
     from reflectornn.output.pictures import write_picture
     from reflectornn.output.report import write_report
@@ -125,7 +125,7 @@ def check_free(folder: Path, overwrite: bool, names: Iterable[str] = ()) -> None
 
 
 def check_inputs_kept(folder: Path, names: Iterable[str], inputs: Iterable[str | Path]) -> None:
-    """Whatever path, link or letter case leads to them. The names may be of folders."""
+    """Refuse to replace an input, by whatever path, link or letter case. `names` may include folders."""
     targets = [folder / name for name in names if (folder / name).exists()]
     for source in map(Path, inputs if targets else ()):
         for target in targets if source.exists() else ():
@@ -142,7 +142,7 @@ def reserving(
     inputs: Iterable[str | Path] = (),
     patience: float = 0.0,
 ) -> Iterator[None]:
-    """Around the work that ends in a `save` of `names`: it refuses now what would fail then."""
+    """Hold the folder during work that ends in a `save` of `names`. Refuse now what would fail then."""
     check_free(folder, overwrite=True)
     with holding(folder / RESULT, patience):
         check_free(folder, overwrite, names)

@@ -1,4 +1,4 @@
-"""The pieces of a self-contained page. All text is escaped here."""
+"""Builds the pieces of a self-contained HTML page. All text is escaped here."""
 
 import base64
 import io
@@ -41,7 +41,7 @@ def table(
     warnings: Iterable[str] = (),
     marked: Iterable[bool] = (),
 ) -> str:
-    """A row that has a warning is marked too, and has that beneath it."""
+    """Return an HTML table. A row that has a warning is marked too, and shows the warning beneath it."""
     lines = [f"<tr>{''.join(text('th', x) for x in heads)}</tr>"] * any(heads)
     for row, warning, is_marked in zip_longest(rows, warnings, marked, fillvalue=""):
         cells = "".join(text("td", x) for x in row)
@@ -52,7 +52,7 @@ def table(
 
 
 def folded(title: str, piece: str) -> str:
-    """Shown once its title is clicked."""
+    """Return a section that stays folded until its title is clicked."""
     return f"<details>{text('summary', title)}{piece}</details>"
 
 

@@ -1,4 +1,4 @@
-"""Pictures of what was read: spectra and materials."""
+"""Draws the spectra and materials that were read."""
 
 from collections.abc import Sequence
 

@@ -68,14 +68,14 @@ def _place(panels: list[Any], room: Bbox, margins: Array) -> None:
 
 
 def _spans(length: float, ratios: Array, places: Array, before: Array, after: Array) -> Array:
-    """Where each row or column starts and ends, when they share what their margins leave."""
+    """Return where each row or column starts and ends. They share the space that the margins leave."""
     lead, trail = ([x[places == at].max() for at in range(len(ratios))] for x in (before, after))
     sizes = (length - sum(lead) - sum(trail)) * np.divide(ratios, sum(ratios))
     return np.cumsum(np.c_[lead, sizes, trail]).reshape(-1, 3)[:, :2]
 
 
 def _margins(axes: Axes) -> Array:
-    """How far its text and its colour bar reach beyond a panel: left, bottom, right and top."""
+    """Return how far a panel's text and colour bar reach beyond it: left, bottom, right and top."""
     boxes = [axes.bbox, *(_measured(x) for x in (axes.xaxis, axes.yaxis, *(x.yaxis for x in _bars(axes))))]
     boxes += [text.get_window_extent() for text in axes.texts]
     if axes.get_title():
@@ -89,7 +89,7 @@ def _margins(axes: Axes) -> Array:
 
 
 def _measured(axis: Any) -> Bbox | None:
-    """The box round an axis's text. Its ticks and its label then stay, so that drawing measures nothing."""
+    """Return the box around an axis's text. Fix its ticks and label, so that drawing measures nothing."""
     ticks, (low, high) = axis.get_majorticklocs(), sorted(axis.get_view_interval())
     axis.set_major_locator(FixedLocator(ticks[abs(ticks - ticks.clip(low, high)) <= 1e-10 * (high - low)]))
     box, axes, dpi = axis.get_tightbbox(for_layout_only=True), axis.axes, axis.figure.dpi

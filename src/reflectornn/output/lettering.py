@@ -1,4 +1,4 @@
-"""Users' own words in a figure: as plain text, in an installed font that has their letters."""
+"""Shows the user's own words in a figure as plain text, in an installed font that has their letters."""
 
 from contextlib import suppress
 from functools import cache
@@ -15,7 +15,10 @@ BOX = "\N{WHITE SQUARE}"
 
 
 def set_fonts(figure: Figure, keep_letters: bool = False) -> None:
-    """A letter that no font has becomes a box, unless it is kept for a viewer with fonts of its own."""
+    """Choose a font for each text. A letter that no font has becomes a box, unless `keep_letters`.
+
+    Letters are kept for a viewer that has fonts of its own.
+    """
     usual = FT2Font(font_manager.findfont(FontProperties()))
     for text in _texts(figure):
         if not (words := text.get_text()).isascii():
@@ -31,7 +34,7 @@ def set_fonts(figure: Figure, keep_letters: bool = False) -> None:
 
 
 def _texts(artist: Artist) -> list[Text]:
-    """All but tick labels, which hold no user's words and are slow to make."""
+    """Return all texts except tick labels, which hold none of the user's words and are slow to make."""
     if isinstance(artist, Axis):
         return [artist.label]
     return (
@@ -48,7 +51,7 @@ def _family_with(letter: str) -> str | None:
 
 @cache
 def _installed() -> list[tuple[FontEntry, FT2Font]]:
-    """The upright, regular fonts. Those with the most letters come first, so that one serves a whole word."""
+    """Return the upright, regular fonts. Those with most letters are first, so one serves a whole word."""
     listed, fonts = {x.fname for x in fontManager.ttflist}, []
     for path in set(font_manager.findSystemFonts()) - listed:  # Matplotlib lists them only when first used
         with suppress(OSError, RuntimeError):

@@ -1,4 +1,4 @@
-"""`result.nc`: a whole result, with its inputs, settings and versions, as netCDF-4."""
+"""Writes and reads `result.nc`, a netCDF-4 file with a whole result, its inputs, settings and versions."""
 
 import io
 import json
@@ -152,7 +152,7 @@ def read_netcdf(path: Path) -> Result:
 
 
 def _add_bands_of_change(data: xarray.Dataset, first: int) -> None:
-    """As if the errors of a state and of the starting one were independent."""
+    """Add the bands of the change to an old file, assuming that the states' errors are independent."""
     for name in ("n_std", "k_std"):
         deviation = np.hypot(data[name].values, data[name].values[first])
         deviation[first] = 0

@@ -1,4 +1,4 @@
-"""Which picture each kind of finding gets, and how it is written."""
+"""Chooses the picture for each kind of finding, and writes it."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -86,7 +86,7 @@ def draw(
 def write_picture(
     finding: Drawable, path: Path, kind: str = "overview", axis: str = "nm", dpi: int = SCREEN_DPI
 ) -> None:
-    """In the format that the path's suffix names. In SVG and PDF, text stays text, as journals ask."""
+    """Write in the format that the suffix names. In SVG and PDF, text stays text, as journals ask."""
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}), any_script():
         figure = draw(finding, kind, axis, keep_letters=path.suffix.lower() == ".svg")
         if path.suffix.lower() == ".png":

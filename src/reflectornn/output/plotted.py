@@ -1,4 +1,4 @@
-"""What is plotted, and against what: the same in a figure and on a page. It imports no Matplotlib."""
+"""Decides what is plotted against what, for both figures and pages. It does not import Matplotlib."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def plotted_quantity(quantity: str) -> str:
 
 
 def plotted_spectra(values: Array, quantity: str, bare: Array | None) -> Array:
-    """Measured or modelled spectra of `quantity`, as `plotted_quantity`."""
+    """Convert measured or modelled spectra of `quantity` to the `plotted_quantity`."""
     if quantity != "counts":
         return values
     assert bare is not None
@@ -32,7 +32,7 @@ def plotted_spectra(values: Array, quantity: str, bare: Array | None) -> Array:
 
 
 def plotted_fit(result: Result) -> tuple[Array, Array, Array]:
-    """The wavelengths, the used spectra and their fit."""
+    """Return the wavelengths, the spectra that were used and their fit, as they are plotted."""
     (wavelength, used, fit), quantity = measured_and_modelled(result), result.settings["quantity"]
     bare = followed(result).bare if result.channels else result.bare
     return wavelength, plotted_spectra(used, quantity, bare), plotted_spectra(fit, quantity, bare)
@@ -44,12 +44,12 @@ def has_change(result: Result) -> bool:
 
 
 def unfitted(result: Result) -> Array:
-    """States, such as a blocked frame's, in which another's n and k stand in, with bands as wide."""
+    """Mark the states, such as a blocked frame, that only repeat another's n and k with very wide bands."""
     found = ~result.trusted & np.all(result.n_std > 0.5 * np.hypot(result.n, result.k), 1)
     return found & ~found.all()  # with no other to stand in, they are just vague fits
 
 
 def thinned(trusted: Array, most: int) -> Array:
-    """At most `most` states, one from each even stretch: a doubted one if it has any, so that it shows."""
+    """Pick at most `most` states, one from each equal stretch. Prefer an untrusted one, so that it shows."""
     stretches = np.array_split(np.arange(len(trusted)), min(most, len(trusted)))
     return np.array([some[trusted[some].argmin()] for some in stretches])

@@ -1,4 +1,4 @@
-"""A figure as a PNG."""
+"""Writes a figure as a PNG."""
 
 import zlib
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A result as one self-contained page."""
+"""Writes a result as one self-contained HTML page."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -170,7 +170,7 @@ def _parameters(result: Result) -> Iterator[str]:
 
 
 def _pictures(result: Result) -> dict[str, str]:
-    """The title of each kind that this result has."""
+    """Return the title of each kind of picture that this result has."""
     has = {
         "trends": (trends(result), "Through the run"),
         "fit": (True, "Data against fit"),

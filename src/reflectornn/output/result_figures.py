@@ -1,4 +1,4 @@
-"""The pictures of a result: data against fit, optical constants with their bands, and their change."""
+"""Draws a result: the data against the fit, the optical constants with their bands, and their change."""
 
 import textwrap
 from collections.abc import Callable
@@ -31,7 +31,7 @@ FAINT_K, CLEAR_K = 0.05, 0.05  # a change of k, as a share of that of n; k itsel
 
 
 class Panels:
-    """Draws into any axes, against wavelength or energy."""
+    """Draws parts of a result into any axes, against wavelength or energy."""
 
     def __init__(self, result: Result, axis: str) -> None:
         self.result, self.states, self._axis = result, States(result), axis
@@ -67,7 +67,7 @@ class Panels:
         axes.set_ylabel(label)
 
     def constants(self, axes: Axes, label: str, values: Array, std: Array, least: float) -> None:
-        """Of the material: one curve, if all states share it."""
+        """Draw an optical constant of the film, as one curve if all states share it."""
         if index_varies(self.result):
             return self.curves(axes, label, values, std, least)
         state = last_good(self.result)
@@ -175,7 +175,7 @@ def _draw_trends(panels: Panels, figure: Figure) -> None:
 def _pair(
     labels: tuple[str, str], quantity: Callable[[Result], tuple[Array, Array]], least: tuple[float, float]
 ) -> Callable[[Panels, Figure], None]:
-    """Draws the two parts of a complex quantity, given with its deviations."""
+    """Return a function that draws the real and imaginary parts of a quantity, with their bands."""
 
     def draw(panels: Panels, figure: Figure) -> None:
         both, (values, std) = list(figure.subplots(1, 2, sharex=True)), quantity(result := panels.result)

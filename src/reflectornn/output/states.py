@@ -1,4 +1,4 @@
-"""Which states of a result are drawn, and how they are coloured and named: the same in every picture."""
+"""Chooses which states of a result are drawn, and gives them the same colours and names in every picture."""
 
 from textwrap import fill
 from typing import Any
@@ -37,7 +37,7 @@ class States:
         self._are_most_trusted = 2 * self.trusted.sum() > (~self.unfitted).sum()
 
     def line(self, state: int) -> dict[str, Any]:
-        """A state's style: dotted on the way back, and dashed if it is not trusted."""
+        """Return a state's line style: dotted on the way back, and dashed if it is not trusted."""
         colour = COLOURS(self._shade(self.labels[state]))
         if not self.trusted[state]:  # among trusted ones it is grey too
             return {
@@ -51,7 +51,7 @@ class States:
         return {"color": colour, "linewidth": 1.2, "linestyle": "-"}
 
     def sets_scale(self, state: int) -> bool:
-        """A few doubted states must not flatten the rest."""
+        """Whether a state counts for the axis limits. A few untrusted states must not flatten the rest."""
         return bool(self.trusted[state] or not self._are_most_trusted)
 
     def plot(self, axes: Axes, state: int, x: Array, y: Array, **style: Any) -> None:
@@ -64,11 +64,11 @@ class States:
 
     @property
     def counted(self) -> str:
-        """Such as "7 of 40 states"; empty if all are shown."""
+        """Return text such as "7 of 40 states", or an empty string if all are shown."""
         return f"{len(self.shown)} of {len(self.labels):,} states" * (len(self.shown) < len(self.labels))
 
     def keys(self) -> dict[str, Line2D]:
-        """For a legend: each state that is shown, then those that are doubted."""
+        """Return the legend entries: each state that is shown, and then those that are not trusted."""
         keys = {self._name_of(state): Line2D([], [], **self.line(state)) for state in self.shown}
         for words, states in (
             ("Not trusted (dashed)", ~self.trusted & ~self.unfitted),
@@ -93,7 +93,7 @@ class States:
 
 
 def _some(among: Array, result: Result) -> list[int]:
-    """Evenly spaced, with the starting state, and with a loop's turn in place of the state nearest to it."""
+    """Pick evenly spaced states and the starting one. A loop's turn replaces the state nearest to it."""
     some = among[np.linspace(0, len(among) - 1, MOST_CURVES).round().astype(int)]
     for turn in np.intersect1d(turns(result.stimulus)[1:2], among[1:-1]):
         some[1 + abs(some[1:-1] - turn).argmin()] = turn

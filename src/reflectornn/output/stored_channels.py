@@ -1,4 +1,4 @@
-"""The channels in `result.nc`, as the contiguous ragged arrays of the CF conventions.
+"""Stores the channels in `result.nc`, as the contiguous ragged arrays of the CF conventions.
 
 `channel_fit` holds each channel's fit in turn, flattened, and `channel_fit_count` how many values each has.
 So the number of variables, which sets the time to write and to open, does not grow with the channels.

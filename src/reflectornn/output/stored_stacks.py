@@ -1,4 +1,4 @@
-"""A stack as plain data: its layout as JSON, in which each material is the number of a row of a table.
+"""Stores a stack as plain data. Its layout is JSON, in which each material is a row number in a table.
 
 A mixture is its rule, its share and the numbers of its parts.
 """
@@ -17,7 +17,7 @@ _LAYER_KINDS = {kind.__name__: kind for kind in (Layer, Film, Roughness)}
 
 
 def pack_stack(stack: Stack, wavelength: Array) -> tuple[str, list[str], Array]:
-    """The layout, each material's name, and n + ik of shape (material, wavelength)."""
+    """Return the layout, each material's name, and n + ik of shape (material, wavelength)."""
     media: list[Material] = []
 
     def number(material: Material) -> int:

@@ -1,4 +1,4 @@
-"""A number for each state, against the stimulus or the time."""
+"""Draws one number for each state, against the stimulus or the time."""
 
 from itertools import pairwise
 from typing import Any
@@ -32,7 +32,7 @@ def draw_trends(result: Result, figure: FigureBase) -> None:
 
 
 def draw_against(axes: Axes, states: States, x: Array, values: Array, bars: Array) -> None:
-    """Each leg of a loop has its direction's colour. A doubted state is a grey line across the panel."""
+    """Draw values with error bars, coloured by a loop's direction. An untrusted state is a grey line."""
     good, is_dense = np.flatnonzero(states.trusted & np.isfinite(values)), len(x) > MOST_MARKERS
     signs = states.directions[good]
     for start, end in pairwise([0, *1 + np.flatnonzero(np.diff(signs)), len(good)] if len(good) else []):

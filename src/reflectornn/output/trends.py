@@ -1,4 +1,4 @@
-"""What a run's states have one number of: thickness, rate and share."""
+"""A trend is a quantity with one number for each state: the thickness, the rate or the share."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Trend(NamedTuple):
 
 
 def trends(result: Result) -> list[Trend]:
-    """Those that vary."""
+    """Return the trends that vary in this result."""
     share = f"Share of {result.phases[1].name} (%)" if result.phases else "Share (%)"
     found = [
         ("share", share, result.share, result.share_std, 100),
@@ -36,7 +36,7 @@ def trends(result: Result) -> list[Trend]:
 
 
 def against(result: Result, trend: str = "") -> tuple[Array, str]:
-    """Each state's place on an axis, and its label: the stimulus, or else the time, or else its number.
+    """Return the states' positions on an axis, and its label. Use the stimulus, the time, or their numbers.
 
     A rate in nm/s goes against time, unless the stimulus is itself a clock.
     """

@@ -1,1 +1,1 @@
-"""Bytes to labelled numbers. No physics."""
+"""Turns the bytes of a file into labelled numbers. This package knows no physics."""

@@ -1,4 +1,4 @@
-"""Ellipsometers' tables whose header lists the angles, and does not head each column."""
+"""Reads ellipsometers' tables whose header lists the angles instead of naming each column."""
 
 import re
 from dataclasses import replace
@@ -14,8 +14,10 @@ _LISTED = re.compile(r"(psi|delta) ?\(((?:\d+\.\d+, )+\d+\.\d+) ?\u00b0\)", re.I
 
 
 def tables_by_angle(path: Path, lines: list[Line]) -> list[Table] | None:
-    """Sentech's SpectraRay writes each angle twice, over its psi and its delta. A graph that is copied from
-    CompleteEASE has a head such as "Psi (65.00, 70.00°)" for all of its columns.
+    """Return the tables if the header lists the angles, and otherwise None.
+
+    Sentech's SpectraRay writes each angle twice, over its psi and its delta. A graph that is copied from
+    CompleteEASE has one heading, such as "Psi (65.00, 70.00°)", for all of its columns.
     """
     for at, (_, line) in enumerate(lines[:HEADER_LINES]):
         if heads := _of_sentech(line) or _of_a_graph(line):

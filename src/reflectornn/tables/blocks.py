@@ -23,7 +23,7 @@ class Block(NamedTuple):
 
 @dataclass
 class _Piece:
-    """Rows of numbers with no other line among them, or several such that go on from each other."""
+    """A piece is an unbroken run of rows of numbers, or several runs that continue each other."""
 
     above: list[Line]
     rows: list[Line]
@@ -32,7 +32,7 @@ class _Piece:
 
 
 def find_blocks(above: list[Line], body: list[Line], separator: str) -> tuple[list[Block], list[Line]]:
-    """The blocks of `body`, and the lines left below them. A damaged row stays in its block, to be named."""
+    """Return the blocks of `body` and the lines below them. A damaged row stays in, so an error names it."""
     number = r'"?([-+]?[.,]?\d[\d.,]{0,40}?(?:[eE][-+]?\d+)?)"?'
     starts_row = re.compile(
         rf"\s*{number}\s+(?:[-+.\d#]|[nN][aA]|[iI]nf)" if separator == " " else rf" *{number} *[{separator}]"
@@ -71,7 +71,7 @@ def find_blocks(above: list[Line], body: list[Line], separator: str) -> tuple[li
 
 
 def block_titles(blocks: list[Block], heads: list[list[str]], separator: str) -> list[str]:
-    """What differs among the lines above the blocks, and is not in their `heads` already."""
+    """Return each block's title: what differs among the lines above the blocks, and is not in `heads`."""
     depth = min(len(block.above) for block in blocks[1:])
     aboves = [[line for _, line in block.above[-depth:]] for block in blocks]
     common, titles = set(aboves[0]).intersection(*aboves), []
@@ -88,7 +88,7 @@ def _may_be_a_row(line: str, separator: str) -> bool:
 
 
 def _value(cell: str) -> float:
-    """Near enough to compare axes, whichever the decimal mark."""
+    """Parse a number with either decimal mark, accurately enough to compare axes."""
     plain = cell.replace(",", ".")
     return float(plain.replace(".", "", plain.count(".") - 1))
 
@@ -102,7 +102,7 @@ def _goes_on(before: _Piece, piece: _Piece, interrupted: bool) -> bool:
 
 
 def _are_blocks(pieces: list[_Piece]) -> bool:
-    """Rows in no order are one table, wherever comments cut it."""
+    """Whether the pieces are separate blocks. Unsorted rows are one table, wherever comments cut it."""
     steps = np.diff(max(pieces, key=lambda piece: len(piece.rows)).axis)
     return (
         len(pieces) == 1 or min(int(np.sum(x)) for x in (steps > 0, steps < 0)) <= len(steps) / SHORTEST_AXIS

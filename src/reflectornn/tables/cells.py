@@ -37,7 +37,7 @@ def split(line: str, separator: str) -> list[str]:
 
 
 def numeric_share(cells: list[str]) -> float:
-    """The share of a row's first cells that are numbers or blanks; 0 if it is not a row of data."""
+    """Return the fraction of a row's first cells that are numbers or blanks, or 0 if it is not data."""
     if not cells or not NUMBER.fullmatch(cells[0]):
         return 0
     numeric = [bool(NUMBER.fullmatch(cell)) or cell.lower() in BLANKS for cell in cells[:CELLS_JUDGED]]
@@ -45,14 +45,14 @@ def numeric_share(cells: list[str]) -> float:
 
 
 def _table_likeness(cells: list[str]) -> float:
-    """As `numeric_share`, but a row may start with a label or a row's name."""
+    """Score a row as `numeric_share` does, but allow it to start with a label or a name."""
     if len(cells) > CELLS_JUDGED // 2:
         return numeric_share(cells) or 0.9 * numeric_share(cells[2:])
     return numeric_share(cells) or 0.5 * (numeric_share(cells[1:]) or numeric_share(cells[2:]))
 
 
 def decimal_mark(path: Path, rows: list[list[str]], separator: str) -> str:
-    """The mark that some rows use. One that may as well group thousands is refused."""
+    """Return the decimal mark that these rows use. Refuse one that could also separate thousands."""
     columns = [[cell for cell in column if NUMBER.fullmatch(cell)] for column in zip(*rows, strict=False)]
     cells = [cell for column in columns for cell in column]
     commas_lead = sum((x.rfind(",") > x.rfind(".")) - (x.rfind(",") < x.rfind(".")) for x in cells) > 0
@@ -93,7 +93,7 @@ def parse_cells(path: Path, rows: list[Row], columns: list[int], decimal: str) -
 
 
 def parse_plain(lines: list[Line], separator: str, decimal: str) -> Array | None:
-    """Lines of nothing but numbers, at the speed of C. None if they hold anything else."""
+    """Parse lines that hold only numbers, at the speed of C. Return None if they hold anything else."""
     text = "\n".join([line.rstrip(" \t" + separator) for _, line in lines])
     if not text.strip():
         return None

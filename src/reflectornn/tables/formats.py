@@ -1,4 +1,4 @@
-"""The tables in a file, whichever its format."""
+"""Reads the tables in a file, whatever its format."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from reflectornn.tables.woollam import woollam_tables
 
 
 def read_tables(path: Path, layout: str | None = None) -> list[Table]:
-    """`layout` is "columns" or "rows": how each spectrum lies, if a table could be read both ways."""
+    """`layout` says whether spectra lie in "columns" or "rows", if a table could be read both ways."""
     if holds_variables(path):
         return [variables_table(path, layout)]
     lines = read_lines(path)

@@ -1,4 +1,4 @@
-"""The heads of a table's columns, from the lines above its numbers."""
+"""Finds the headings of a table's columns in the lines above its numbers."""
 
 import re
 from functools import reduce
@@ -19,7 +19,7 @@ _NAME_AND_UNIT = re.compile(
 
 
 def find_heads(above: list[Line], width: int, separator: str) -> list[str]:
-    """The heads of `width` columns, or empty strings."""
+    """Return the headings of `width` columns, or empty strings if there are none."""
     lines = [line for _, line in above[-2 * HEADER_ROWS :] if not _RULE.fullmatch(line)]
     lines = [x if x[0] == separator != " " else _MARKS_A_COMMENT.sub("", x) for x in lines]
     heads = _joined([split(line, separator) for line in lines[-HEADER_ROWS:]], width, separator)
@@ -29,7 +29,7 @@ def find_heads(above: list[Line], width: int, separator: str) -> list[str]:
 
 
 def _joined(rows: list[list[str]], width: int, separator: str) -> list[str]:
-    """The rows of names and of units just above the numbers, column by column."""
+    """Join the rows of names and of units just above the numbers, column by column."""
     header: list[list[str]] = []
     for cells in reversed(rows):
         if separator == " " and len(cells) != width:
@@ -48,7 +48,7 @@ def _joined(rows: list[list[str]], width: int, separator: str) -> list[str]:
 
 
 def _written_freely(line: str, width: int) -> list[str] | None:
-    """A header that names the axis, though it has another separator than the numbers, or a remark below."""
+    """Split a header that names the axis, even if it has another separator or a remark below it."""
     line = re.sub(r"(?i)^(columns?|fields|format)\s*[:=]", "", line).strip()
     for cells in (*(re.split(mark, line) for mark in ("\t+", ";", ",", " {2,}")), _SPACED_HEAD.findall(line)):
         first = cells[0] if len(cells) == width else ""
@@ -58,6 +58,6 @@ def _written_freely(line: str, width: int) -> list[str] | None:
 
 
 def name_and_unit(head: str) -> tuple[str, str]:
-    """From a head such as "T (K)", "gate_V" or "B / mT". The unit may be empty."""
+    """Split a heading such as "T (K)", "gate_V" or "B / mT" into a name and a unit, which may be empty."""
     found = _NAME_AND_UNIT.fullmatch(head.strip("# "))
     return (found[1], found[2] or found[3]) if found else (head.strip("# "), "")

@@ -1,4 +1,4 @@
-"""JCAMP-DX, through the `jcamp` library."""
+"""Reads JCAMP-DX files, through the `jcamp` library."""
 
 import io
 import re
@@ -23,7 +23,7 @@ def is_jcamp(lines: list[Line]) -> bool:
 
 
 def jcamp_tables(path: Path, lines: list[Line]) -> list[Table]:
-    """A table for each of its spectra."""
+    """Return a table for each spectrum in the file."""
     import jcamp
 
     try:
@@ -38,7 +38,7 @@ def jcamp_tables(path: Path, lines: list[Line]) -> list[Table]:
 
 
 def _blocks(lines: list[Line]) -> list[list[str]]:
-    """The lines of each spectrum, in the forms that the library reads correctly."""
+    """Return the lines of each spectrum, rewritten in the forms that the library reads correctly."""
     blocks: list[list[str]] = []
     block: list[str] = []
     in_data, room = False, MOST_POINTS

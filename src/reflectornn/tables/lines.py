@@ -1,4 +1,4 @@
-"""A text file or a workbook as numbered lines."""
+"""Reads a text file or a workbook as numbered lines."""
 
 import re
 import unicodedata
@@ -38,7 +38,7 @@ Line = tuple[int, str]  # its number in the file, and its text
 
 
 def read_lines(path: Path) -> list[Line]:
-    """The lines that hold anything. A workbook's cells are joined by tabs."""
+    """Return the lines that are not empty. A workbook's cells are joined by tabs."""
     check_size(path)
     in_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
     text = "\n".join(workbook_lines(path)) if in_workbook else read_text(path)
@@ -57,7 +57,7 @@ def read_lines(path: Path) -> list[Line]:
 
 
 def plain_text(text: str) -> str:
-    """With one form of each digit, dash, degree sign and unit."""
+    """Return the text with one standard form of each digit, dash, degree sign and unit."""
     if text.isascii():
         return text
     return unicodedata.normalize("NFKC", _ODD_FORMS.sub(lambda x: _PLAIN_FORMS[x[0]], text))

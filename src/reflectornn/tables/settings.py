@@ -1,4 +1,4 @@
-"""A TOML file of settings, as people type it."""
+"""Reads a TOML file of settings, allowing for the ways in which people type it."""
 
 import re
 import tomllib

@@ -1,4 +1,4 @@
-"""The two forms of Sopra's tables of n and k."""
+"""Reads the two forms of Sopra's tables of n and k."""
 
 import re
 from pathlib import Path
@@ -15,7 +15,7 @@ _SPAN = re.compile(r"\s*([1-4])[\s,]+(\d+\.?\d*|\.\d+)[\s,]+(\d+\.?\d*|\.\d+)[\s
 
 
 def sopra_table(path: Path, lines: list[Line]) -> Table | None:
-    """The table, if the lines are in either form."""
+    """Return the table if the lines are in one of Sopra's forms, and otherwise None."""
     if any(line.upper().startswith("DATA1*") for _, line in lines[:10]):
         return _from_stars(path, lines)
     span = _SPAN.fullmatch(lines[0][1]) if len(lines) > 2 else None
@@ -23,7 +23,7 @@ def sopra_table(path: Path, lines: list[Line]) -> Table | None:
 
 
 def _from_stars(path: Path, lines: list[Line]) -> Table:
-    """Rows of DATA1*number*nm*n*k*."""
+    """Read the form whose rows are DATA1*number*nm*n*k*."""
     cut = [(at, [*line.strip().upper().split("*"), "", "", "", ""]) for at, line in lines]
     rows = [row for row in cut if row[1][0] == "DATA1"]
     stated = next((cells[1] for _, cells in cut if cells[0] == "POINTS"), str(len(rows)))
@@ -33,7 +33,7 @@ def _from_stars(path: Path, lines: list[Line]) -> Table:
 
 
 def _from_span(path: Path, span: re.Match[str], lines: list[Line]) -> Table:
-    """A line of unit, start, end and count, then rows of n and k at even steps."""
+    """Read the form with a line of unit, start, end and count, and then rows of n and k at even steps."""
     rows = [(at, cells) for at, line in lines if len(cells := _pair(line)) == 2]
     if len(rows) - int(span[4]) not in (0, 1):  # the count is of steps, or of points
         raise _miscounted(path, len(rows), span[4])

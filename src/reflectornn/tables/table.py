@@ -51,9 +51,9 @@ class Table:
 
 
 def parse_tables(path: Path, lines: list[Line], layout: str | None = None) -> list[Table]:
-    """A table for each block of numbers, with its axis down a column.
+    """Return a table for each block of numbers, with its axis in a column.
 
-    `layout` is "columns" or "rows": how each spectrum lies, if the table could be read both ways.
+    `layout` says whether spectra lie in "columns" or "rows", if the table could be read both ways.
     """
     marks = [at for at, (_, line) in enumerate(lines[:LONGEST_PREAMBLE]) if _DATA_FOLLOWS.fullmatch(line)]
     preamble, lines = (lines[: marks[0] + 1], lines[marks[0] + 1 :]) if marks else ([], lines)
@@ -83,7 +83,7 @@ def parse_tables(path: Path, lines: list[Line], layout: str | None = None) -> li
 
 
 def _from_block(path: Path, block: Block, separator: str, notes: list[str], plain: Array | None) -> Table:
-    """`plain` holds its numbers, if they have been parsed already."""
+    """Build a block's table. `plain` holds its numbers, if they have been parsed already."""
     above, data = block
     if not data:
         raise _no_table(path)
@@ -115,7 +115,7 @@ def _from_rows(path: Path, turned: Transposed, preamble: list[Line], separator: 
 
 
 def _from_cells(path: Path, rows: list[Row], heads: list[str], decimal: str) -> Table:
-    """Empty columns with no head are left out."""
+    """Build a table cell by cell. Empty columns with no heading are left out."""
     used, words = [], {}
     for at, head in enumerate(heads):
         column = [cells[at] for _, cells in rows]
@@ -132,7 +132,10 @@ def _from_cells(path: Path, rows: list[Row], heads: list[str], decimal: str) -> 
 
 
 def _is_text(column: list[str]) -> bool:
-    """Cells that start as numbers are damaged ones, unless they are times, or labels that recur."""
+    """Whether a column is text. Cells that start as numbers count as damaged numbers instead.
+
+    Times and labels that recur are exceptions, and count as text.
+    """
     if any(map(NUMBER.fullmatch, column)):
         return False
     recurs = len(set(column)) <= len(column) / 2
@@ -147,7 +150,7 @@ def _no_table(path: Path) -> InputError:
 
 
 def _unscaled(head: str, cells: list[str]) -> str:
-    """Cells that end in % are divided by 100 as they are read, so their head must not ask for it again."""
+    """Remove % from the heading if the cells end in %, so that they are not divided by 100 twice."""
     return re.sub("%|percent", "", head, flags=re.IGNORECASE) if any(x.endswith("%") for x in cells) else head
 
 
@@ -156,7 +159,7 @@ def _is_notes(head: str) -> bool:
 
 
 def _data_span(path: Path, lines: list[Line], separator: str) -> tuple[int, int]:
-    """From the first row of numbers to the last."""
+    """Return the index of the first row of numbers, and the index after the last."""
     labels = _leading_labels(lines, separator)
 
     def cells(at: int) -> list[str]:
@@ -186,7 +189,7 @@ def _data_span(path: Path, lines: list[Line], separator: str) -> tuple[int, int]
 
 
 def _leading_labels(lines: list[Line], separator: str) -> int:
-    """How many columns of text, such as a sample's name or a date, come before the numbers."""
+    """Count the columns of text, such as a sample's name or a date, that come before the numbers."""
     middle = lines[len(lines) // 2 :: len(lines) // 8 + 1]
     rows = [split(line[:600], separator) for _, line in middle]
     for count in range(MOST_LABELS + 1):

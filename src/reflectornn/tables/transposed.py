@@ -28,7 +28,7 @@ class Transposed(NamedTuple):
 
 
 def find_transposed(path: Path, lines: list[Line], separator: str, layout: str | None) -> Transposed | None:
-    """The table, if its axis runs along its first row."""
+    """Return the table if its axis runs along its first row, and otherwise None."""
     long = (
         at
         for at, (_, line) in enumerate(lines[:LINES_SEARCHED])
@@ -70,7 +70,7 @@ def find_transposed(path: Path, lines: list[Line], separator: str, layout: str |
 
 
 def _is_footer(cells: list[str], labels: int, width: int) -> bool:
-    """A last row of data that is cut short is not one."""
+    """Whether a last line is a footer. A row of data that is cut short is not one."""
     has_values = any(map(NUMBER.fullmatch, cells[labels : labels + 1]))
     return len(cells) < width and (not has_values or cells[0].endswith((":", "=")))
 
@@ -102,7 +102,7 @@ def _runs_along_row(path: Path, corner: str, row: list[str], below: list[Line], 
 
 
 def _leading_labels(top: list[str]) -> int | None:
-    """How many cells come before the axis, or None if the row holds no axis."""
+    """Count the cells before the axis, or return None if the row holds no axis."""
     for count in range(MOST_LABELS + 1):
         if _as_axis([_WITH_UNIT.sub(r"\1", cell) for cell in top[count:]]) is not None:
             return count
@@ -117,7 +117,7 @@ def _leading_labels(top: list[str]) -> int | None:
 
 
 def _as_axis(cells: list[str]) -> Array | None:
-    """The cells as numbers, if there are enough and they run one way, with no leap at the start."""
+    """Return the cells as numbers, if there are enough and they are sorted, with no jump at the start."""
     if len(cells) < SHORTEST_AXIS:
         return None
     try:

@@ -1,4 +1,4 @@
-"""The named arrays in a MATLAB or NumPy file, and the table that they make."""
+"""Reads the named arrays in a MATLAB or NumPy file, and makes a table of them."""
 
 import math
 import re
@@ -21,7 +21,7 @@ _PLAIN_AXIS = re.compile(r"x|w|l|e|e_?ev|(x_?)?axis|.*_(nm|um|ev)", re.IGNORECAS
 
 
 def holds_variables(path: Path) -> bool:
-    """Woollam's and Sopra's text files end in .mat too."""
+    """Whether the file is MATLAB's or NumPy's. Woollam's and Sopra's text files also end in .mat."""
     if path.suffix.lower() != ".mat":
         return path.suffix.lower() in (".npz", ".npy")
     try:
@@ -33,7 +33,7 @@ def holds_variables(path: Path) -> bool:
 
 
 def read_variables(path: Path) -> dict[str, Array]:
-    """Its arrays of several numbers, without dimensions of length one."""
+    """Return the file's arrays of more than one number, without their dimensions of length one."""
     check_size(path)
     try:
         found = dict(_from_matlab(path) if path.suffix.lower() == ".mat" else _from_numpy(path))
@@ -43,7 +43,7 @@ def read_variables(path: Path) -> dict[str, Array]:
 
 
 def axis_variable(path: Path, variables: dict[str, Array], lengths: set[int] | None = None) -> str:
-    """The name of the spectral axis."""
+    """Return the name of the variable that is the spectral axis."""
     vectors = [name for name, x in variables.items() if x.ndim == 1 and (not lengths or len(x) in lengths)]
     named = [name for name in vectors if NAMES_AXIS.search(name)]
     if not (named := named or [name for name in vectors if _PLAIN_AXIS.fullmatch(name) and not lengths]):
@@ -54,7 +54,7 @@ def axis_variable(path: Path, variables: dict[str, Array], lengths: set[int] | N
 
 
 def variables_table(path: Path, layout: str | None) -> Table:
-    """The axis, and a column for each spectrum. A vector with a number for each spectrum titles them."""
+    """Return the axis and a column for each spectrum. Vectors with a value per spectrum give the titles."""
     variables = read_variables(path)
     if len(variables) == 1 and (matrix := next(iter(variables.values()))).ndim == 2:
         return _from_matrix(path, matrix.real.astype(float), layout)
@@ -91,7 +91,7 @@ def _titles(variables: dict[str, Array], axis: str, count: int) -> list[str]:
 
 
 def _from_matrix(path: Path, matrix: Array, layout: str | None) -> Table:
-    """Its first column or its first row is the axis."""
+    """Make a table of a matrix whose first column or first row is the axis."""
     if layout is None:
         down, along = (bool(np.all(x > 0) or np.all(x < 0)) for x in map(np.diff, (matrix[:, 0], matrix[0])))
         if down and along:  # an axis is larger than the values beside it, or the longer side
@@ -132,7 +132,7 @@ def _from_matlab(path: Path) -> Iterator[tuple[str, Array]]:
 
 
 def _fields(struct: dict[str, Any], within: str = "") -> Iterator[tuple[str, Array]]:
-    """A field keeps its own name, unless several structs could share it."""
+    """Yield a struct's arrays. Each keeps its own name, with a prefix if several structs could share it."""
     several = sum(isinstance(value, dict) for value in struct.values()) > 1
     for name, value in struct.items():
         if isinstance(value, dict):
@@ -142,7 +142,7 @@ def _fields(struct: dict[str, Any], within: str = "") -> Iterator[tuple[str, Arr
 
 
 def _from_hdf5(path: Path) -> Iterator[tuple[str, Array]]:
-    """MATLAB's version 7.3, which stores each array transposed."""
+    """Read a file of MATLAB's version 7.3, which stores each array transposed."""
     import h5py
 
     with h5py.File(path) as file:

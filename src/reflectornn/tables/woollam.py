@@ -1,4 +1,4 @@
-"""Woollam's exports from WVASE and CompleteEASE: no heads, and a tag that says what each row holds."""
+"""Reads Woollam's exports from WVASE and CompleteEASE. They have no headings, but a tag on each row."""
 
 import re
 from collections import defaultdict
@@ -23,7 +23,7 @@ _ELLIPSOMETRIC = ("", "e", "eb")
 
 
 def woollam_tables(path: Path, lines: list[Line]) -> list[Table] | None:
-    """A long table for each kind of row, with heads. None if the file is not Woollam's."""
+    """Return a long table with headings for each kind of row, or None if the file is not Woollam's."""
     top = [line for _, line in lines[:HEADER_LINES]]
     marks = [
         at for at, x in enumerate(top) if _METHOD.match(x) or _UNIT.fullmatch(x) or _DYNAMIC.fullmatch(x)
@@ -65,7 +65,7 @@ def trigonometric(path: Path) -> InputError:
 
 
 def _tag(line: str) -> tuple[str | None, str]:
-    """WVASE leaves the rows of psi and delta untagged. None if the line is not a row."""
+    """Split off a row's tag. It is empty for WVASE's psi and delta, and None if the line is not a row."""
     if _UNTAGGED.match(line):
         return "", line
     return (found[1], found[2]) if (found := _TAGGED.fullmatch(line)) else (None, line)
@@ -76,7 +76,7 @@ def _is_known(tag: str | None) -> bool:
 
 
 def _start_with_an_angle(rows: list[Line]) -> bool:
-    """Whether they have a tag, or have the width of psi and delta and one angle in the second column."""
+    """Whether the rows have a known tag, or are as wide as psi and delta with one angle in column two."""
     tagged = [_tag(line) for _, line in rows[:SHORTEST_AXIS]]
     if not tagged or tagged[0][0] != "":
         return bool(tagged) and _is_known(tagged[0][0])
@@ -87,7 +87,7 @@ def _start_with_an_angle(rows: list[Line]) -> bool:
 
 
 def _headed(table: Table, tag: str, axis: str, timed: bool) -> Table:
-    """Its columns: the axis, the angle, the values, perhaps their errors, and a dynamic run's time."""
+    """Name the columns: the axis, the angle, the values, perhaps their errors, and a dynamic run's time."""
     intensity = _INTENSITY.fullmatch(tag)
     values = [intensity[2].upper() + intensity[1].strip("u")] if intensity else ["psi (deg)", "delta (deg)"]
     heads, clock = [axis, "AOI (deg)", *values], ["time (min)"] * timed

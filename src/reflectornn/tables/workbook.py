@@ -1,4 +1,4 @@
-"""An Excel workbook as text."""
+"""Reads an Excel workbook as text."""
 
 import zipfile
 from pathlib import Path
@@ -13,7 +13,7 @@ Sheet = dict[int, list[str]]  # the rows that hold anything, by their numbers
 
 
 def workbook_lines(path: Path) -> list[str]:
-    """The rows of the one sheet that holds numbers, with tabs between their cells."""
+    """Return the rows of the one sheet that holds numbers, with tabs between their cells."""
     import openpyxl
 
     try:
