@@ -232,8 +232,7 @@ def test_eliminating_the_unweighted_unknowns_changes_nothing(seed, fixed, rows):
     trial, first = problem(layout.at(fit.unknowns)), prior.first_weighted
     root = PriorRoot(prior, prior.centre)
     root.reweigh(fit.log_weights)
-    local = Linearisation(trial, fit.unknowns, root)
-    local.set_noise(problem.noise(trial.residual))
+    local = Linearisation(trial, problem.noise(trial.residual), root)
     local.whiten()
     pull, precision = local.likelihood_slopes(np.linalg.solve(root.matrix, fit.unknowns - prior.mean))
     spread = problem.design @ whole @ problem.design.T + NOISE**2 * np.eye(rows)

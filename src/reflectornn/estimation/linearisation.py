@@ -35,24 +35,12 @@ class PriorRoot:
 
 
 class Linearisation:
-    """Linearises a problem at one point. Call `set_noise` and then `whiten` to bring K up to date."""
+    """A problem's quadratic approximation at one point. `whiten` brings K up to date with L."""
 
-    def __init__(self, trial: Trial, point: Array, root: PriorRoot) -> None:
-        self._root, self._point, self._residual = root, point, trial.residual
+    def __init__(self, trial: Trial, noise: Array, root: PriorRoot) -> None:
         self._rows, self._jacobian = trial.jacobian()
-        self._pieces = list(trial.pieces())
+        self._root, self._pieces, self._weight, first = root, list(trial.pieces()), 1 / noise, root.first
         self.curvature_root = np.zeros(root.matrix.shape, order="F")
-
-    def foretold(self, point: Array) -> Array:
-        """Return the residual that the linear model predicts at another point."""
-        residual, step = self._residual.copy(), point - self._point
-        residual[self._rows] -= self._jacobian @ step
-        for rows, columns, jacobian in self._pieces:
-            residual[rows] -= jacobian @ step[columns]
-        return residual
-
-    def set_noise(self, noise: Array) -> None:
-        self._weight, first = 1 / noise, self._root.first
         design = self._jacobian * self._weight[self._rows, None]
         precision = design.T @ design
         for rows, columns, jacobian in self._pieces:

@@ -18,9 +18,8 @@ from reflectornn.estimation.weights import WeightSearch
 STEADY, SETTLED = 4.0, 1.5  # a fit ends when a step, and new weights, lower the deviance by less
 ANNEALED = 0.08  # and the log of the noise falls by less
 STRAIGHT = 8.0  # after a step that lowers the deviance by less, the derivatives are kept
-BENT = 2.0  # they are also kept while their tangent misses the model by a smaller chi-squared
-SAME_NOISE = 0.02  # the rms change of its log that is not worth a new curvature
 LENGTHS = (1.0, 0.35, 0.1, 0.02)  # of a step. The first to be tried is one longer than the last step.
+SUFFICIENT = 0.1  # the share of its expected gain that a step must make
 MORE_ITERATIONS = 60
 
 
@@ -147,28 +146,29 @@ def _descend(problem: Problem, prior: Prior, unknowns: Array, iterations: int, w
     at, search, factor = prior.layout.at, WeightSearch(prior), PriorRoot(prior, weights)
     trial, root = problem(at(unknowns)), factor.matrix
     noise, settled = problem.noise(trial.residual), not prior.components
-    local, known = Linearisation(trial, unknowns, factor), noise < np.inf
-    local.set_noise(noise)
-    lengths = LENGTHS
+    local, known, lengths = Linearisation(trial, noise, factor), noise < np.inf, LENGTHS
     for left in reversed(range(iterations)):
         local.whiten()
         white = blas.dtrsv(root, unknowns - prior.mean, lower=1)
         step, cost = local.newton(trial, white), _cost(trial, noise, white)
-        before = cost
-        for length in lengths:
-            moved = white + length * step
+        expected = np.sum(blas.dtrmv(local.curvature_root, step, lower=1, trans=1) ** 2)
+        before, length = cost, lengths[-1]
+        for tried in lengths:
+            # A step that gains far less than it should has crossed the valley, and does not show its end.
+            enough = before - SUFFICIENT * tried * expected * (expected > STEADY)
+            moved = white + tried * step
             attempt = problem(at(onward := prior.mean + root @ moved))
-            if cost <= (lower := _cost(attempt, noise, moved)) < np.inf:
+            if enough <= (lower := _cost(attempt, noise, moved)) < np.inf:
                 # Precise data leave a narrow, curved valley: step back down to its floor.
-                moved = moved + local.newton(attempt, moved) - (1 - length) * step
+                moved = moved + local.newton(attempt, moved) - (1 - tried) * step
                 attempt = problem(at(onward := prior.mean + root @ moved))
                 lower = _cost(attempt, noise, moved)
             if lower < cost:
-                trial, cost, unknowns = attempt, lower, onward
+                trial, cost, unknowns, length = attempt, lower, onward, tried
+            if lower < enough:
                 break
         next_noise, lengths = problem.noise(trial.residual), LENGTHS[max(LENGTHS.index(length) - 1, 0) :]
-        fall = np.log(noise[known] / next_noise[known])
-        annealed = fall.mean() < ANNEALED
+        annealed = np.log(noise[known] / next_noise[known]).mean() < ANNEALED
         # A short step gains little because the valley curves, not because it ends. One that fails has ended.
         gained = (before - cost) / length
         converged = bool(settled and annealed and gained < STEADY)
@@ -179,11 +179,7 @@ def _descend(problem: Problem, prior: Prior, unknowns: Array, iterations: int, w
             factor.reweigh(weights)
             settled = gain < SETTLED
         if not annealed or gained > STRAIGHT or length < 1:  # otherwise only the weights are still moving
-            bend = (local.foretold(unknowns) - trial.residual) / next_noise
-            if is_bent := length < 1 or not bend @ bend < BENT:
-                local = Linearisation(trial, unknowns, factor)
-            if is_bent or fall @ fall > len(fall) * SAME_NOISE**2:
-                local.set_noise(noise := next_noise)
+            noise, local = next_noise, Linearisation(trial, next_noise, factor)
 
     deviance = cost + 2 * np.log(np.diag(local.curvature_root)).sum() + 2 * np.log(noise[known]).sum()
     deviance = float(np.nan_to_num(deviance + prior.deviance(weights), nan=np.inf))
