@@ -1,1 +1,1 @@
-"""A page in which to set up a fit, run it and read its result. All that it edits is an experiment file."""
+"""The app is a page to set up a fit, run it and read its result. It only edits an experiment file."""

@@ -1,4 +1,4 @@
-"""All that the page can ask for. Each action takes and returns plain data, and knows nothing of HTTP."""
+"""Defines all that the page can ask for. Each action takes and returns plain data, and knows no HTTP."""
 
 import threading
 from collections.abc import Callable
@@ -47,7 +47,7 @@ class Actions:
         self._typed: Answer = {"draft": {}, "spare": []}  # so that a reload loses nothing
 
     def close(self, tell: Callable[[str], None]) -> None:
-        """A live run is finished and saved, as Ctrl-C would."""
+        """Stop all work. A live run is finished and saved, as it is after Ctrl-C."""
         for job in self._jobs.values():
             if isinstance(job, LiveRun) and job.is_running:
                 tell("Finishing the live run.")

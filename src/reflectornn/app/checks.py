@@ -1,4 +1,4 @@
-"""Takes a draft as far towards a run as is quick, a step at a time, so that each fault has its cause."""
+"""Checks a draft by the quick first steps of a run, one at a time, so that each fault has a known cause."""
 
 from contextlib import suppress
 from functools import partial
@@ -47,7 +47,7 @@ class Checker:
         self._workspace, self._memory = workspace, Memory()
 
     def check(self, draft: Draft) -> list[Findings]:
-        """For each channel."""
+        """Return the findings for each channel."""
         self._memory.turn()
         tables = tables_of(draft)
         found = [Findings() for _ in tables]
@@ -79,7 +79,7 @@ class Checker:
         return options
 
     def _with_materials_read(self, options: dict[str, Any], findings: Findings) -> dict[str, Any]:
-        """Without those that cannot be, and with a saved result in the place of its name."""
+        """Read the materials. Drop those that fail, and replace a saved result's name by the result."""
         read = dict(options)
         for key, check in (("solvent", material), ("stack", lambda x: x.with_materials(material))):
             with findings.blaming(key):
@@ -110,7 +110,7 @@ class Checker:
         return files
 
     def _prepare(self, table: Draft, files: Files, findings: Findings) -> None:
-        """First without the stack, since one that is half typed must not take the spectra away."""
+        """Prepare the spectra, first without the stack, so that a half-typed stack does not hide them."""
         experiment = findings.experiment
         with findings.blaming("series", table.keys() - {"stack"}):
             measured = self._measured(experiment.model_copy(update={"stack": table.get("stack")}), files)
@@ -151,7 +151,7 @@ def _spectra(experiment: Experiment, role: str, files: list[Path]) -> list[Spect
 
 
 def _baseline(options: dict[str, Any]) -> tuple[Any, Material]:
-    """As an experiment holds it, and as a table."""
+    """Return the baseline as an experiment holds it, and as a table."""
     experiment = open_experiment({"series": "", **options})
     given = sample_options(experiment)["baseline"]
     table = with_bands_of_result(Options(baseline=given), np.ones(1)).baseline
@@ -165,7 +165,7 @@ def _check_stimulus(experiment: Experiment, prepared: Prepared, count: int) -> N
 
 
 def _check_coverage(findings: Findings) -> None:
-    """Whether the materials have values for the spectra's wavelengths."""
+    """Check that the materials cover the spectra's wavelengths."""
     stack, axis = findings.channels[0].stack, np.asarray(findings.channels[0].wavelength)
     with findings.blaming("stack"):
         if stack is not None:
@@ -176,7 +176,7 @@ def _check_coverage(findings: Findings) -> None:
 
 
 def _check_together(findings: Findings, is_joint: bool) -> None:
-    """What a run checks before it starts to fit."""
+    """Make the checks that a run makes before it starts to fit."""
     first = findings.channels[0]
     is_joint = is_joint or len(findings.channels) > 1 or first.quantity in ELLIPSOMETRIC
     own = {name: getattr(first, name) for name in ("stack", "quantity", "na", "angle", "polarisation")}

@@ -1,4 +1,4 @@
-"""What the page edits: the keys of an experiment file, with their values as they were typed.
+"""A draft is what the page edits: the keys of an experiment file, with their values as they were typed.
 
 Its paths start from the workspace. With several channels, each has a whole table of its own.
 """
@@ -28,7 +28,7 @@ Draft = dict[str, Any]
 
 
 def filled(draft: Draft) -> Draft:
-    """Without its empty fields, and with numbers as numbers."""
+    """Return the draft without its empty fields, and with numeric text turned into numbers."""
     # Pasted text may hold tabs and odd spaces, which an experiment file may not.
     given: Draft = {
         key: re.sub(r"\s", " ", x).strip() if isinstance(x, str) and key not in PATH_FIELDS else x
@@ -55,7 +55,7 @@ def _shortest(value: Any) -> Any:
 
 
 def tables_of(draft: Draft) -> list[Draft]:
-    """Each channel's keys, with those that all share."""
+    """Return each channel's keys, together with the keys that all channels share."""
     shared = {key: x for key, x in draft.items() if key != "channel"}
     if len(tables := draft.get("channel") or [{}]) > MOST_CHANNELS:
         raise InputError(f"There are {len(tables)} channels; the limit is {MOST_CHANNELS}.")
@@ -63,7 +63,7 @@ def tables_of(draft: Draft) -> list[Draft]:
 
 
 def check_inside(workspace: Workspace, key: str, value: Any) -> None:
-    """Refuses a value that would have anything outside read or written, before anything is."""
+    """Refuse a value that would read or write outside the workspace, before any such access."""
     if key not in (*KEYS, "channel"):
         raise InputError(f"{key!r} is not a known key.")
     if key == "baseline" and isinstance(value, str):
@@ -78,7 +78,7 @@ def check_inside(workspace: Workspace, key: str, value: Any) -> None:
 
 
 def options_of(workspace: Workspace, draft: Draft) -> dict[str, Any]:
-    """What the command would read from the draft's file."""
+    """Return the options that the command would read from the draft's file."""
     for table in (draft, *draft.get("channel", ())):
         for key, value in table.items():
             check_inside(workspace, key, value)
@@ -86,12 +86,12 @@ def options_of(workspace: Workspace, draft: Draft) -> dict[str, Any]:
 
 
 def material_in(workspace: Workspace, text: str) -> Material:
-    """Any material, under the same guard as those of a draft."""
+    """Read a material, with the same check of its paths as for a draft."""
     return material(options_of(workspace, {"solvent": text.strip()})["solvent"])
 
 
 def opened(workspace: Workspace, name: str) -> Draft:
-    """Faults in its values are left for the checks, which show them beside their fields."""
+    """Open a file as a draft. Wrong values are left for the checks, which show them by their fields."""
     written = read_as_written(path := workspace.inside(name))
     for table in (written, *written.get("channel", ())):
         for key, value in table.items():
@@ -115,7 +115,7 @@ def save(workspace: Workspace, draft: Draft, path: Path, overwrite: bool = False
 
 
 def _moved(workspace: Workspace, table: Draft, old: Path, new: Path) -> Draft:
-    """With the paths that start from the folder `old` made to start from `new`."""
+    """Return the table with its relative paths changed to start from the folder `new` instead of `old`."""
     if (start := old.resolve()) == (end := new.resolve()):
         return table
 
@@ -143,7 +143,7 @@ def _moved(workspace: Workspace, table: Draft, old: Path, new: Path) -> Draft:
 
 
 def _paths(key: str, value: Any) -> list[str]:
-    """The paths that a value names, as they are written in it."""
+    """Return the paths that a value names, as they are written in it."""
     if key in (*PATH_FIELDS, "output"):
         return [x for x in listed(value) if isinstance(x, str)]
     media = parts_of(parse_mixture(value)) if key in MATERIAL_FIELDS else []

@@ -1,4 +1,4 @@
-"""The page's fields: every key of an `Experiment`, in the sections and the words of the commented file."""
+"""The page has a field for each key of an `Experiment`. Sections and help come from the commented file."""
 
 import re
 import tomllib
@@ -37,7 +37,7 @@ CHOICES: dict[str, Iterable[str]] = {
 
 @cache
 def fields() -> dict[str, dict[str, Any]]:
-    """A key with no comment of its own shares the one before. Lines after a key go on to the next."""
+    """Return the fields by key. Each key's help is the comment above it, or else the previous key's."""
     found: dict[str, dict[str, Any]] = {}
     section, comment, said = "", list[str](), ""
     for line in TEMPLATE.read_text("utf-8").splitlines():

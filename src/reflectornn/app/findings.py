@@ -1,4 +1,4 @@
-"""What the checks learn of a draft, with each fault kept by the key that caused it."""
+"""Holds what the checks learn about a draft. Each fault is stored under the key that caused it."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -19,7 +19,7 @@ _WORD = re.compile(r"(?<![\w/\\.-])\w+(?![\w/\\-]|\.\w)")  # that is no part of 
 
 @dataclass
 class Findings:
-    """Of one channel's table. Each part is filled in as far as the faults allow."""
+    """Holds the findings for one channel's table. Each part is filled in as far as the faults allow."""
 
     experiment: Experiment = field(init=False)  # of the fields that are sound
     faults: dict[str, str] = field(default_factory=dict)  # by key
@@ -33,7 +33,7 @@ class Findings:
 
     @contextmanager
     def blaming(self, key: str, unless_named: Collection[str] = ()) -> Iterator[None]:
-        """If the fault of a file names an option as its mend, that is asked for beside the file."""
+        """Record an InputError under its key. An option that it suggests is asked for beside the file."""
         try:
             yield
         except InputError as error:
@@ -46,7 +46,7 @@ class Findings:
 
 
 def cause_of(message: str, keys: Collection[str]) -> str | None:
-    """The first of the keys that a message's first sentence names."""
+    """Return the first of the keys that a message's first sentence names."""
     return next((key for key in _keys_in(re.split(r"\.\s", message)[0]) if key in keys), None)
 
 

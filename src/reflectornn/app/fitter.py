@@ -13,7 +13,7 @@ from reflectornn.workers import end_with_parent
 
 
 class Fitter:
-    """Its process starts at once, and so has made its imports by the time that it is needed."""
+    """Its process starts at once, so that its imports are done before the first fit."""
 
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")
@@ -30,7 +30,7 @@ class Fitter:
         self._ask(options, progress)
 
     def save(self, folder: Path, style: dict[str, Any]) -> str:
-        """The last fit. It returns advice on what to measure next."""
+        """Save the last fit, and return advice on what to measure next."""
         return self._ask((folder, style))
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""The work that outlasts a request: a fit, or a live run. Each has a thread, and a new folder of its own."""
+"""A job is a fit or a live run, which outlasts a request. Each has its own thread and a new folder."""
 
 import re
 import threading
@@ -84,7 +84,7 @@ class Fit(Job):
         self._thread.start()
 
     def stop(self) -> None:
-        """A fit that is being saved is let finish, so that no folder is left half written."""
+        """Cancel the fit, unless it is being saved, so that no folder is left half written."""
         with self._lock:
             if self.is_running and self._news["stage"] in ("starting", "fitting"):
                 super().stop()

@@ -1,4 +1,4 @@
-"""What the last check read, so that typing reads no file again."""
+"""Caches what the last check read, so that typing does not read the files again."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -17,7 +17,7 @@ class Memory:
         self._before, self._now = self._now, {}
 
     def of[Read](self, read: Callable[[], Read], options: object, sources: Iterable[object]) -> Read:
-        """`read` runs if the options or any file among the sources has changed. A refusal is kept too."""
+        """Return the cached value or error. `read` runs only if the options or a source file changed."""
         key = repr((options, [(str(x), _stamp(x)) for x in sources if isinstance(x, Path)]))
         if key not in self._now:
             try:

@@ -1,4 +1,4 @@
-"""The page's own plots. Each is an empty Bokeh figure, which the page fills with lines and bands."""
+"""Builds the page's own plots. Each is an empty Bokeh figure, which the page fills with lines and bands."""
 
 from typing import Any
 
@@ -52,5 +52,5 @@ def band(x: Array, low: Array, high: Array, colour: str) -> Line:
 
 
 def _numbers(values: Array) -> list[float | None]:
-    """JSON has no NaN."""
+    """Return rounded numbers with None for NaN, which JSON does not have."""
     return np.where(np.isfinite(values), np.round(values, 6), None).tolist()

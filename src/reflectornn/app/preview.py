@@ -1,4 +1,4 @@
-"""The curves that are drawn while a fit is set up: a file as it was read, or a stack over the spectra."""
+"""Builds the curves shown while a fit is set up: a file as it was read, or a stack over the spectra."""
 
 from dataclasses import replace
 from typing import Any
@@ -42,7 +42,7 @@ def as_read(findings: Findings, role: str, part: int, state: int | None) -> Prev
 
 
 def over_spectra(findings: Findings, part: int, state: int | None, film: Material | None) -> Preview:
-    """By default, over the spectrum to which the baseline belongs."""
+    """Return the stack's curves over a measured spectrum, by default that of the baseline's state."""
     if not findings.channels:
         return as_read(findings, "series", part, state)
     channel = findings.channels[min(part, len(findings.channels) - 1)]
@@ -72,7 +72,7 @@ def over_spectra(findings: Findings, part: int, state: int | None, film: Materia
 def _modelled(
     findings: Findings, channel: Channel, film: Material | None, axis: Array, measured: Array
 ) -> tuple[list[Line], str]:
-    """A line for each row that was measured: with the film, and perhaps bare. Then, how they were drawn."""
+    """Return a modelled line for each measured row (with the film, and perhaps bare), and a note on them."""
     eps = None
     with findings.blaming("baseline" if findings.baseline else "trial"):
         eps = None if film is None else film.nk(axis) ** 2
@@ -97,7 +97,7 @@ def _modelled(
 
 
 def _as_measured(seen: Array, measured: Array, quantity: str, is_scaled: bool) -> Array:
-    """`seen` has a row with the film, and one without."""
+    """Convert model curves to the measured quantity. `seen` has a row with the film, and one without."""
     conversion = Conversion(quantity, relative=quantity not in ABSOLUTE)
     curves = seen[:1] / seen[1] if conversion.relative else seen[: len(measured)]
     if is_scaled:
@@ -109,7 +109,7 @@ def _as_measured(seen: Array, measured: Array, quantity: str, is_scaled: bool) -
 
 
 def _chosen_thicknesses(stack: SampledStack, is_flake: bool) -> list[str]:
-    """Those that the stack's text does not give."""
+    """Describe the thicknesses that were chosen for the drawing, since the stack does not give them."""
     layers = zip(stack.names, stack.nm, stack.stated_nm, strict=True)
     return [
         f"{name} at {nm:.3g} nm" for name, nm, x in layers if is_range(x) or (is_flake and name == "film")

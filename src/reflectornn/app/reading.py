@@ -1,4 +1,4 @@
-"""What a file seems to be, what was read from it, and what it leaves unsaid."""
+"""Guesses what a file is, and describes what was read from it and what it does not say."""
 
 import re
 from contextlib import suppress
@@ -23,7 +23,7 @@ _SYNONYMS = {"ref": "mirror", "reference": "mirror", "background": "dark", "bg":
 
 
 def guessed_roles(paths: list[Path]) -> list[str]:
-    """Each is a key of an experiment, or "spare"."""
+    """Guess each file's role, which is a key of an experiment, or "spare"."""
     return [(len(paths) <= MOST_OPENED and _by_contents(x)) or _by_name(x) or "series" for x in paths]
 
 
@@ -76,7 +76,7 @@ def thicknesses_in_words(table: Thicknesses) -> str:
 
 
 def questions(parts: list[Spectra], are_states: bool) -> dict[str, str]:
-    """Of a series that could be read: by key, what it does not say."""
+    """Return questions, by key, about what a series that was read does not say."""
     first, asked = parts[0], {}
     if not first.quantity_known:
         is_large = np.mean(first.values > HIGHEST) > 0.5

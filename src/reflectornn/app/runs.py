@@ -1,4 +1,4 @@
-"""A finished run, as the page shows it: in words, as files, and beside another."""
+"""Presents a finished run on the page: in words, as files, and compared with another run."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +45,7 @@ def summary(run: Run) -> dict[str, Any]:
 
 
 def comparison(run: Run, other: Run, state: int) -> dict[str, Any]:
-    """Each table's rows are a name, the other run's value and this one's."""
+    """Compare two runs. Each table's rows hold a name, the other run's value and this run's value."""
     pairs = (other, _same_state(run.result, other.result, state)), (run, state)
     plots: dict[str, Any] = {part: {"label": part, "lines": [], "bands": []} for part in "nk"}
     for (own, at), colour, width in zip(pairs, (BLUE, ORANGE), (3.5, 1.5), strict=True):
@@ -67,7 +67,7 @@ def comparison(run: Run, other: Run, state: int) -> dict[str, Any]:
 
 
 def _same_state(ours: Result, theirs: Result, state: int) -> int:
-    """That of the nearest stimulus; in a loop, the nearest of those in order."""
+    """Return the other run's state with the nearest stimulus. In a loop, take the nearest in order."""
     places = abs(np.arange(len(theirs.n)) - state)
     apart = abs(theirs.stimulus - ours.stimulus[state]) * (theirs.stimulus_unit == ours.stimulus_unit)
     return int(np.lexsort((places, np.nan_to_num(apart)))[0])

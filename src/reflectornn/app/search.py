@@ -1,4 +1,4 @@
-"""The materials that match what is being typed."""
+"""Finds the materials that match what is being typed."""
 
 from contextlib import suppress
 from functools import lru_cache
@@ -17,7 +17,7 @@ OWN_WORDS = {"film": "The film under study", "roughness": "A rough interface"}
 
 
 def offers(workspace: Workspace, words: str, is_layer: bool) -> list[dict[str, Any]]:
-    """Common names that start with the words, the user's own tables, and then the library's pages."""
+    """Return common names that start with the words, then the user's tables, then the library's pages."""
     typed = words.strip().lower()
     meant = {name for word, name in SYNONYMS.items() if word.lower().startswith(typed)}
     common = [x for x in _search("") if x.common_name.lower().startswith(typed) or x.common_name in meant]

@@ -23,7 +23,7 @@ TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
 
 
 class App:
-    """Its page is at `address` until it is closed."""
+    """The app's page is served at `address` until the app is closed."""
 
     def __init__(self, folder: Path, port: int = 0, browser: bool = True) -> None:
         self._actions = Actions(Workspace(folder), lambda board: setattr(self._server, "board", board))
@@ -92,7 +92,7 @@ class _RunFile(_Static):
         self._actions = actions
 
     def compute_etag(self) -> None:
-        """Tornado's would be kept for ever, though the file may be replaced."""
+        """Send no ETag. Tornado would cache its own forever, though the file may be replaced."""
 
     async def get(self, path: str, include_body: bool = True) -> None:
         try:

@@ -1,4 +1,4 @@
-"""The folder in which the app was started. Every path that the page names passes through here."""
+"""The workspace is the folder in which the app was started. It checks every path that the page names."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,7 @@ class Workspace:
         self.root, self._real = root.absolute(), root.resolve()
 
     def holds(self, path: Path) -> bool:
-        """By its spelling first, since following the name of a network drive would already call on it."""
+        """Whether a path is inside. Its text is checked first, as resolving may call a network drive."""
         try:
             spelt = Path(os.path.abspath(self.root / path))  # noqa: PTH100
             is_near = spelt.is_relative_to(self.root) or spelt.is_relative_to(self._real)
@@ -40,7 +40,7 @@ class Workspace:
         return place
 
     def all_inside(self, paths: Iterable[str | Path]) -> list[Path]:
-        """Quicker for thousands of files, since one that is no link lies where its folder does."""
+        """Check many paths quickly. A file that is not a link is inside if its folder is."""
         holds, places = cache(self.holds), [self._place(x) for x in paths]
         return [x if holds(x.parent) and _is_plain_file(x) else self.inside(x) for x in places]
 
@@ -48,18 +48,18 @@ class Workspace:
         return Path(os.path.relpath(path, self.root)).as_posix()
 
     def shortened(self, message: object) -> str:
-        """With paths as the page names them."""
+        """Return the message with its paths relative to the workspace, as the page names them."""
         return str(message).replace(f"{self.root}{os.sep}", "")
 
     def fresh(self, name: str | Path, suffix: str = "") -> Path:
-        """The first of name, name-2, name-3 and so on that is not taken."""
+        """Return the first of name, name-2, name-3 and so on that is not taken."""
         first = Path(os.path.abspath(self.inside(name)))  # noqa: PTH100
         first = first / "results" if first.resolve() == self._real else first
         numbered = (first.with_name(first.name + f"-{at}" * (at > 1) + suffix) for at in count(1))
         return self.inside(next(path for path in numbered if not os.path.lexists(path)))
 
     def listing(self, folder: str) -> dict[str, list[str]]:
-        """In natural order, without what is hidden or leads outside."""
+        """List the folders and files in natural order, without those that are hidden or lead outside."""
         entries = list(self._entries(self.inside(folder)))
         if len(entries) > MOST_FILES:
             raise InputError(f"{folder} holds over the limit of {MOST_FILES:,} files. Split the run.")
@@ -70,14 +70,15 @@ class Workspace:
         }
 
     def files_nearby(self) -> Iterator[Path]:
-        """Those at the top, and one folder down."""
+        """Yield the files at the top of the workspace, and one folder down."""
         for folder in self._folders_nearby():
             yield from (Path(x) for x in self._entries(folder, quietly=True) if x.is_file())
 
     def place_for(self, dropped: list[dict[str, Any]]) -> tuple[Path, bool]:
-        """A folder for files, each with a name, size and sha256; and whether they are all there already.
+        """Choose a folder for dropped files, and say whether they are all there already.
 
-        They stay together under their own names, since those hold their order and their stimulus.
+        Each file has a name, a size and a sha256. They stay together under their own names, since those give
+        their order and their stimulus.
         """
         names, sizes = [x["name"] for x in dropped], [x["size"] for x in dropped]
         if not 0 < len(names) <= MOST_FILES or sum(sizes) > MOST_BYTES:

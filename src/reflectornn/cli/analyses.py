@@ -106,7 +106,7 @@ def scores(
     format: Format = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Score a result by PCC and RAS against known n and k, beside the baseline unchanged."""
+    """Score a result by PCC and RAS against known n and k, and compare it with the unchanged baseline."""
     _analyse(
         "scores", lambda result: rr.scores(result, truth), saved, output, format, overwrite, tuple(truth)
     )

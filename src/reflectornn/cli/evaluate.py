@@ -8,9 +8,9 @@ from typer import Argument, Option
 
 def evaluate(
     suites: Annotated[
-        list[str] | None, Argument(help="Such as paper, heated or gated. All by default.")
+        list[str] | None, Argument(help="The suites, such as paper, heated or gated. By default all.")
     ] = None,
-    method: Annotated[str, Option(help="hybrid, physics, network or tauc-lorentz.")] = "hybrid",
+    method: Annotated[str, Option(help="The method: hybrid, physics, network or tauc-lorentz.")] = "hybrid",
     model: Annotated[Path | None, Option(help="A network from `train`, in place of the shipped one.")] = None,
     runs: Annotated[int | None, Option(min=1, help="Score only this many runs of each suite.")] = None,
     tuning: Annotated[

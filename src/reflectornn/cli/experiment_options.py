@@ -69,7 +69,7 @@ def _options(
     ] = None,
     backside: Annotated[
         float | None,
-        _option(SAMPLE, "The fraction that is collected of a clear substrate's back reflection."),
+        _option(SAMPLE, "The fraction of a clear substrate's back reflection that is collected."),
     ] = None,
     quantity: Annotated[
         str | None,
@@ -108,13 +108,19 @@ def _options(
     ] = None,
     polarisation: Annotated[
         str | None,
-        _option(SPECTRA, "s or p. By default the light is unpolarised.", "--polarisation", "--polarization"),
+        _option(
+            SPECTRA,
+            "The polarisation: s or p. By default the light is unpolarised.",
+            "--polarisation",
+            "--polarization",
+        ),
     ] = None,
     resolution: Annotated[
         float | None, _option(SPECTRA, "The resolution, as a full width in nm. By default it is fitted.")
     ] = None,
     despike: Annotated[
-        bool | None, _option(SPECTRA, "Leave out cosmic spikes, as by default.", "--despike/--no-despike")
+        bool | None,
+        _option(SPECTRA, "Leave out cosmic spikes. This is the default.", "--despike/--no-despike"),
     ] = None,
     mirror: Annotated[Path | None, _option(COUNTS, "The counts from a reference mirror.")] = None,
     mirror_reflectance: Annotated[
@@ -146,7 +152,7 @@ def _options(
     layout: Layout = None,
     columns: Columns = None,
     method: Annotated[
-        str | None, Option(help="hybrid (the default), physics, network or tauc-lorentz.")
+        str | None, Option(help="The method: hybrid (the default), physics, network or tauc-lorentz.")
     ] = None,
     model: Annotated[Path | None, Option(help="A model from `reflectornn train`.")] = None,
 ) -> None:

@@ -30,12 +30,12 @@ Serial = Annotated[
     Option(help="The spectrometer's serial number, if there are several.", rich_help_panel=SOURCES),
 ]
 Average = Annotated[
-    int, Option(min=1, help="Exposures averaged into each spectrum.", rich_help_panel=SOURCES)
+    int, Option(min=1, help="How many exposures to average per spectrum.", rich_help_panel=SOURCES)
 ]
 Linearise = Annotated[
     bool | None,
     Option(
-        help="Correct the spectrometer's non-linearity. By default, as its references were.",
+        help="Correct the spectrometer's non-linearity. By default, frames match the references.",
         rich_help_panel=SOURCES,
     ),
 ]
@@ -53,19 +53,19 @@ def live(
         ),
     ] = None,
     demo: Annotated[
-        bool, Option("--demo", help="A simulated heating stage.", rich_help_panel=SOURCES)
+        bool, Option("--demo", help="Use a simulated heating stage.", rich_help_panel=SOURCES)
     ] = False,
     growth: Annotated[
-        bool, Option("--growth", help="With --demo, a film that grows instead.", rich_help_panel=SOURCES)
+        bool, Option("--growth", help="With --demo, simulate a growing film.", rich_help_panel=SOURCES)
     ] = False,
     replay: Annotated[
-        bool, Option("--replay", help="SOURCE is a saved series.", rich_help_panel=SOURCES)
+        bool, Option("--replay", help="Replay SOURCE, which is a saved series.", rich_help_panel=SOURCES)
     ] = False,
     rate: Annotated[
         float, Option(min=1e-3, help="The frames per second of a demo or a replay.", rich_help_panel=SOURCES)
     ] = 10,
     ocean: Annotated[
-        bool, Option("--ocean", help="An Ocean spectrometer, at --exposure.", rich_help_panel=SOURCES)
+        bool, Option("--ocean", help="Read an Ocean spectrometer at --exposure.", rich_help_panel=SOURCES)
     ] = False,
     serial: Serial = None,
     average: Average = 1,

@@ -13,7 +13,10 @@ from reflectornn.experiment_file import OUTPUT_KEYS
 @with_experiment("layout", "states", hidden=["thicknesses"])
 def map(
     cube: Annotated[
-        Path, Argument(help="netCDF, Zarr, or a table with x and y columns; or an experiment's TOML file.")
+        Path,
+        Argument(
+            help="The scan: netCDF, Zarr, or a table with x and y columns; or an experiment's TOML file."
+        ),
     ],
     output: Annotated[
         Path | None,

@@ -20,16 +20,18 @@ def plan(
     range: Annotated[str | None, Option(help="The wavelengths, in nm.", show_default="400-800")] = None,
     quantity: Annotated[
         str | None,
-        Option(help="reflectance (the default), transmittance, contrast, or psi for psi and delta."),
+        Option(
+            help="The quantity: reflectance (the default), transmittance, contrast, or psi for psi and delta."
+        ),
     ] = None,
     na: Annotated[float | None, Option(help="The objective's numerical aperture.")] = None,
     angle: Annotated[float | None, Option(help="The angle of incidence, in degrees from the normal.")] = None,
-    polarisation: Annotated[str | None, Option(help="s or p.")] = None,
+    polarisation: Annotated[str | None, Option(help="The polarisation: s or p.")] = None,
     bare: Annotated[
         bool | None,
         Option(
             "--bare/--no-bare",
-            help="Whether the bare spectrum will be measured too, as by default.",
+            help="Whether the bare spectrum will be measured too. By default it will.",
             show_default=False,
         ),
     ] = None,

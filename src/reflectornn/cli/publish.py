@@ -15,7 +15,8 @@ def plot(
     saved: Saved,
     output: Annotated[Path, Option("--output", "-o", help="A .png, .svg or .pdf file.")],
     kind: Annotated[
-        str, Option(help="overview, fit, nk, eps, conductivity, change, trends, phases or channels.")
+        str,
+        Option(help="The figure: overview, fit, nk, eps, conductivity, change, trends, phases or channels."),
     ] = "overview",
     axis: Axis = None,
     overwrite: Overwrite = False,
@@ -35,7 +36,8 @@ def export(
         str | None, Option(help="Write the n and k of phase 1 or 2, instead of a state's.")
     ] = None,
     format: Annotated[
-        str | None, Option(help="yaml, completeease, columns or table. By default the suffix decides.")
+        str | None,
+        Option(help="The format: yaml, completeease, columns or table. By default the suffix decides."),
     ] = None,
     untrusted: Annotated[
         bool, Option("--untrusted", help="Export the state even if it is not trusted.")

@@ -13,7 +13,8 @@ from reflectornn.files import holding
 def reproduce(
     output: Annotated[Path, Option("--output", "-o", help="The folder for report.html and figures.json.")],
     scale: Annotated[
-        str, Option(help="smoke (2 minutes), cpu (under 2 hours) or full (the paper's schedule, for a GPU).")
+        str,
+        Option(help="Use smoke (2 minutes), cpu (under 2 hours) or full (the paper's schedule, for a GPU)."),
     ] = "smoke",
     model: Annotated[
         Path | None, Option(help="A model from `train --preset paper`, in place of training one.")

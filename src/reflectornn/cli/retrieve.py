@@ -26,7 +26,7 @@ def retrieve(
     axis: Axis = None,
     report: Annotated[
         bool | None,
-        Option("--report/--no-report", help="Write report.html, as by default.", show_default=False),
+        Option("--report/--no-report", help="Write report.html. This is the default.", show_default=False),
     ] = None,
     overwrite: Overwrite = False,
     **options: Any,

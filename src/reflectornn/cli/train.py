@@ -19,7 +19,7 @@ def train(
         Path, Option("--output", "-o", help="The folder for checkpoints, curves and model.zip.")
     ] = Path("training"),
     preset: Annotated[
-        str | None, Option(help="shipped (the default), or paper: the published model.")
+        str | None, Option(help="The model: shipped (the default), or paper for the published one.")
     ] = None,
     samples: Annotated[
         int | None, Option(help="The size of the paper's training set. By default 800,000.")
@@ -30,15 +30,21 @@ def train(
         int | None, Option(help="The most steps to take. The shipped network took 18,000.")
     ] = None,
     batch: Annotated[
-        int | None, Option(help="Samples in each step: 96, or 512 for the paper's model.")
+        int | None, Option(help="The samples in each step. By default 96, or 512 for the paper's model.")
     ] = None,
     seed: Annotated[int | None, Option(help="The random seed. By default 0.")] = None,
     validation: Annotated[
         int | None, Option(help="How many samples score the model and calibrate its bands.")
     ] = None,
-    devices: Annotated[int, Option(min=1, max=64, help="GPUs, or processes if there is no GPU.")] = 1,
-    bf16: Annotated[bool, Option("--bf16", help="Faster on CPUs with AVX-512 BF16.")] = False,
-    compiled: Annotated[bool, Option("--compile", help="Faster, but needs a C++ compiler.")] = False,
+    devices: Annotated[
+        int, Option(min=1, max=64, help="How many GPUs, or processes if there is no GPU.")
+    ] = 1,
+    bf16: Annotated[
+        bool, Option("--bf16", help="Use bfloat16, which is faster on CPUs with AVX-512 BF16.")
+    ] = False,
+    compiled: Annotated[
+        bool, Option("--compile", help="Compile the model for speed. It needs a C++ compiler.")
+    ] = False,
 ) -> None:
     """Train or fine-tune a network on simulated samples. Run it again to resume after an interruption."""
     from reflectornn.networks.model_file import NAME

@@ -1,1 +1,1 @@
-"""Following an experiment as it happens: sources, the run, and the page."""
+"""Follows an experiment as it happens. This package holds the sources, the run and the page."""

@@ -1,4 +1,4 @@
-"""Who may see the page. The server asks this of every request, before it looks at the route."""
+"""Decides who may see the page. The server checks every request here, before it looks at the route."""
 
 import secrets
 import socket
@@ -21,7 +21,7 @@ class Access:
         self.from_elsewhere = self._at(socket.gethostname()) if everywhere else None
 
     def refusal(self, host: str, path: str, headers: Mapping[str, str]) -> str | None:
-        """Why a request is refused, if it is."""
+        """Return why a request is refused, or None if it is allowed."""
         # A web site can point a name of its own at this computer, and read the page under that.
         if not self._is_own(host):
             return "The page is not served under this name. Use the address that reflectornn printed."
@@ -38,7 +38,7 @@ class Access:
         return None
 
     def _is_own(self, host: str) -> bool:
-        """At any port, since a tunnel may change it."""
+        """Whether `host` names this server. Any port is accepted, since a tunnel may change it."""
         try:
             name = urlsplit(f"//{host}").hostname or ""
         except ValueError:

@@ -1,4 +1,4 @@
-"""When each frame was measured, from which a thickness gets its rate in nm/s."""
+"""Finds when each frame was measured, so that the rate of a thickness can be given in nm/s."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ class Clock:
     stimulus_unit: str | None = None  # as the user gave it
 
     def between(self, first: Reading, reading: Reading) -> float:
-        """In seconds; NaN if it is not known. A stimulus that is a time says it best."""
+        """Return the seconds between two readings, or NaN. A stimulus that is a time is used first."""
         if scale := seconds_in(self.stimulus_unit or first.stimulus_unit):
             return scale * float(np.diff(np.array([first.stimulus, reading.stimulus], float))[0])
         return np.nan if self.is_replay else (reading.time or np.nan) - (first.time or np.nan)

@@ -36,7 +36,7 @@ setInterval(async () => {
 
 
 class Heartbeat:
-    """It also tells a server that hangs, or a network that has gone, from a run in which nothing happens."""
+    """Sends regular beats, so a tab can tell a hung server or a lost network from an idle run."""
 
     def __init__(self, document: Document, beacon: Div) -> None:
         """The beats travel in the tags of `beacon`, which may be any part of the page."""
@@ -48,7 +48,7 @@ class Heartbeat:
         document.add_periodic_callback(self._beat, BEAT_MS)
 
     def expect_silence(self) -> None:
-        """What the tab shows is the last word, and will not go stale."""
+        """Tell the tab that what it shows is final, so that it is not marked as stale."""
         self._beacon.tags = [True, 0]
 
     def _beat(self) -> None:

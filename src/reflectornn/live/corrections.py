@@ -1,4 +1,4 @@
-"""What was done to a spectrometer's counts. Frames compare with references only if it was the same."""
+"""Records how a spectrometer's counts were corrected. Frames and references must be corrected alike."""
 
 import re
 from pathlib import Path
@@ -34,7 +34,7 @@ class Corrections(NamedTuple):
 
 
 def of_files(files: list[Path], linearise: bool | None) -> Corrections | None:
-    """Those of all the files, or None if none says. `linearise` speaks for files that do not."""
+    """Return the corrections that all files share, or None. `linearise` applies to files that do not say."""
     assumed = None if linearise is None else Corrections(nonlinearity=linearise)
     stated = {file: _of_file(file) or assumed for file in files}
     known = {file: x for file, x in stated.items() if x is not None}

@@ -1,4 +1,4 @@
-"""What there is so far, as CSV text, a piece at a time."""
+"""Yields the results so far as CSV text, one piece at a time."""
 
 import csv
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +14,7 @@ from reflectornn.output.csv_tables import cell
 
 
 def constants(scene: Scene) -> Iterator[str]:
-    """In the columns of `nk.csv`, for the states that the page holds."""
+    """Yield the states that the page holds, in the columns of `nk.csv`."""
     yield "state,wavelength_nm,n,k,n_std,k_std,trusted\n"
     for state in scene.snapshots:
         rows = np.transpose([scene.wavelength, *state.curves[2:]])
@@ -22,7 +22,7 @@ def constants(scene: Scene) -> Iterator[str]:
 
 
 def trends(scene: Scene, typed: str = "") -> Iterator[str]:
-    """`typed` holds the wavelengths that the tab follows."""
+    """Yield a row of trends for each state. `typed` holds the wavelengths that the tab follows."""
     pixels = probes(typed, scene).pixels
     for at, state in enumerate(scene.snapshots):
         row = _trends_of(state, scene, pixels)
@@ -53,7 +53,7 @@ def _trends_of(state: Snapshot, scene: Scene, pixels: list[int]) -> dict[str, ob
 
 
 def spectra(recording: Recording, clock: Clock) -> Iterator[str]:
-    """Every frame as it was recorded, one to a row, after its time and stimulus. `retrieve` reads it."""
+    """Yield a row for each recorded frame: its time, stimulus and spectrum. `retrieve` can read this."""
     if (usual := recording.usual) is None:
         return
     numbers, first = ",%.10g" * len(usual.wavelength) + "\n", next(recording.frames())

@@ -1,4 +1,4 @@
-"""A source that watches a folder, a pattern or one growing file."""
+"""This source watches a folder, a pattern or one growing file."""
 
 import time
 from collections import Counter
@@ -65,7 +65,7 @@ class Folder:
             yield None
 
     def last_readings(self) -> Iterator[Reading]:
-        """What had been saved when the run was stopped."""
+        """Yield the readings that had been saved, but not yet taken, when the run was stopped."""
         self._pending |= {name: x for name, x in self._latest.items() if name not in self._pending}
         self._note(self._watcher.look_at_all())
         for file in self._pending.values():
@@ -76,12 +76,12 @@ class Folder:
             time.sleep(TICK)
 
     def names(self) -> list[str]:
-        """Of the files that are there and have not been taken, in natural order."""
+        """Return the names of the files that have not been taken yet, in natural order."""
         self._note(self._watcher.look_at_all())
         return _in_natural_order(self._pending)
 
     def peek(self, name: str, read: Reader | None = None) -> list[Reading]:
-        """What one of those files holds, without taking it; or nothing, if it cannot be read."""
+        """Return a waiting file's readings without taking it, or an empty list if it cannot be read."""
         try:
             spectra = GrowingFile(self._watcher.folder / name, read or self._read).read()
             as_wavelength(spectra.wavelength)
@@ -90,11 +90,11 @@ class Folder:
         return list(self._readings(name, self._pending[name], spectra))
 
     def was_renamed(self, frame: Reading, reading: Reading) -> bool:
-        """Whether `reading`, which has the identity of `frame`, is of that very file and not a copy."""
+        """Whether `reading`, which has the identity of `frame`, comes from that file renamed, not a copy."""
         return frame.name != reading.name and not (self._watcher.folder / frame.name).exists()
 
     def pass_over(self, name: str, pixels: int) -> None:
-        """Leaves a file that is already recorded, until it changes."""
+        """Skip a file that is already recorded, until it changes."""
         del self._pending[name]
         self._lengths[pixels] += 1
 
@@ -109,7 +109,7 @@ class Folder:
             self._pending[name] = _File(about.st_mtime, time.monotonic() - age)
 
     def _recheck_latest(self) -> None:
-        """A program that keeps one file up to date is followed at once, and even if the date stays."""
+        """Check the latest file again, so that an update is seen at once, even if its date is the same."""
         self._note(self._watcher.look_at(self._latest))
         for name, file in self._latest.items():
             if file.due < min(time.monotonic(), file.changed + COARSEST_CLOCK + 2 * RESCAN):
@@ -125,7 +125,7 @@ class Folder:
                 break  # the first file is the baseline's, so no later one may overtake it
 
     def _finished(self, name: str) -> Spectra | None:
-        """The file's spectra that may be new, unless it may be half-written."""
+        """Return the file's spectra that may be new, or None if it may be half written."""
         file, path = self._pending[name], self._watcher.folder / name
         rested = time.monotonic() - file.changed
         try:
@@ -157,7 +157,7 @@ class Folder:
         return spectra
 
     def _rest(self, closed: bool) -> float:
-        """Until one file has been read, nothing says how long a whole one is."""
+        """Return how long a file must rest. Until one has been read, the length of a whole one is unknown."""
         if not self._lengths or (self._ends_in_newline and not closed):
             return FINISHED
         return 0.0 if closed else PAUSED
@@ -172,7 +172,7 @@ class Folder:
             yield replace(reading, name=name, identity=identity, time=file.saved)
 
     def _stimulus(self, name: str) -> tuple[float | None, str]:
-        """The quantity in which the names differ; or, until they do, the only one that they hold."""
+        """Return the quantity in which the file names differ or, until they do, the only one in them."""
         if not has_stimulus(name):
             return None, ""
         stem = Path(name).stem

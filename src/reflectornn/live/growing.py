@@ -29,7 +29,7 @@ class GrowingFile:
             return file.read().endswith(LINE_ENDS)
 
     def read(self) -> Spectra:
-        """Spectra that may be new. A row waits until its line has ended."""
+        """Return the spectra that may be new. A row is not read until its line has ended."""
         if self.by_rows:
             with self.path.open("rb") as file:
                 file.seek(self._position - len(self._last))
@@ -71,7 +71,7 @@ class GrowingFile:
             return False
 
     def _try_rows(self, lines: list[bytes], spectra: Spectra) -> None:
-        """It lies by rows if its head and its last line alone give its last spectrum."""
+        """Switch to reading by rows, if the header and the last line alone give the last spectrum."""
         filled = [line for line in lines if line.strip()]
         head = b"".join(filled[: ROWS_KEPT - len(spectra.values)])
         try:

@@ -1,4 +1,4 @@
-"""What the page shows: the states so far, thinned evenly so that memory stays flat."""
+"""Keeps the states that the page shows. They are thinned evenly, so that memory does not grow."""
 
 import time
 from bisect import bisect_left
@@ -25,7 +25,7 @@ FINISHING, FINISHED, STOPPED = "Finishing", "Finished", "Stopped"
 
 @dataclass(eq=False)
 class Snapshot:
-    """NaN stands for what is not known."""
+    """Holds what the page shows of one state. NaN means that a value is not known."""
 
     frame: int
     seconds: float
@@ -46,7 +46,7 @@ class Snapshot:
 
     @cached_property
     def exciton(self) -> float:
-        """In eV. It takes a fit, which most states of a long run never need."""
+        """Return the exciton's energy in eV. It is fitted only on demand, since most states never need it."""
         if self.resonance is None or not self.trusted:
             return np.nan
         return self.resonance.energy(self.curve("n").astype(float) + 1j * self.curve("k"))
@@ -54,7 +54,7 @@ class Snapshot:
 
 @dataclass
 class Scene:
-    """One run's states. Another thread may read `snapshots`, which is replaced and never changed."""
+    """Holds one run's states. Another thread may read `snapshots`, which is replaced and never changed."""
 
     wavelength: Array
     baseline: Array | None  # n + ik in the starting state; None if no change may be measured from that
@@ -108,17 +108,17 @@ class Scene:
 
     @property
     def noun(self) -> str:
-        """A result may hold only some of a run's frames, or in another order."""
+        """Return "frame", or "state" for a result, which may hold only some frames, or in another order."""
         return "state" if self.is_final else "frame"
 
     def start(self, part: str) -> Array:
-        """The "n" or "k" from which change is measured."""
+        """Return the "n" or "k" from which the change is measured."""
         if self.baseline is None:
             return np.full(len(self.wavelength), np.nan)
         return self.baseline.real if part == "n" else self.baseline.imag
 
     def add(self, snapshot: Snapshot) -> None:
-        """In its place: it may have been corrected, or skipped at first."""
+        """Insert a snapshot in frame order. It may correct an earlier one, or fill in a skipped frame."""
         states = self.snapshots
         at = bisect_left(states, snapshot.frame, key=lambda x: x.frame)
         low, high = max(at - 3, 0), at + 4  # so many hold all that share its stretch
@@ -131,7 +131,7 @@ class Scene:
 
 
 def one_in(every: int, states: list[Snapshot]) -> list[Snapshot]:
-    """Of each stretch of frames, the first that is trusted and the first that is not; and the newest."""
+    """Keep the first trusted and the first untrusted state of each `every` frames, and the newest."""
     firsts: dict[tuple[int, bool], Snapshot] = {}
     for state in states:
         firsts.setdefault((state.frame // every, state.trusted), state)
@@ -141,7 +141,7 @@ def one_in(every: int, states: list[Snapshot]) -> list[Snapshot]:
 
 @dataclass
 class Board:
-    """All that the page reads."""
+    """The board holds all that the page reads."""
 
     title: str
     scene: Scene | None = None
@@ -168,6 +168,6 @@ class Board:
         self.notice, self._noticed = words, time.monotonic()
 
     def drop_old_notice(self) -> None:
-        """For when a frame has been followed. Until one is, the notice is the latest news."""
+        """Clear an old notice. Call this once a frame has been followed; until then the notice is current."""
         if time.monotonic() > self._noticed + NOTICE_LASTS:
             self.notice = ""

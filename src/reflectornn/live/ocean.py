@@ -1,4 +1,4 @@
-"""An Ocean spectrometer, through seabreeze."""
+"""Reads an Ocean spectrometer, through seabreeze."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +18,7 @@ ROUNDING = 1e-6  # of the full scale, to which seabreeze stretches some detector
 
 
 class Ocean:
-    """A source of counts. `exposure`, in seconds, and `average` may be changed while it runs.
+    """This is a source of counts. `exposure`, in seconds, and `average` may be changed while it runs.
 
     `device` is a serial number, or an open seabreeze `Spectrometer`; by default, the first found.
     Its non-linearity is corrected if it holds the coefficients. In a run, frames are instead corrected just
@@ -102,7 +102,7 @@ class _Detector:
         return np.array([self._device.intensities() for _ in range(count)], float)
 
     def mean(self, frames: Array, corrections: Corrections) -> Array:
-        """A pixel that saturated in any frame is left where `bad_pixels.saturated` will know it."""
+        """Return the corrected mean. A pixel that saturated in any frame is marked for `bad_pixels`."""
         clipped = (frames >= (1 - ROUNDING) * self._full_scale).any(0)
         if not any(corrections):
             limit = self._full_scale if self._full_scale in FULL_SCALES else np.inf
@@ -114,7 +114,7 @@ class _Detector:
         return np.where(clipped, np.inf, (light if corrections.electric_dark else light + offset).mean(0))
 
     def _stored_response(self) -> Polynomial | None:
-        """Counts over linear counts, against the counts above the electric dark."""
+        """Return the ratio of counts to linear counts, as a polynomial in counts above the electric dark."""
         if (feature := getattr(self._device.f, "nonlinearity_coefficients", None)) is None:
             return None
         try:
@@ -130,7 +130,7 @@ class _Detector:
 
 
 def _open(serial: str | None) -> Any:
-    """cseabreeze is first, since it does more for the models that it knows."""
+    """Open the spectrometer. cseabreeze is tried first, since it does more for the models that it knows."""
     faults = []
     with needing("live", "An Ocean spectrometer"):
         from seabreeze.spectrometers import Spectrometer
@@ -147,7 +147,7 @@ def _open(serial: str | None) -> Any:
 
 
 def _open_with_pyseabreeze(serial: str | None) -> Any:
-    """On USB only: its own list of devices would also call out to the network."""
+    """Search only USB, since pyseabreeze's own list of devices would also search the network."""
     with needing("live", "It"):
         from seabreeze import pyseabreeze
         from seabreeze.pyseabreeze.transport import USBTransport, USBTransportDeviceInUse

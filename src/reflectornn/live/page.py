@@ -1,4 +1,4 @@
-"""One browser tab: its controls, and when its plots are redrawn. It only reads the board."""
+"""Runs one browser tab: its controls, and when its plots are redrawn. It only reads the board."""
 
 import time
 from html import escape
@@ -131,7 +131,7 @@ class Page:
         self._document.unhold()
 
     def _draw_history(self, scene: Scene, states: list[Snapshot], state: Snapshot) -> None:
-        """With the controls, of which each shows only if it has something to choose."""
+        """Draw the history, and update the controls. Each control shows only if it offers a choice."""
         has_time, has_stimulus = (
             any(np.isfinite(getattr(x, name)) for x in states) for name in ("seconds", "stimulus")
         )

@@ -1,4 +1,4 @@
-"""What the page's plots have in common: their colours, tools, legends and marks of doubt."""
+"""Holds what the page's plots share: their colours, tools, legends and marks for untrusted states."""
 
 import re
 from collections.abc import Sequence
@@ -79,7 +79,7 @@ class Panel:
         self.plot.add_tools(self._hover)
 
     def show_tips(self, tips: dict[str, str]) -> None:
-        """By label, columns as "@column", or the pointer's place as "$x"."""
+        """Set the tooltips by label. "@column" stands for a column, and "$x" for the pointer's position."""
         self._hover.formatters = dict.fromkeys(FIELD.findall(" ".join(tips.values())), "printf")
         self._hover.tooltips = [
             (label, FIELD.sub(lambda x: x[0] + ("{%.2g}" if "std" in x[0] else "{%.6g}"), tip))
@@ -93,7 +93,7 @@ class Panel:
 
 
 class Doubts:
-    """A red stripe for each stretch of states that are not trusted. It is a pixel wide at the least."""
+    """Draws a red stripe, at least a pixel wide, over each stretch of states that are not trusted."""
 
     def __init__(self, strip: Any, name: str) -> None:
         """`strip` is a plot's `vstrip` or `hstrip`."""

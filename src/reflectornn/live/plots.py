@@ -1,4 +1,4 @@
-"""The page's plots: which of them a run needs, and what each is given."""
+"""Chooses which of the page's plots a run needs, and gives each its data."""
 
 from bisect import bisect_left
 from typing import Any
@@ -19,7 +19,7 @@ AXIS_LABELS = ("Wavelength (nm)", "Energy (eV)")
 
 
 class Plots:
-    """`layout` holds those that the scene has called for."""
+    """`layout` holds the plots that the scene needs."""
 
     def __init__(self) -> None:
         self._curves = table("curves", *COLUMNS)
@@ -39,7 +39,7 @@ class Plots:
         self._arrange([])
 
     def follow(self, unit: Any, part: Any, against: Any, typed: Any) -> None:
-        """A zoom is in an axis's old numbers, so these controls convert it or undo it, in the browser."""
+        """Make these controls convert or reset the zoom in the browser, since they change an axis's units."""
         code = f"along.setv({{start: {HC} / along.end, end: {HC} / along.start}})"
         unit.js_on_change("active", CustomJS(args={"along": self._along}, code=code))
         for control, name in ((part, "active"), (against, "active"), (typed, "value")):
@@ -103,12 +103,12 @@ class Plots:
 
 
 def has_probes(scene: Scene) -> bool:
-    """They show the change from a trusted start, or how a live run comes to know one n and k."""
+    """Whether to show probes: the change from a trusted start, or a live run's estimate of one n and k."""
     return scene.baseline is not None or not (scene.index_varies or scene.is_final)
 
 
 def _titles(scene: Scene) -> dict[str, str]:
-    """Of the trends that the scene has."""
+    """Return the titles of the trends that the scene has."""
     titles = {
         "thickness": "Thickness (nm)" if scene.thickness_varies else "",
         "rate": f"Rate ({scene.rate_unit})" if scene.rate_unit else "",

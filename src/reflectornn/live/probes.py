@@ -1,4 +1,4 @@
-"""The wavelengths that a tab follows, from what was typed there."""
+"""Reads the wavelengths that a tab follows from the text that was typed there."""
 
 import re
 from typing import NamedTuple
@@ -49,7 +49,7 @@ def _in_nm(digits: str, unit: str | None) -> float:
 
 
 def _usual(scene: Scene) -> list[float]:
-    """The two flanks of the exciton, where a shift shows most."""
+    """Return the default probes. They lie on the exciton's two flanks, if any, where a shift shows most."""
     if scene.resonance is None:
         return list(np.linspace(scene.wavelength[0], scene.wavelength[-1], 4)[1:3])
     line = scene.resonance.lines[0]

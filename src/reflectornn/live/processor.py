@@ -32,7 +32,7 @@ SAME_SHAPE = 0.1  # the most by which two spectra differ, once one is scaled to 
 
 @dataclass
 class _Pass:
-    """One way through the recording."""
+    """Holds the progress of one pass through the recording."""
 
     tracker: Tracker | None = None
     number: int = 0  # of the last frame that it took
@@ -70,7 +70,7 @@ class Processor:
         self._doubted: Array | None = None  # the starting spectrum, until the next has been compared with it
 
     def start(self) -> int | None:
-        """The number of the frame to which the baseline belongs: the first from which a run can start."""
+        """Return the number of the baseline's frame, which is the first from which a run can start."""
         while self.advance() and (self._start is None or self._doubted is not None):
             pass
         return self._start
@@ -122,7 +122,7 @@ class Processor:
         return True
 
     def _heed_changes(self) -> None:
-        """Of frames that it has passed. Earlier ones stay in the view as they were first read."""
+        """Handle corrections to frames already tracked. Earlier frames stay in the view as first read."""
         corrected, usual = self._recording.corrected[self._corrections :], self._recording.usual
         self._corrections += len(corrected)
         passed = [number for number in corrected if number <= self._ahead.number]
@@ -192,7 +192,7 @@ class Processor:
         self._cost += (1 - COST_MEMORY) * (time.perf_counter() - began - self._cost)
 
     def _when(self, way: _Pass, reading: Reading) -> float | None:
-        """What the rate is taken along; None if the frames' times have turned out to be of no use."""
+        """Return the time or frame count that the rate is based on, or None if the times prove useless."""
         if not self._is_timed or np.isnan(self._place(self._first)[0]):
             return way.passed - self._first_passed  # the tracker's own count would miss skipped frames
         seconds = self._place(reading)[0]
@@ -202,7 +202,7 @@ class Processor:
         return way.seconds if runs_well(way.stalls, steps) or not self._scene.rate_unit else None
 
     def _place(self, reading: Reading) -> tuple[float, float]:
-        """Its time and its stimulus."""
+        """Return a reading's time and its stimulus."""
         seconds = self._board.clock.between(self._first, reading) if self._is_timed else np.nan
         return seconds, np.nan if reading.stimulus is None else reading.stimulus
 
@@ -226,7 +226,7 @@ class Processor:
 
 
 def how_to_mend(experiment: Experiment) -> str:
-    """For a start that is doubted."""
+    """Return advice for a starting state that is not trusted."""
     name = getattr(experiment.baseline, "name", experiment.baseline)
     baseline = f"the baseline ({name})" if isinstance(name, str) else "the baseline"
     given = {
@@ -242,7 +242,7 @@ def how_to_mend(experiment: Experiment) -> str:
 
 
 def _differ_in_level_alone(one: Array, other: Array) -> bool:
-    """If so, they show the same state of the film, and the baseline belongs to either."""
+    """Whether two spectra differ only in level. Then they show one state, and either suits the baseline."""
     known = np.isfinite(one) & np.isfinite(other)
     one, other = one[known], other[known]
     if not other.any():

@@ -15,7 +15,7 @@ IDLE, LAST_FRAME_WAIT = 0.05, 5.0  # seconds
 
 
 class Recorder(threading.Thread):
-    """Its own thread, so that no fit, however slow, makes the source wait."""
+    """Records in its own thread, so that no fit, however slow, makes the source wait."""
 
     def __init__(
         self,

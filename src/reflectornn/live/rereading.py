@@ -1,4 +1,4 @@
-"""A folder's frames, read again once an option such as the quantity has been mended."""
+"""Reads a folder's frames again after an option, such as the quantity, has been corrected."""
 
 from dataclasses import replace
 from typing import Any
@@ -21,7 +21,7 @@ Options = dict[str, Any]
 
 
 def reading_options(experiment: Experiment) -> Options:
-    """Those that turn a file into frames."""
+    """Return the options that decide how a file is read into frames."""
     options = experiment.model_dump(mode="json", include=READING_OPTIONS, exclude_none=True)
     if quantity := series_quantity(experiment):
         options["quantity"] = choose(quantity, SERIES_QUANTITIES, "quantity")
@@ -31,7 +31,7 @@ def reading_options(experiment: Experiment) -> Options:
 def read_again(
     recording: Recording, folder: Folder, experiment: Experiment, earlier: Options
 ) -> list[Reading]:
-    """The frames as the present options read them. Each file is read both ways, to tell which are its own."""
+    """Return the frames under the present options. Each file is read both ways, to match its frames."""
     before = experiment.model_copy(update=dict.fromkeys(READING_OPTIONS) | earlier)
     read_before, successors = reader(before, earlier.get("quantity")), dict[str | None, list[Reading]]()
     for name in folder.names():
@@ -54,7 +54,7 @@ def read_again(
 
 
 def _rescaled(frames: list[Reading], pairs: list[tuple[Reading, Reading]]) -> list[Reading]:
-    """Frames whose files are gone, changed as all the `pairs` of old and new were; or none, if unclear."""
+    """Rescale frames whose files are gone, as all `pairs` of old and new were. If unclear, return none."""
     changes = {(_factor(old, new), new.quantity) for old, new in (pairs if frames else ())}
     factor, quantity = changes.pop() if len(changes) == 1 else (None, None)
     if factor:

@@ -1,4 +1,4 @@
-"""A run replaces its own results as it goes on, and no others unasked."""
+"""A run may replace its own results as it goes on. It replaces others only if asked to."""
 
 from hashlib import file_digest
 from pathlib import Path
@@ -13,7 +13,7 @@ from reflectornn.retrieval.result import Result
 
 
 class Results:
-    """The files beside a recording. It notes in the recording what they hold, and what they came from."""
+    """Saves the result files beside a recording, and notes their digests and their inputs in it."""
 
     def __init__(self, recording: Recording, style: dict[str, Any], overwrite: bool) -> None:
         self._recording, self._folder, self._style = recording, recording.path.parent, style

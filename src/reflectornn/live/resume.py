@@ -1,4 +1,4 @@
-"""Before a run goes on: is this the source of its frames, and were they read as they would be now?"""
+"""Before a run resumes, this checks that its frames have the same source and were read in the same way."""
 
 from typing import Any
 
@@ -78,12 +78,12 @@ def _is_relabelled(old: Reading, new: Reading) -> bool:
 
 
 def _conflict(one: Any, other: Any) -> bool:
-    """None and NaN conflict with nothing."""
+    """Whether two values differ. None and NaN conflict with nothing."""
     return None not in (one, other) and (one < other or other < one)
 
 
 def _pass_over_recorded_files(recording: Recording, folder: Folder, overwrite: bool) -> None:
-    """Unless one has changed: it may have been corrected, or be another experiment's."""
+    """Skip files that are already recorded, unless changed: those may be corrected, or another run's."""
     amended, replaced = list[Reading](), list[str]()
     for name in folder.names():
         readings = list({x.identity: x for x in reversed(folder.peek(name))}.values())  # the first of each
@@ -105,7 +105,10 @@ def _pass_over_recorded_files(recording: Recording, folder: Folder, overwrite: b
 
 
 def _has_lost_a_frame(frames: list[Reading], readings: list[Reading]) -> bool:
-    """A file that has given more frames than it holds is one that its program keeps overwriting."""
+    """Whether a recorded frame is gone from its file.
+
+    A file that has given more frames than it holds does not count, since its program keeps overwriting it.
+    """
     identities = {x.identity for x in readings}
     return len(frames) <= len(readings) and not all(
         x.identity in identities or any(_is_a_stage_of(x, y) for y in readings) for x in frames

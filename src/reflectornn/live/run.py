@@ -1,4 +1,4 @@
-"""A live run: record each spectrum, track it, show it, and at the end retrieve the whole series."""
+"""A live run records, tracks and shows each spectrum, and at the end retrieves the whole series."""
 
 import signal
 import threading
@@ -161,7 +161,7 @@ def _showing_faults(board: Board) -> Iterator[None]:
 
 
 def _checked_files(experiment: Experiment, folder: Path) -> dict[str, list[Path]]:
-    """Whatever is wrong with the settings should show now, and not once the experiment has begun."""
+    """Check the settings and return the files, so that a mistake shows before the experiment begins."""
     if experiment.stimulus is not None or experiment.baseline_state < 0:
         raise InputError(
             "A live run takes its stimulus from the source, and counts baseline_state from the first frame."
@@ -207,7 +207,7 @@ def _batch(
 
 @contextmanager
 def _stopping_on_signals(stop: threading.Event) -> Iterator[None]:
-    """Ctrl-C must not land in the middle of a fit or a write."""
+    """Make Ctrl-C only set `stop`, so that it does not interrupt a fit or a write."""
     wanted = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, lambda *_: stop.set()) for number in wanted}
     try:

@@ -44,7 +44,7 @@ class PageServer:
         secret: bool = False,
         routes: Sequence[tuple] = (),
     ) -> None:
-        """With `secret`, the address has one even on loopback. `routes` are served behind the same guard."""
+        """With `secret`, even a loopback address has a secret. `routes` get the same access check."""
         self.board, self._secret, self._routes = board, secret, routes
         self.recording: Recording | None = None
         ready: Future[Access] = Future()
@@ -59,7 +59,7 @@ class PageServer:
             threading.Thread(target=webbrowser.open, args=[self._access.address], daemon=True).start()
 
     def directions(self) -> list[str]:
-        """Each line ends in an address, so that it can be copied whole."""
+        """Return the lines that say where the page is. Each ends in an address, so it is easy to copy."""
         lines = [f"The page is at {self._access.address}"]
         if elsewhere := self._access.from_elsewhere:
             lines.append(f"From other computers, anyone who has this address can see it: {elsewhere}")
@@ -119,7 +119,7 @@ class _Guarded(BokehTornado):
         return super().new_connection(protocol, socket, *others)
 
     async def part_from_tabs(self) -> None:
-        """Each is drawn once more, so that it shows how the run ended. Bokeh would leave its socket open."""
+        """Redraw each tab to show how the run ended, and close its socket, which Bokeh would leave open."""
         due = [(x, callback) for x in self.get_sessions("/") for callback in x.document.session_callbacks]
         for session, callback in due:
             session.document.callbacks.remove_session_callback(callback)

@@ -1,4 +1,4 @@
-"""Where spectra come from. A source is any iterable of `Reading`s, or of (wavelength, values) pairs.
+"""Spectra come from a source, which is any iterable of `Reading`s or of (wavelength, values) pairs.
 
 It may yield None while it has nothing, so that the run can stop without waiting for a spectrum.
 """
@@ -23,7 +23,7 @@ LONGEST_NAP = 0.05  # seconds
 
 
 def checked(given: Any) -> Reading:
-    """What a user's source yielded, in ascending wavelength."""
+    """Check what a user's source yielded, and return it as a reading with ascending wavelengths."""
     if not isinstance(given, Reading):
         if not isinstance(given, tuple | list) or not 2 <= len(given) <= 3:
             raise InputError(
@@ -59,7 +59,7 @@ def readings_of(spectra: Spectra) -> Iterator[Reading]:
 
 @dataclass(frozen=True)
 class Replay:
-    """A saved series, at `rate` frames a second."""
+    """Replays a saved series at `rate` frames per second."""
 
     spectra: Spectra
     rate: float
@@ -74,7 +74,7 @@ def simulated(stage: HeatingStage, rate: float, start: int) -> Source:
 
 
 def growing(chamber: GrowthChamber, rate: float, start: int) -> Source:
-    """Its frames have the simulation's own times, so the film's rate is the same at any `rate` of frames."""
+    """Simulate a growth. Frames have simulated times, so the film's rate does not depend on `rate`."""
     frames = (Reading(chamber.wavelength, chamber.spectrum(at), INTERVAL * at, "s") for at in count(start))
     return paced(frames, rate)
 

@@ -1,4 +1,4 @@
-"""The plots that run along the spectrum: one state's spectrum, n and k, and a map of all states."""
+"""Draws the plots along the spectrum: one state's spectrum, n and k, and a map of all states."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ DOUBTED = {"line_color": FAINT, "line_dash": "dotted"}
 
 
 def curves_of(scene: Scene, state: Snapshot, axis: Array) -> dict[str, Array]:
-    """The COLUMNS, which the three plots of a state share."""
+    """Return the data for COLUMNS, which the three plots of a state share."""
     data = dict.fromkeys(COLUMNS, axis + np.nan) | {"x": axis}
     data |= {name: state.curve(name) for name in ("measured", "fit")}
     for part in "nk":
@@ -83,7 +83,7 @@ class IndexPanel(Panel):
 
 
 class MapPanel(Panel):
-    """Of the change; or, where none may be shown, of the measured spectra."""
+    """Shows a map of the change, or of the measured spectra if no change can be shown."""
 
     def __init__(self, along: Any) -> None:
         super().__init__("map", x_range=along)
@@ -103,7 +103,7 @@ class MapPanel(Panel):
     def show(
         self, scene: Scene, states: list[Snapshot], now: Snapshot, axis: Array, label: str, part: str
     ) -> None:
-        """Rows are even in frames and columns in the axis, whatever was skipped or thinned."""
+        """Draw the map. Its rows and columns are evenly spaced, whatever was skipped or thinned."""
         frames, order = np.array([x.frame for x in states]), np.argsort(axis)
         count, good = frames[-1] - frames[0] + 1, np.flatnonzero([x.trusted for x in states])
         height = min(count, MAP_SIZE)
@@ -141,7 +141,7 @@ class MapPanel(Panel):
 
 
 def _usual_span(image: Array) -> tuple[float, float]:
-    """Of most rows, so that a blocked frame or a spike does not set the colours."""
+    """Return the range of most rows, so that a blocked frame or a spike does not set the colour scale."""
     if not (rows := [x[known] for x in image if (known := np.isfinite(x)).any()]):
         return 0.0, 1.0
     return float(np.quantile([x.min() for x in rows], 0.1)), float(np.quantile([x.max() for x in rows], 0.9))

@@ -1,4 +1,4 @@
-"""The words at the head of the page: the verdict, the state's numbers, and anything that is amiss."""
+"""Writes the text at the top of the page: the verdict, the state's numbers, and any problem."""
 
 from html import escape
 
@@ -37,7 +37,7 @@ def status(board: Board, scene: Scene | None, state: Snapshot | None, paused: bo
 
 
 def _facts(scene: Scene, state: Snapshot) -> list[str]:
-    """Of a state that is not trusted, only which it is: a blocked frame has the last good one's numbers."""
+    """List a state's numbers. Omit an untrusted state's amounts, which may repeat the last good ones."""
     facts = [f"{scene.noun} {state.frame:,}"]
     if np.isfinite(state.stimulus):
         unit = scene.stimulus_unit
@@ -61,5 +61,5 @@ def _pill(words: str, colour: str) -> str:
 
 
 def _either(current: str, stale: str) -> str:
-    """The browser chooses, since by then the server cannot."""
+    """Return both texts. The browser shows `stale` when the server no longer answers."""
     return f'<span style="{WHILE_CURRENT}">{current}</span><span style="{ONCE_STALE}">{stale}</span>'

@@ -1,4 +1,4 @@
-"""A plot of a few numbers for each state, against time or the stimulus."""
+"""Plots a few numbers for each state, against time or the stimulus."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -107,7 +107,7 @@ class Trend(Panel):
         )
 
     def _show_legs(self, along: Abscissa, good: Array) -> None:
-        """Two lines for each series. A step belongs to the leg of the state that it reaches."""
+        """Draw a rising and a falling line for each series. A step counts with the state that it reaches."""
         x, falling = along.values[placed := np.isfinite(along.values)], along.is_falling[placed]
         legs = []
         for series, colour in zip(good[:, placed], self._colours, strict=False):
@@ -127,7 +127,7 @@ class Trend(Panel):
 
 
 def _extent(values: Array, stds: Array, is_good: Array) -> Array:
-    """The ends of the axis, which neither a wild state nor a first vague bar may set."""
+    """Return the limits of the axis, ignoring an outlying state and an early, wide error bar."""
     known = np.isfinite(values)
     if not known.any():
         return np.array([0.0, 1.0])  # or else no axes are drawn

@@ -1,4 +1,4 @@
-"""Which of a folder's files have changed, whether or not the system sends notice of it."""
+"""Finds which of a folder's files have changed, even if the system sends no notification."""
 
 import os
 import time
@@ -33,7 +33,7 @@ class Watcher:
         self._seen: dict[str, tuple[int, int, int]] = {}
 
     def __iter__(self) -> Iterator[Changes]:
-        """At each tick, or sooner on a notice."""
+        """Yield the changes at each tick, or sooner if the system sends a notification."""
         listed, unswept = -RESCAN, list[str]()
         notices = self._watch(
             self.folder,
@@ -58,7 +58,7 @@ class Watcher:
         return self.look_at(self._listed())
 
     def look_at(self, names: Iterable[str]) -> Changes:
-        """Those that have changed since they were last looked at."""
+        """Return which of these files have changed since they were last checked."""
         changes: Changes = {}
         for name in filter(self._is_wanted, names):
             try:

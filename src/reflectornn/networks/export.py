@@ -56,7 +56,7 @@ def export(
 
 
 def _lineage(source: str | None) -> list[str]:
-    """The commands that made the model from which this one was fine-tuned, the first first."""
+    """Return the commands that made the model from which this one was fine-tuned, oldest first."""
     if source is None:
         return []
     with open_model(SHIPPED if source == "shipped" else Path(source)) as (about, _):
@@ -64,7 +64,7 @@ def _lineage(source: str | None) -> list[str]:
 
 
 def _other_weights(model: Trainable, held: dict[str, Any]) -> bytes:
-    """What fine-tuning needs and the graphs lack, or hold only merged with other weights."""
+    """Return the weights that fine-tuning needs, and that the graphs lack or have merged with others."""
     weights = {name: values.numpy() for name, values in model.state_dict().items()}
     others: dict[str, Any] = {
         name: values for name, values in weights.items() if not np.array_equal(values, held.get(name, ()))

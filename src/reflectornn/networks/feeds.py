@@ -1,4 +1,4 @@
-"""Feeds a device its share of each batch, from any step on."""
+"""Feeds each device its part of every batch, starting from any step."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -30,7 +30,7 @@ class Network:
 
     @classmethod
     def for_method(cls, method: str, path: str | Path | None) -> Network | None:
-        """If it cannot run here, "hybrid" says so and goes on without it."""
+        """Load the network if the method uses it. If it cannot run here, "hybrid" warns and goes on."""
         if method not in ("hybrid", "network"):
             return None
         network = cls.load(path)
@@ -48,15 +48,15 @@ class Network:
         return np.linspace(low, high, len(WAVELENGTH))
 
     def scale(self, wavelength: Array) -> float:
-        """The factor on wavelengths and thicknesses that brings a window onto the network's."""
+        """Return the factor on wavelengths and thicknesses that maps a window onto the network's."""
         return float(max(self.grid[0] / wavelength[0], min(1.0, self.grid[-1] / wavelength[-1])))
 
     def pixels(self, wavelength: Array) -> Array:
-        """Where wavelengths fall on the network's grid, once scaled."""
+        """Return the positions of the scaled wavelengths on the network's grid, in pixels."""
         return (wavelength * self.scale(wavelength) - self.grid[0]) / (self.grid[1] - self.grid[0])
 
     def refusal(self, wavelength: Array, baseline: Array, film_nm: float | None, na: float) -> str:
-        """Why this lies outside what the network was trained on, or nothing if it does not."""
+        """Return why this run lies outside the network's training range, or an empty string."""
         if self.fault:
             return self.fault
         limits, scale, pixels = self.about["limits"], self.scale(wavelength), self.pixels(wavelength)
@@ -80,7 +80,7 @@ class Network:
 
 
 class Proposer:
-    """The network on one run. Optics is scale-free, so the window is scaled onto the network's own."""
+    """Applies the network to one run. Optics is scale-free, so the window is scaled onto the network's."""
 
     def __init__(
         self, network: Network, wavelength: Array, baseline: Array, first: Array, bare: Array
@@ -104,7 +104,7 @@ class Proposer:
             self.stack = film_nm, self._curve(known["mirror"][0])
 
     def propose(self, spectrum: Array, memory: Array | None) -> tuple[Array, Array, Array]:
-        """n + ik, n_std + i k_std, and the memory to pass with the next spectrum."""
+        """Return n + ik, n_std + i k_std, and the memory to pass with the next spectrum."""
         state = {
             "spectra": self._tensor(spectrum)[None],
             "memory": self._first_memory if memory is None else memory,
@@ -125,7 +125,7 @@ _PIXELS = np.arange(len(WAVELENGTH))
 
 
 def _onto_grid(pixels: Array, values: Array) -> Array:
-    """Interpolates, first averaging pixels that are finer than the grid's, so that noise falls."""
+    """Interpolate onto the network's grid. Finer pixels are averaged first, to lower the noise."""
     cell = np.rint(pixels).astype(int)
     starts = np.flatnonzero(np.diff(cell, prepend=cell[0] - 1))
     sizes = np.diff(starts, append=len(cell))

@@ -23,7 +23,7 @@ STEPS_BEFORE_CAPTURE = 3
 
 @dataclass(frozen=True)
 class Machine:
-    """How to compute. It may change when a run resumes."""
+    """These settings say how to compute. They may change when a run resumes."""
 
     devices: int = 1
     bf16: bool = False
@@ -47,7 +47,7 @@ class Stage:
 
 @dataclass
 class Record:
-    """How far a stage has come."""
+    """Records how far a stage of training has come."""
 
     steps: int = 0
     seconds: float = 0.0
@@ -184,7 +184,7 @@ class _Replay:
 
 @dataclass
 class _Remaining:
-    """The batches that a learner has yet to see."""
+    """Yields the batches that a learner has not yet seen."""
 
     learner: Learner
 

@@ -1,4 +1,4 @@
-"""A model file: a zip of `about.json`, two ONNX graphs and any other weights. None of them holds code."""
+"""A model file is a zip of `about.json`, two ONNX graphs and any other weights. None of them holds code."""
 
 import json
 import zipfile
@@ -18,7 +18,7 @@ VERSION_1_DEFAULTS = {"encoder_outputs": ["context", "mirror", "root_nm"]}
 
 @contextmanager
 def open_model(path: Path) -> Iterator[tuple[dict[str, Any], zipfile.ZipFile]]:
-    """What a model says about itself, and its archive. `path` may be the folder that it was trained in."""
+    """Yield a model's description and its archive. `path` may be the folder that it was trained in."""
     try:
         with zipfile.ZipFile(path / NAME if path.is_dir() else path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:

@@ -1,4 +1,4 @@
-"""Muon (Jordan and others): momentum, with each matrix's step made nearly orthogonal.
+"""Implements Muon (Jordan and others), a momentum method that makes each matrix's step nearly orthogonal.
 
 PyTorch's own always works in bfloat16, which a processor without AVX-512 does some ten times more slowly.
 """

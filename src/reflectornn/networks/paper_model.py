@@ -1,4 +1,4 @@
-"""The published ReflectoRNN and its comparisons: frozen autoencoders around a sequence core."""
+"""Defines the published ReflectoRNN and its comparisons: frozen autoencoders around a sequence core."""
 
 import torch
 from torch import Tensor, nn
@@ -36,7 +36,7 @@ class PaperModel(Trainable):
 
     @torch.no_grad()
     def learn_errors(self, batch: Batch) -> None:
-        """The paper gives no error bands. A power law in a few clues supplies them, and changes no answer."""
+        """Fit the error bands, which the paper lacks, as a power law in `_clues`. No answer changes."""
         nk, spectra = self._index(batch), batch["reflectance"]
         clues = _clues(nk, batch["nk"][:, 0], spectra[:, 1:], spectra[:, 0]).flatten(0, 1)
         errors = _log_rms(nk - batch["nk"][:, 1:]).flatten(0, 1)
@@ -85,7 +85,7 @@ class _Step(_Half):
 
 
 def _clues(nk: Tensor, baseline: Tensor, spectra: Tensor, first: Tensor) -> Tensor:
-    """How much n and k have changed, how much the spectrum has, and how much the baseline varies."""
+    """Return a constant and the log rms of n and k's change, the spectrum's, and the baseline's variation."""
     ratio = (spectra.clamp(min=0) + 0.01).log() - (first[:, None].clamp(min=0) + 0.01).log()
     change = _log_rms((nk - baseline[:, None]).flatten(2))
     relief = _log_rms((baseline - baseline.mean(-1, True)).flatten(1))[:, None].expand_as(change)

@@ -1,4 +1,4 @@
-"""What to train, on what, and for how long: a preset, changed by a settings file and by options."""
+"""The settings say what to train, on what, and for how long. A file and options can change a preset."""
 
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -31,7 +31,7 @@ class _Table(BaseModel):
 
 
 class Architecture(_Table):
-    """One member of the paper's family. The defaults are the published model."""
+    """Describes one of the paper's family of models. The defaults give the published model."""
 
     autoencoder: Literal["cnn", "dense", "none"] = "cnn"
     latent: int = Field(default=448, ge=16, le=1024, multiple_of=8)
@@ -94,7 +94,7 @@ class Settings(_Table):
 
     @property
     def mixture(self) -> tuple[Ingredient, ...]:
-        """The preset's recipes, scaled to the window, with the user's ranges in place."""
+        """Return the preset's recipes, scaled to the window and with the user's ranges applied."""
         base = MIXTURE if self.preset == "shipped" else (Ingredient(PAPER, 1.0, 0.0),)
         scale = float(np.sqrt(np.prod(self.wavelength_nm) / (WAVELENGTH[0] * WAVELENGTH[-1])))
         recipes = [{**asdict(rescaled(item.recipe, scale)), **self.recipe} for item in base]
@@ -105,7 +105,7 @@ class Settings(_Table):
 
 
 def make_settings(table: dict[str, Any] | None = None, **schedule: Any) -> Settings:
-    """Settings from a table shaped like the settings file. Keywords that are not None go on top."""
+    """Build settings from a table shaped like the settings file. Keywords that are not None override it."""
     table = {"preset": "shipped", **(table or {})}
     _check_keys(table)
     chosen = {name: value for name, value in schedule.items() if value is not None}

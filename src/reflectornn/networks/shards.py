@@ -1,4 +1,4 @@
-"""A fixed training set on disk, in shards, since the paper's 10 GB of samples must not fill memory."""
+"""Stores a fixed training set on disk in shards, since the paper's 10 GB of samples must not fill memory."""
 
 import shutil
 from dataclasses import dataclass

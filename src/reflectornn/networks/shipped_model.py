@@ -1,4 +1,4 @@
-"""The shipped ReflectoRNN: attention across bands of the spectrum, and a GRU across states.
+"""The shipped ReflectoRNN uses attention across bands of the spectrum, and a GRU across states.
 
 It has two halves so that it can run a spectrum at a time. `Encoder` reads the baseline once.
 `Step` reads one spectrum and returns the change of n and k from the baseline.
@@ -17,7 +17,7 @@ DARK = 0.01  # added to R before a logarithm, so that noise at a reflectance min
 
 
 class Block(nn.Module):
-    """Attention across all bands, then a gated three-tap convolution over neighbours."""
+    """Applies attention across all bands, then a gated three-tap convolution over neighbours."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -70,7 +70,7 @@ class ToCurves(nn.Module):
         self.register_buffer("fade", fade, persistent=False)
 
     def forward(self, bands: Tensor) -> Tensor:
-        """From (batch, band, width) to (batch, curve, pixel)."""
+        """Map (batch, band, width) to (batch, curve, pixel)."""
         pieces = self.draw(bands).float().unflatten(-1, (-1, 2 * BAND)).transpose(1, 2) * self.fade
         rising = functional.pad(pieces[..., :BAND].flatten(-2), (0, BAND))
         falling = functional.pad(pieces[..., BAND:].flatten(-2), (BAND, 0))
@@ -78,7 +78,7 @@ class ToCurves(nn.Module):
 
 
 class Encoder(nn.Module):
-    """From the baseline's n, k, R and R0 to a context, the hidden mirror and the film's thickness."""
+    """Maps the baseline's n, k, R and R0 to a context, the hidden stack's reflection and the thickness."""
 
     def __init__(self, width: int, blocks: int) -> None:
         super().__init__()
@@ -103,7 +103,7 @@ class Encoder(nn.Module):
 
 
 class Step(nn.Module):
-    """From spectra to the change of n and k from the baseline, and the log of its likely error."""
+    """Maps spectra to the change of n and k from the baseline, and to the log of its likely error."""
 
     def __init__(self, width: int, blocks: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Each preset's stages of training: what learns, from which samples, by which optimiser."""
+"""Defines each preset's stages of training: what learns, from which samples, and with which optimiser."""
 
 import math
 
@@ -63,7 +63,7 @@ def core_stage(model: PaperModel, settings: Settings, shards: Shards, seconds_sp
     model.autoencoders.requires_grad_(False)
 
     def rate(progress: float, _: int) -> float:
-        """A decay after each of the paper's epochs. A shorter run passes through them all, sooner."""
+        """Decay the rate after each of the paper's epochs. A shorter run takes the same steps, sooner."""
         return decay ** math.floor(PAPER_EPOCHS * progress + 1e-9)
 
     return Stage(

@@ -1,4 +1,4 @@
-"""What training and export need of a model, whichever family it is of."""
+"""Defines what training and export need from a model of any family."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from reflectornn.networks.feeds import Batch
 
 
 class Graph(NamedTuple):
-    """One half of a model, to run a spectrum at a time."""
+    """A graph is one half of a model. Two halves let the model run one spectrum at a time."""
 
     module: nn.Module
     inputs: dict[str, tuple[int, ...]]  # names that `inference.Proposer` knows, with their shapes
@@ -19,15 +19,15 @@ class Graph(NamedTuple):
 class Trainable(nn.Module, ABC):
     @abstractmethod
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The loss, and each sample's relative error 1 - RAS."""
+        """Return the loss, and each sample's relative error 1 - RAS."""
 
     @abstractmethod
     def predict(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """n and k after the baseline, and the log of their likely error: (batch, state, 2, pixel)."""
+        """Return later states' n and k and the log of their likely error, as (batch, state, 2, pixel)."""
 
     @abstractmethod
     def graphs(self) -> tuple[Graph, Graph]:
-        """The half that reads the baseline, and the half that reads each later spectrum."""
+        """Return the half that reads the baseline, and the half that reads each later spectrum."""
 
     def learn_errors(self, batch: Batch) -> None:
         """Fits the likely error to held-out samples, if training has not."""

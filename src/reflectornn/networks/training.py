@@ -36,7 +36,7 @@ def train(
     samples: Path | None = None,
     pretrained: Path | None = None,
 ) -> tuple[Trainable, dict[str, Record]]:
-    """The trained model, and each stage's record.
+    """Return the trained model, and each stage's record.
 
     Runs can share a stored set, in `samples`, and a finished checkpoint of autoencoders, `pretrained`.
     """
@@ -77,13 +77,13 @@ def training_shards(settings: Settings, folder: Path) -> Shards:
 
 
 def is_first_device() -> bool:
-    """With several devices, Lightning runs the whole command once for each."""
+    """Whether this is the first device's process. Lightning runs the whole command once for each."""
     return getattr(rank_zero_only, "rank", 0) == 0
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without the libraries' advice, which is for those who write training code."""
+    """Silence the libraries' advice, which is meant for those who write training code."""
     for chatty in ("lightning.pytorch", "lightning.fabric", "torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -103,7 +103,7 @@ def _check_devices(devices: int, settings: Settings) -> None:
 
 
 def _claim(folder: Path, settings: Settings) -> None:
-    """Notes the settings in a new folder, and holds an old one to those it has."""
+    """Save the settings in a new folder. Refuse an old folder whose settings differ."""
     path, ours = folder / "settings.json", settings.model_dump(mode="json")
     if not path.exists():
         if any(folder.glob("*.ckpt")) or any((folder / name).exists() for name in ("samples", "curves")):

@@ -20,7 +20,7 @@ PIXEL_STRIDE = 16  # neighbouring pixels err alike, so a few suffice for a quant
 def validation_batches(
     settings: Settings, most: int | None = None, name: str = "validation"
 ) -> Iterator[tuple[int, dict[str, Array]]]:
-    """Small batches, each with the number of its recipe."""
+    """Yield small batches, each with the number of its recipe."""
     seed, first = settings.schedule.seed, 0
     rng, total = np.random.default_rng(seed), most or settings.schedule.validation
     if name == "validation":
@@ -33,7 +33,7 @@ def validation_batches(
 
 @torch.no_grad()
 def validate(model: Trainable, settings: Settings) -> dict[str, Any]:
-    """What a model's file says of its accuracy and its limits."""
+    """Return the accuracy and the limits that are stored in a model's file."""
     device, mixture = next(model.parameters()).device, settings.mixture
     some = [batch for _, batch in validation_batches(settings, ERROR_LAW_SAMPLES)]
     model.learn_errors(as_tensors(joined(some), device))

@@ -23,7 +23,7 @@ def build(settings: Settings) -> Trainable:
 
 
 def load_model(path: Path) -> tuple[Trainable, Settings]:
-    """A trained model, for PyTorch, and how it was trained."""
+    """Return a trained model for PyTorch, and the settings that it was trained with."""
     with open_model(path) as (about, archive):
         settings = make_settings(about.get("settings"))
         weights = weights_in({name: archive.read(name) for name in GRAPHS})
@@ -48,7 +48,7 @@ def load_weights(model: Trainable, settings: Settings) -> None:
 
 
 def weights_in(graphs: Mapping[str, bytes]) -> dict[str, Array]:
-    """The weights that ONNX graphs hold, by their names in the whole model."""
+    """Return the weights in ONNX graphs, keyed by their names in the whole model."""
     weights = {}
     for file, content in graphs.items():
         graph = onnx.load_from_string(content).graph

@@ -1,1 +1,1 @@
-"""Materials, oscillators, stacks and their reflectance."""
+"""Models materials, oscillators, stacks and their reflectance."""

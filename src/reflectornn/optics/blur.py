@@ -1,4 +1,4 @@
-"""A spectrometer's resolution."""
+"""Blurs spectra by a spectrometer's resolution."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ def no_blur(values: Array) -> Array:
 
 
 def gaussian_blur(wavelength: Array, full_width: float) -> Blur:
-    """Averages over the given wavelengths, in any order and at any spacing."""
+    """Return a Gaussian blur over these wavelengths, which may have any order and spacing."""
     if not full_width or len(wavelength) < 2:
         return no_blur
     from scipy.sparse import csr_array

@@ -1,4 +1,4 @@
-"""The Kramers-Kronig transform of a sampled absorption spectrum."""
+"""Computes the Kramers-Kronig transform of a sampled absorption spectrum."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from reflectornn.arrays import Array
 
 
 def kramers_kronig(nodes: Array, absorption: Array | None, energy: Array) -> Array:
-    """The real part, at `energy`, that causality pairs with an imaginary part.
+    """Return the real part, at `energy`, that causality gives for an imaginary part.
 
     `absorption` (eps2, or k) has shape (nodes, ...). It is taken as straight between the ascending
     `nodes`, and as falling to zero over one more step at each end. The integral of that shape is

@@ -1,4 +1,4 @@
-"""Materials by name, from the refractiveindex.info database (CC0) that ships with `refractiveindex`."""
+"""Finds materials by name in the refractiveindex.info database (CC0) that ships with `refractiveindex`."""
 
 from collections.abc import Callable
 from functools import cache
@@ -35,7 +35,7 @@ class Entry(NamedTuple):
 
 
 class PageMaterial(Material):
-    """One page of the database, evaluated by its own table or formula."""
+    """This is one page of the database, evaluated by its own table or formula."""
 
     def __init__(self, name: str, load: Callable[[], Any]) -> None:
         self.name = name
@@ -60,7 +60,7 @@ class PageMaterial(Material):
 
 
 class LibraryPage(PageMaterial):
-    """It knows the other pages of its book."""
+    """This page can suggest other pages of its book, for wavelengths that it does not cover."""
 
     def __init__(self, match: Any) -> None:
         super().__init__(_address(match), match.material)
@@ -83,7 +83,7 @@ class LibraryPage(PageMaterial):
 
 
 class Continued(Material):
-    """A page, and past its red end a second one, shifted so that n and k have no step."""
+    """Continues a page past its red end with a second page, shifted so that n and k have no step."""
 
     def __init__(self, page: Material, sequel: Material) -> None:
         self.page, self.sequel, self._joint = page, sequel, page.range[1]
@@ -120,7 +120,10 @@ class Mica(Formula):
 
 @cache
 def library_material(name: str) -> Material:
-    """A common name such as "fused silica"; any page as "book:page"; or two, joined, as "book:page+page"."""
+    """Find a material by a common name such as "fused silica", as "book:page", or as "book:page+page".
+
+    The last form joins two pages.
+    """
     if _plain(name) in ("air", "vacuum"):
         return constant_material(1.0)
     default = _default(name)
@@ -162,7 +165,7 @@ def _page(name: str) -> LibraryPage:
 
 
 def axial_partner(material: Material) -> Material:
-    """The library's table along the axis of a crystal, given its table in the plane."""
+    """Return the library's out-of-plane table of a crystal, given its in-plane table."""
     if isinstance(material, Continued):
         return Continued(axial_partner(material.page), axial_partner(material.sequel))
     if not isinstance(material, LibraryPage) or not material.name.endswith("-o"):

@@ -1,4 +1,4 @@
-"""Dispersion models. Energies are in eV and wavelengths in nm; all arguments broadcast.
+"""These are dispersion models. Energies are in eV and wavelengths in nm, and all arguments broadcast.
 
 Each oscillator returns its own share of the permittivity, without the constant eps_inf.
 Absorption is a positive imaginary part.
@@ -17,27 +17,27 @@ Value = Array | float
 
 
 def tauc_lorentz(energy: Array, amplitude: Value, centre: Value, width: Value, gap: Value) -> Array:
-    """The Jellison-Modine oscillator with A, E0, C and Eg, all in eV."""
+    """Return the eps of the Jellison-Modine oscillator with A, E0, C and Eg, all in eV."""
     return TaucLorentz(energy, amplitude, centre, width, gap).permittivity()
 
 
 def tauc_lorentz_amplitude(peak: Value, centre: Value, width: Value, gap: Value) -> Array:
-    """The amplitude A that makes eps2 equal to `peak` at the line's centre."""
+    """Return the amplitude A that makes eps2 equal to `peak` at the line's centre."""
     return np.asarray(peak * width * centre**2 / (centre - gap) ** 2)
 
 
 def lorentz(energy: Array, strength: Value, centre: Value, width: Value) -> Array:
-    """f E0^2 / (E0^2 - E^2 - i C E), where the strength f is the share of the static eps."""
+    """Return f E0^2 / (E0^2 - E^2 - i C E), where the strength f is what it adds to the static eps."""
     return strength * centre**2 / (centre**2 - energy**2 - 1j * width * energy)
 
 
 def drude(energy: Array, plasma: Value, damping: Value) -> Array:
-    """Free carriers: -Ep^2 / (E^2 + i G E)."""
+    """Return the eps of free carriers, -Ep^2 / (E^2 + i G E)."""
     return -(plasma**2) / (energy * (energy + 1j * damping))
 
 
 def sellmeier(wavelength: Array, terms: Iterable[tuple[Value, Value]]) -> Array:
-    """The whole eps of a clear dielectric, 1 + sum B w^2 / (w^2 - w0^2), from (B, w0 in nm) pairs.
+    """Return a clear dielectric's whole eps, 1 + sum B w^2 / (w^2 - w0^2), from (B, w0 in nm) pairs.
 
     The model has no meaning at a resonance; exactly there the term is left out.
     """
@@ -49,7 +49,7 @@ def sellmeier(wavelength: Array, terms: Iterable[tuple[Value, Value]]) -> Array:
 
 
 def refractive_index(eps: Array) -> Array:
-    """n + ik, continuous as a fit takes eps2 a little below zero, for metals as for dielectrics."""
+    """Return n + ik. It stays continuous if eps2 goes a little below zero, for metals and dielectrics."""
     # In real arithmetic, which NumPy does three times as fast as its complex root.
     real = np.real(eps)
     larger = np.sqrt((abs(eps) + abs(real)) / 2)

@@ -1,4 +1,4 @@
-"""This samples a stack at the wavelengths of a measurement, and works out what is seen of it."""
+"""This samples a stack at the wavelengths of a measurement, and computes the measured quantity."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ CLEAR_K = 1e-4  # more than this, and nothing returns through a substrate
 
 @dataclass(frozen=True)
 class SampledStack:
-    """Its lists have an item for each layer, top first, the film among them."""
+    """Each list has an item for each layer, top first, including the film."""
 
     wavelength: Array
     eps: list[Array | None]  # None for the film and for roughness
@@ -141,7 +141,7 @@ class SampledStack:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is the reflectance of coherent layers that is seen."""
+        """Whether the measured quantity is the reflectance of coherent layers alone."""
         return self.view.measured == REFLECTANCE and not self.thick and not self.backside
 
     @property

@@ -1,4 +1,4 @@
-"""The Tauc-Lorentz oscillator and its exact derivatives.
+"""Computes the Tauc-Lorentz oscillator and its exact derivatives.
 
     eps = A E0 C N(E) / D(E),      D = (E^2 - E0^2)^2 + C^2 E^2,
     N = 2 / pi ((f(E + Eg) - f(E - Eg)) / 2E + q E^2 + c) + i max(E - Eg, 0)^2 / E,      f(x) = x^2 log |x|.
@@ -16,7 +16,7 @@ LEAST_BEAT = 1e-8  # squared, over E0^2. The poles merge at C = 2 E0, where the 
 
 
 class TaucLorentz:
-    """All are in eV, and broadcast. Energy is the last axis.
+    """All arguments are in eV, and broadcast. Energy is the last axis.
 
     Most arithmetic is in place, since fresh arrays cost more to get from the system than to fill.
     """
@@ -67,7 +67,7 @@ class TaucLorentz:
         return eps
 
     def derivatives(self) -> Array:
-        """By the logs of A, E0, C and Eg, of shape (4, real or imaginary, ..., energy)."""
+        """Return the derivatives by the logs of A, E0, C and Eg, as (4, real or imaginary, ..., energy)."""
         energy, gap, poles, squares = self._energy, self._gap, self._poles, self._squares
         by_gap = self._beyond * (self._log + 0.5) / poles  # -dF / dEg
         by_square = (by_gap - self._terms / poles) / (2 * poles)
@@ -94,6 +94,6 @@ class TaucLorentz:
         return found
 
     def _straight_line(self, one: Array, other: Array) -> tuple[Array, Array]:
-        """The slope and intercept that take these values at the two poles' squares."""
+        """Return the slope and intercept of the line through these values at the two poles' squares."""
         first, second = self._squares
         return (one - other) / (first - second), (other * first - one * second) / (first - second)

@@ -1,4 +1,4 @@
-"""Reflection from coherent layers: the transfer matrix, written as a recursion on the admittance.
+"""Computes reflection from coherent layers by the transfer matrix, as a recursion on the admittance.
 
 The recursion only ever multiplies by a decaying exponential, so opaque layers cannot overflow it.
 Permittivities and thicknesses have shape (..., wavelength) or broadcast to it. Admittances and
@@ -17,7 +17,7 @@ from reflectornn.optics.oscillators import Value, refractive_index
 
 
 class Uniaxial(NamedTuple):
-    """The permittivities of a crystal whose axis is the normal. Derivatives are by the first."""
+    """Holds the permittivities of a crystal whose axis is the normal. Derivatives are by `in_plane`."""
 
     in_plane: Value | complex
     axial: Value | complex
@@ -46,13 +46,13 @@ class Crossing(NamedTuple):
 
     @property
     def passed(self) -> Array:
-        """The square of the tangential field under the slab, over that at its top."""
+        """Return the square of the ratio of the tangential field under the slab to that at its top."""
         return (2 * self.own / (self.own + self.under + self.echo)) ** 2 * self.trip
 
 
 @dataclass(frozen=True)
 class Cone:
-    """The rays that an evenly filled objective sends to the sample."""
+    """A cone holds the rays that an evenly filled objective sends to the sample."""
 
     wavelength: Array
     ambient: Array  # permittivity of the medium that the light comes through
@@ -62,7 +62,7 @@ class Cone:
 
     @classmethod
     def of(cls, wavelength: Array, na: Value = 0.0, angles: int = 3, ambient: Value = 1.0) -> Cone:
-        """Gauss-Legendre rays in cos(angle), in which reflectance is smooth even near grazing."""
+        """Place Gauss-Legendre rays in cos(angle), in which reflectance is smooth even near grazing."""
         medium, aperture = _per_ray(ambient), _per_ray(na)
         if not aperture.any():
             return cls(wavelength, medium, np.zeros((1, 1, 1)), np.ones((1, 1, 1)), polarised=False)
@@ -77,7 +77,7 @@ class Cone:
     def tilted(
         cls, wavelength: Array, aperture: Value, ambient: Value = 1.0, share_of_s: float = 0.5
     ) -> Cone:
-        """One ray. `aperture` is n sin(angle)."""
+        """Return a cone of one ray. `aperture` is n sin(angle)."""
         weights = 2 * np.array([share_of_s, 1 - share_of_s])[:, None, None]
         return cls(wavelength, _per_ray(ambient), _per_ray(aperture) ** 2, weights, polarised=True)
 
@@ -85,7 +85,7 @@ class Cone:
     def oblique(
         cls, wavelength: Array, angle: float, na: float, angles: int, ambient: Value, share_of_s: float
     ) -> Cone:
-        """About an axis `angle` degrees from the normal. Only along it is the light purely s or p."""
+        """Return a cone whose axis is `angle` degrees from the normal. Only the axis is purely s or p."""
         medium, tilt = _per_ray(ambient), np.radians(angle)
         if not na:
             return cls.tilted(wavelength, np.sqrt(ambient) * np.sin(tilt), ambient, share_of_s)
@@ -104,11 +104,11 @@ class Cone:
 
     @cached_property
     def outside(self) -> Array:
-        """The admittance of the medium that the light comes through."""
+        """Return the admittance of the medium that the light comes through."""
         return self._admittance(self.ambient)[1]
 
     def admittance(self, eps: Medium) -> tuple[Array, Array]:
-        """The normal wave number, in units of the vacuum's, and the admittance of a medium."""
+        """Return a medium's normal wave number, in units of the vacuum's, and its admittance."""
         if not isinstance(eps, Uniaxial):
             return self._admittance(_per_ray(eps))
         in_plane = _per_ray(eps.in_plane)
@@ -119,7 +119,7 @@ class Cone:
         return np.concatenate([of_s, of_p], -3), np.concatenate([of_s, in_plane / of_p], -3)
 
     def through(self, slabs: Sequence[Slab], below: Array) -> Array:
-        """The admittance at the top of `slabs` (top first), given that under them."""
+        """Return the admittance at the top of `slabs` (top first), given the admittance under them."""
         for crossing in self.upward(slabs, below):
             below = crossing.top
         return below
@@ -134,15 +134,15 @@ class Cone:
             below = crossing.top
 
     def onto(self, slabs: Sequence[Slab], substrate: Value | complex) -> Array:
-        """The admittance at the top of `slabs` on a thick substrate."""
+        """Return the admittance at the top of `slabs` on a thick substrate."""
         return self.through(slabs, self.admittance(substrate)[1])
 
     def amplitude(self, admittance: Array) -> Array:
-        """Each ray's reflection coefficient, from the admittance at the top of the sample."""
+        """Return each ray's reflection coefficient, from the admittance at the top of the sample."""
         return (self.outside - admittance) / (self.outside + admittance)
 
     def mean(self, values: Array) -> Array:
-        """The average over the rays."""
+        """Return the weighted average over the rays."""
         if not self.polarised:
             return values[..., 0, 0, :]
         return (values * self.weights).sum((-3, -2)) / 2
@@ -152,7 +152,7 @@ class Cone:
         return self.mean(amplitude.real**2 + amplitude.imag**2)
 
     def response(self, slabs: Sequence[Slab], below: Array) -> Response:
-        """The reflectance and its derivatives, by the chain rule down the stack."""
+        """Return the reflectance and its derivatives, by the chain rule down the stack."""
         crossings = list(self.upward(slabs, below))[::-1]
         amplitude = self.amplitude(crossings[0].top if crossings else below)
         pull = -amplitude.conj() * (1 + amplitude) ** 2 / self.outside
@@ -160,7 +160,7 @@ class Cone:
         return self.downward(Response(reflectance, [], [], pull), slabs, crossings)
 
     def downward(self, above: Response, slabs: Sequence[Slab], crossings: Sequence[Crossing]) -> Response:
-        """Carries the response of the slabs `above` on through these, which lie under them."""
+        """Continue the chain rule from the response of the slabs `above` down through these slabs."""
         by_eps, by_nm, pull = list(above.by_eps), list(above.by_nm), above.by_below
         for (eps, nm), (top, under, normal, own, trip, echo) in zip(slabs, crossings, strict=True):
             scaled = pull * own / (own + under + echo) ** 2
@@ -177,7 +177,7 @@ class Cone:
         return Response(above.reflectance, by_eps, by_nm, pull)
 
     def amplitudes(self, slabs: Sequence[Slab], above: Array, below: Array) -> tuple[Array, Array]:
-        """r and t^2 of the tangential field, for slabs between media of these admittances."""
+        """Return r and t^2 of the tangential field, for slabs between media of these admittances."""
         squared = np.ones(1)
         for crossing in self.upward(slabs, below):
             below, squared = crossing.top, squared * crossing.passed
@@ -185,7 +185,7 @@ class Cone:
         return reflected, squared * (1 + reflected) ** 2
 
     def path(self, nm: Value) -> Array:
-        """A thickness times the vacuum's wave number."""
+        """Return a thickness times the wave number in vacuum."""
         return 2 * np.pi * _per_ray(nm) / self.wavelength
 
     def cross(self, medium: tuple[Array, Array], nm: Value, under: Array) -> Crossing:
@@ -201,7 +201,7 @@ class Cone:
 
 
 def round_trip(normal: Array, path: Array) -> Array:
-    """exp(2i normal path), through one tangent: NumPy is slow at complex exponentials."""
+    """Return exp(2i normal path). It uses one tangent, since NumPy's complex exponential is slow."""
     tangent = np.tan(normal.real * path)
     squared = tangent * tangent
     size, trip = np.exp(normal.imag * (-2 * path)) / (1 + squared), np.empty(tangent.shape, complex)

@@ -118,7 +118,7 @@ def _by_broad_features(measurement: Measurement, start: Unknowns, weights: Mappi
 
 
 def fit_hidden(setup: Setup, frame: Frame, proposer: Proposer | None) -> tuple[Measurement, list[Fit]]:
-    """Fit the reflection and the thickness, and sort the fits, best first. If few starts fit, stop there."""
+    """Return fits of the reflection and thickness, best first. More starts are tried if these fit badly."""
     assert setup.baseline is not None
     stack, film, index = (
         HiddenStack(setup.wavelength),

@@ -43,7 +43,7 @@ MOST_DOUBTED, WORSE = 0.2, 1.5  # a share of the states; times the reference's m
 
 
 class Elsewhere(Solution):
-    """This is the same solution at another place. Its unknowns differ by `offset`, give or take `spreads`."""
+    """This is the same solution at another place. Its unknowns move by `offset`, with added `spreads`."""
 
     def __init__(
         self, reference: Solution, offset: Array | float = 0.0, spreads: dict[str, Array] = LOCAL_SPREADS
