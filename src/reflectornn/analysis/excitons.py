@@ -23,7 +23,10 @@ Track = dict[int, FittedLine]  # one line, by state
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """eps = strength E0^2 / (E0^2 - E^2 - i width E), in eV. NaN marks a state that does not show it."""
+    """A line adds strength E0^2 / (E0^2 - E^2 - i width E) to eps, with energies in eV.
+
+    NaN marks a state that does not show the line.
+    """
 
     energy: Array
     energy_std: Array

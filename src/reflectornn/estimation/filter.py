@@ -1,4 +1,4 @@
-"""An iterated Kalman filter whose state is the unknowns x, then the last step v of those that move.
+"""The state of this iterated Kalman filter is the unknowns x, then the last step v of those that move.
 
     v' = pace v + e,    x' = x + v'
 

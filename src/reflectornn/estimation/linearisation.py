@@ -1,4 +1,4 @@
-"""The Gaussian algebra of one Gauss-Newton step, in coordinates that whiten the prior.
+"""Does the Gaussian algebra of one Gauss-Newton step, in coordinates that whiten the prior.
 
 With the prior's covariance L L' and the data's precision H, the posterior's is K K' = I + L' H L. The
 weights change only the last unknowns' prior, and so only the lower right corners of L and K. The unknowns

@@ -37,7 +37,7 @@ class Block:
 
 
 class Readout(NamedTuple):
-    """A quantity to show the user: a transform of a weighted sum of one block's unknowns."""
+    """A readout is a quantity to show the user: a transform of a weighted sum of one block's unknowns."""
 
     name: str
     block: str

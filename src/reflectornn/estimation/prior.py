@@ -1,4 +1,4 @@
-"""A Gaussian prior whose covariance is a weighted sum, C = C0 + sum exp(w_j) C_j, with Gaussian w."""
+"""The prior is Gaussian. Its covariance is a weighted sum, C = C0 + sum exp(w_j) C_j, with Gaussian w."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ RARE = 3.5  # the spread of the log weight of a component that is mostly absent,
 
 
 class Component(NamedTuple):
-    """A variance component: one way in which some blocks may differ from their expected values."""
+    """A variance component is one way in which some blocks may differ from their expected values."""
 
     name: str
     blocks: tuple[str, ...]

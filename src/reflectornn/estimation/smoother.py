@@ -1,4 +1,4 @@
-"""The filter's backward pass: what later data say of earlier states, and of the weights of a step.
+"""The smoother is the filter's backward pass. Later data revise earlier states, and a step's weights.
 
 It is the Bryson-Frazier form, which carries the slope g and curvature H of the later data's log
 marginal likelihood, and so inverts no covariance. A belief (m, P) becomes (m + P g, P - P H P).
@@ -60,7 +60,7 @@ class Later(NamedTuple):
 
 
 class Reweighing:
-    """The marginal likelihood of a whole series, as a function of the weights of one of its steps.
+    """Evaluates a whole series' marginal likelihood as a function of the weights of one of its steps.
 
     `later` includes that step. Only components of what moves can be reweighed. `pull` and
     `precision` are those by its unknowns, at the weights last tried.

@@ -83,7 +83,7 @@ class Ocean:
 
 
 class _Detector:
-    """It corrects counts as seabreeze would, but here, since only raw counts show what has saturated."""
+    """Corrects counts as seabreeze would. It is done here, since only raw counts show saturation."""
 
     def __init__(self, device: Any) -> None:
         self._device, self._full_scale = device, device.max_intensity

@@ -22,7 +22,7 @@ from reflectornn.measurement.stimulus import (
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """One spectrum from a live source. Only `wavelength`, in nm, and `values` are needed.
+    """Holds one spectrum from a live source. Only `wavelength`, in nm, and `values` are needed.
 
     A reading whose `identity` is already in the recording is not recorded again.
     """

@@ -1,1 +1,1 @@
-"""The forward model: spectrum = instrument(observable(sample(dispersion, thicknesses))) + noise."""
+"""The forward model is spectrum = instrument(observable(sample(dispersion, thicknesses))) + noise."""

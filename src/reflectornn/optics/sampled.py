@@ -207,7 +207,7 @@ class SampledStack:
         return slabs
 
     def with_roughness(self, slabs: list[Slab], by_eps: list[Array], bare: bool = False) -> list[Array]:
-        """Add to the derivative by each medium's eps what it does through the rough layers beside it."""
+        """Add to each medium's eps derivative its effect through the rough layers beside it."""
         total = list(by_eps)
         rough = [at for at, eps in enumerate(self.eps[: len(by_eps)]) if eps is None and at != self.film_at]
         media: list[Any] = [

@@ -1,4 +1,4 @@
-"""A layout for pictures that are written once, which measures each label once.
+"""Lays out pictures that are written once, and measures each label only once.
 
 Matplotlib's constrained layout measures every tick label about ten times, which takes as long as drawing the
 picture. This one knows only what a result's pictures hold: a grid of panels with colour bars, a legend on

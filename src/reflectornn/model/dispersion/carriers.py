@@ -1,4 +1,4 @@
-"""Free carriers: a Drude term, -Ep^2 / (E^2 + i G E)."""
+"""Models free carriers by a Drude term, -Ep^2 / (E^2 + i G E)."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""A film that absorbs only outside the window.
+"""Models a film that absorbs only outside the window.
 
 Such a film is close to one undamped oscillator (Wemple and DiDomenico), eps = 1 + S / (1 - E^2 / E0^2).
 Further poles, of fixed energy, bend it near an absorption edge and in the infrared. Faint

@@ -1,4 +1,4 @@
-"""A film as a sum of lines, in parameters that suit a fit.
+"""Models a film as a sum of lines, in parameters that suit a fit.
 
 The parameters are log eps_inf, then for each Tauc-Lorentz line: log strength, log E0, log C and
 logit(Eg / E0). The strength is that of the Lorentz line with the same peak, in eV^2. One family

@@ -1,4 +1,4 @@
-"""A film that is stated as a mixture of known materials, whose shares are fitted."""
+"""Models a film that is stated as a mixture of known materials, whose shares are fitted."""
 
 import numpy as np
 

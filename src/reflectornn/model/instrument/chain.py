@@ -1,4 +1,4 @@
-"""An instrument, as a chain of stages. Each flaw has a variance component, which allows none and a lot.
+"""An instrument is a chain of stages. Each flaw has a variance component, so it may be absent or large.
 
 light    = bend(spectrometer(R) + stray light)
 spectrum = gain x colour x (light, or a ratio of two lights) + model error

@@ -1,4 +1,4 @@
-"""The factor on a channel's spectra: exp(level + gain + colour(w) + wobble(w)).
+"""The exposure multiplies a channel's spectra by exp(level + gain + colour(w) + wobble(w)).
 
 The level and the colour come from the reference mirror and the optics, and drift with the lamp and the
 focus. The gain and the wobble are new in each spectrum.

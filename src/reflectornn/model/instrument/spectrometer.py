@@ -33,9 +33,11 @@ class Resolution(Transform):
 
 
 class Spectrometer:
-    """y(w) = (K R)(w + shift) + (variance - variance of K) / 2 (K R)'', with a parabola through three pixels.
+    """Shifts and blurs a spectrum, by interpolating with a parabola through three pixels.
 
-    K is the nearest of a ladder of Gaussian kernels, so that none is built anew as the fit moves.
+    The output is y(w) = (K R)(w + shift) + (variance - variance of K) / 2 (K R)''.
+
+    K is the nearest of a fixed series of Gaussian kernels, so that none is built again as the fit moves.
     `resolution` is the stated full width, and `smoothing` and `binning` are variances that are known.
     """
 

@@ -1,4 +1,4 @@
-"""A hidden stack: all that lies under the film is one effective reflection, a causal sum of echoes."""
+"""In a hidden stack, all that lies under the film is one effective reflection, a causal sum of echoes."""
 
 from functools import lru_cache
 

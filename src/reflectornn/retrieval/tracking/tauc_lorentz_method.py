@@ -1,4 +1,4 @@
-"""The method "tauc-lorentz": the paper's conventional fit, of five oscillators to each spectrum."""
+"""The method "tauc-lorentz" is the paper's conventional fit of five oscillators to each spectrum."""
 
 from dataclasses import replace
 
