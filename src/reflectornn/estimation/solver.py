@@ -37,6 +37,7 @@ class Fit:
     deviance: float
     converged: bool
     factors: tuple[Array, Array] | None  # of the prior; of the posterior precision, where that is white
+    peak: Array | None = None  # of the posterior, if a wider prior has moved that from the unknowns
 
     def __lt__(self, other: Fit) -> bool:
         return self.deviance < other.deviance
@@ -85,7 +86,8 @@ class Fit:
     def _slopes_from(self, first: int) -> tuple[Array, Array, Array]:
         """Return `likelihood_slopes` and the inverse of the roots' product, for unknowns from `first` on."""
         prior_root, curvature_root = (x[first:, first:] for x in self.roots)
-        white = blas.dtrsv(self.roots[0], self.unknowns - self.prior.mean, lower=1)[first:]
+        peak = self.unknowns if self.peak is None else self.peak
+        white = blas.dtrsv(self.roots[0], peak - self.prior.mean, lower=1)[first:]
         whiten = lapack.dtrtri(prior_root, lower=1)[0]
         unexplained = blas.dtrsm(1.0, curvature_root, whiten, lower=1)
         triangle = lapack.dlauum(whiten, lower=1)[0] - lapack.dlauum(unexplained, lower=1)[0]
@@ -107,6 +109,7 @@ class Fit:
             self,
             prior=replace(prior, layout=layout, mean=mean, covariance=padded(prior.covariance, 0.0)),
             unknowns=unknowns,
+            peak=None if self.peak is None else layout.vector(prior.layout.at(self.peak).named()),
             factors=(padded(self.roots[0], 1e-10), padded(self.roots[1], 1.0)),
         )
 

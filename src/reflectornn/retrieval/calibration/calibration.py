@@ -107,7 +107,13 @@ class Calibration:
             return self
         expected = {**fit.prior.expected, **{x: y for x, y in fit.prior.named(weights).items() if x in least}}
         prior = replace(fit.prior, expected=expected)
-        return replace(self, fit=replace(fit, prior=prior, log_weights=weights, factors=wider.factors))
+        # The weights must be judged by the pull that is left under the wider prior, not by the old one.
+        pull, covariance = fit.likelihood_slopes[0], wider.prior.covariance
+        pull = pull - wider.likelihood_slopes[1] @ (covariance @ pull - (fit.unknowns - prior.mean))
+        peak = prior.mean + covariance @ pull
+        return replace(
+            self, fit=replace(fit, prior=prior, log_weights=weights, factors=wider.factors, peak=peak)
+        )
 
     def under_a_spot(self) -> Calibration:
         """Return this calibration in a model where the spot can move off the film and ice can grow."""
