@@ -8,6 +8,7 @@ from planted import WAVELENGTH as W
 from planted import assert_honest, by_tmm, error, noisy
 
 import reflectornn as rr
+from reflectornn.retrieval.calibration import start
 
 OXIDE, SHEET = ("SiO2", 287), "film 0.65 / SiO2 287 / Si"
 PROGRESS = np.linspace(0, 1, 6)
@@ -156,6 +157,15 @@ def test_a_contrast_of_the_other_sign_is_named(sheet, baseline):
     film, bare = noisy([sheet[0][0], sheet[1]], 2e-4)
     result = rr.retrieve(W, 1 - film / bare, quantity="contrast", stack=SHEET, na=0, baseline=baseline)
     assert not result.trusted.any()
+    assert "fit far better as (R0-R)/R0" in result.reasons[0]
+
+
+def test_the_other_sign_is_named_even_if_it_would_not_be_trusted_either(sheet, monkeypatch):
+    monkeypatch.setattr(
+        start, "first_doubts", lambda _, found, __: ["vague"] * (found.index.real.mean() > 3).item()
+    )
+    film, bare = noisy([sheet[0][0], sheet[1]], 2e-4)
+    result = rr.retrieve(W, 1 - film / bare, quantity="contrast", stack=SHEET, na=0)
     assert "fit far better as (R0-R)/R0" in result.reasons[0]
 
 

@@ -32,7 +32,7 @@ def started(
         with suppress(InputError):
             (other := run.read_as(quantity)).check_level(values, bare)
             rival = Start(run.setup, other.first_frame(values, bare, place=place))
-            if not rival.doubts and _is_far_better(rival, start):
+            if _is_far_better(rival, start):
                 better[quantity] = _correction(rival)
     if better:
         name = min(better, key=better.__getitem__)
@@ -47,14 +47,15 @@ def started(
 
 def _is_odd(start: Start) -> bool:
     if start.setup.baseline is None:
-        return bool(start.doubts) or start.calibration.line_count >= MANY_LINES
+        is_metal = (start.index**2).real.mean() < 1  # as a sheet seems to be whose contrast is negated
+        return bool(start.doubts or is_metal or start.calibration.line_count >= MANY_LINES)
     return bool(start.doubts) or _correction(start) > CORRECTED
 
 
 def _is_far_better(rival: Start, start: Start) -> bool:
     if start.setup.baseline is None:  # a change of sign leaves the noise as it is, so deviances compare
         return rival.calibration.deviance < start.calibration.deviance - FAR_LIKELIER
-    return bool(start.doubts) or _correction(rival) < FAR_LESS * _correction(start)
+    return not rival.doubts and (bool(start.doubts) or _correction(rival) < FAR_LESS * _correction(start))
 
 
 def _correction(start: Start) -> float:

@@ -7,9 +7,9 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.model.dispersion import lines
-from reflectornn.retrieval.starts.line_search import EVALUATIONS, MOST_LINES, NOTHING, LineFit, LineSearch
+from reflectornn.retrieval.starts.line_search import MOST_LINES, NOTHING, LineFit, LineSearch
 
-TABLE_POINTS = 90
+TABLE_POINTS, TABLE_TRIES = 90, 3
 ABSURD_WIDTH = 20  # times the highest energy
 TABLE_PRECISION = 2e-4  # closer than this, the free-form term does better than another line
 
@@ -63,12 +63,17 @@ def _fit_table(grid: bytes, table: bytes, count: int | None, precision: float) -
 
     for anneals in (False, True):  # annealing finds lines that are plausible, but fit less closely
         search = LineSearch(
-            energy, observe, candidates, lines.line_shapes(candidates, energy), anneals=anneals
+            energy,
+            observe,
+            candidates,
+            lines.line_shapes(candidates, energy),
+            anneals=anneals,
+            tries=TABLE_TRIES,
         )
         flat = search.refine([LineFit(np.log([max(eps.real.mean(), 1.0)]), NOTHING)], 5)
         grown = search.grow(flat, price=len(points), least_gain=0.15, most=count or MOST_LINES)
         while count and grown[0].count < count:
-            grown = search.refine(search.with_best_line(grown), EVALUATIONS)
+            grown = search.with_another_line(grown)
         found = search.refine(grown, 30)[0].parameters
         if np.all(lines.split(found)[:, lines.WIDTH] < np.log(ABSURD_WIDTH * energy.max())):
             break

@@ -3,8 +3,10 @@
 Many films go through each step together, since NumPy takes hardly longer for twenty than for one.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ MOST_LINES = 8
 EVALUATIONS = 20  # after a line is added or dropped
 SETTLED = 2e-3  # the share of its cost by which a fit must still gain
 FIRST_DAMPING, EASING, STIFFENING = 0.1, 0.2, 5.0  # the last two after a good step and after a failed one
+ALIKE = 0.6  # two candidates whose effects correlate more than this are one try
 NOTHING = np.zeros(0)
 
 # From eps (film, energy) and the other unknowns (film, other) to: the residual in units of its noise, and
@@ -60,6 +63,7 @@ class LineSearch:
     )  # takes from each what the instrument could explain
     others_prior: tuple[Array, Array] = (NOTHING, NOTHING)  # their means and spreads
     anneals: bool = False
+    tries: int = 1  # how many different lines are fitted for each that is added
 
     def grow(
         self, fits: Sequence[LineFit], price: float, least_gain: float, most: int = MOST_LINES
@@ -69,8 +73,9 @@ class LineSearch:
         while going := [
             at for at, x in enumerate(fits) if x.count < most and x.cost > price and not x.is_grown
         ]:
-            larger = self.refine(self.with_best_line([fits[at] for at in going]), EVALUATIONS, settled)
-            for at, other in zip(going, larger, strict=True):
+            for at, other in zip(
+                going, self.with_another_line([fits[at] for at in going], settled), strict=True
+            ):
                 gains = fits[at].cost - other.cost >= max(price, least_gain * fits[at].cost)
                 fits[at] = other if gains else replace(fits[at], is_grown=True)
         return fits
@@ -92,18 +97,27 @@ class LineSearch:
                     fits[at] = other
         return fits
 
-    def with_best_line(self, fits: Sequence[LineFit]) -> list[LineFit]:
-        """Add to each fit the candidate that best explains what a change of its lines' strengths cannot."""
-        found = []
-        for fit, target, design, slope in zip(fits, *self._tangents_of(fits), strict=True):
-            strengths = np.r_[0, 1 : len(fit.parameters) : 4]
-            present = design[strengths]
-            offered = self.nuisance((self.shapes[:, None] * slope).real.reshape(len(self.shapes), -1))
-            retune = np.linalg.solve(present @ present.T + np.eye(len(present)), present)
-            overlap = offered @ retune.T
-            fresh = offered - overlap @ present
-            pull, size = fresh @ target, np.vecdot(fresh, offered) + 1e-9
-            best = np.argmax(pull / np.sqrt(size))
+    def with_another_line(self, fits: Sequence[LineFit], settled: float = SETTLED) -> list[LineFit]:
+        """Return each film with one more line, refitted."""
+        starts = [
+            x for given in zip(fits, *self._tangents_of(fits), strict=True) for x in self._larger(*given)
+        ]
+        tried = batched(self.refine(starts, EVALUATIONS, settled), self.tries, strict=True)
+        return [min(some, key=attrgetter("cost")) for some in tried]
+
+    def _larger(self, fit: LineFit, target: Array, design: Array, slope: Array) -> Iterator[LineFit]:
+        """Yield the film with each of the lines that best explain what retuning its strengths cannot."""
+        strengths = np.r_[0, 1 : len(fit.parameters) : 4]
+        present = design[strengths]
+        offered = self.nuisance((self.shapes[:, None] * slope).real.reshape(len(self.shapes), -1))
+        retune = np.linalg.solve(present @ present.T + np.eye(len(present)), present)
+        overlap = offered @ retune.T
+        fresh = offered - overlap @ present
+        pull, size = fresh @ target, np.vecdot(fresh, offered) + 1e-9
+        scores = pull / np.sqrt(size)
+        for _ in range(self.tries):
+            best = np.argmax(scores)
+            scores[fresh @ offered[best] > ALIKE * np.sqrt(size * size[best])] = -np.inf
             amount = max(pull[best] / size[best], 1e-6)
             change = retune @ target - amount * overlap[best]
             # Go only so far that no present line loses most of its strength.
@@ -111,8 +125,7 @@ class LineSearch:
             retuned = fit.parameters.copy()
             retuned[strengths] += np.log1p(share * change)
             line = self.candidates[best] + [np.log(share * amount), 0, 0, 0]
-            found.append(LineFit(np.r_[retuned, line], fit.others))
-        return found
+            yield LineFit(np.r_[retuned, line], fit.others)
 
     def refine(self, fits: Sequence[LineFit], evaluations: int, settled: float = SETTLED) -> list[LineFit]:
         """Refine the fits by the Levenberg-Marquardt method, with a damping proportional to the cost."""
