@@ -18,7 +18,7 @@ from reflectornn.estimation.weights import WeightSearch
 STEADY, SETTLED = 4.0, 1.5  # a fit ends when a step, and new weights, lower the deviance by less
 ANNEALED = 0.08  # and the log of the noise falls by less
 STRAIGHT = 8.0  # after a step that lowers the deviance by less, the derivatives are kept
-LENGTHS = (1.0, 0.35, 0.1, 0.02)  # of a step. The first to be tried is one longer than the last step.
+LENGTHS = [1.0, 0.35, 0.1, 0.02]  # of a step. The first to be tried is one longer than the last step.
 SUFFICIENT = 0.1  # the share of its expected gain that a step must make
 MORE_ITERATIONS = 60
 
