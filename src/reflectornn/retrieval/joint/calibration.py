@@ -47,7 +47,8 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
         found.append(best)  # a baseline that needs correcting may be worse than none
 
     def price(solution: Calibration) -> float:
-        return solution.deviance + handicap(solution) + implausibility(looks[0].setup, solution.index)
+        assumed = _repeats(solution) * handicap(solution)
+        return solution.deviance + assumed + implausibility(looks[0].setup, solution.index)
 
     solutions = _finalists(sorted(search.without_baseline(), key=price))
     solutions = solutions[: FINALISTS_OF_MANY if len(looks) > MOST_LEADERS else FINALISTS]
@@ -66,7 +67,7 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
             max(x.deviance - chosen.deviance, 0) / (LOOSER if far else 1)
             for x, far in zip(rivals, is_far, strict=True)
         ]
-    odds = np.exp(-np.array(behind) / SLACK)
+    odds = np.exp(-np.array(behind) / (SLACK * _repeats(chosen)))
     chosen = _with_thickness_bars(no_surer_where_open(chosen).among(rivals, odds))
     if chosen.model.film.kind != "clear" and _are_one_look(looks, chosen):
         chosen = replace(
@@ -76,6 +77,11 @@ def calibrate_jointly(looks: Sequence[Look], film: Setup) -> Calibration:
             ),
         )
     return able_to_change(film, _with_lines(film, chosen))
+
+
+def _repeats(solution: Calibration) -> float:
+    """An error of the model repeats in every channel, so a line that takes it up gains more among many."""
+    return max((len(solution.model.members) + 1) / MOST_LEADERS, 1.0)
 
 
 def _finalists(solutions: Sequence[Calibration]) -> list[Calibration]:
