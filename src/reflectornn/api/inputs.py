@@ -136,10 +136,11 @@ class Run:
 
     def adapt(self, rows: Array, bare: Array | None, is_whole: bool = False) -> None:
         """Unless the rows are the whole series, later spectra may have sharper lines than these."""
-        detector = self.detector_for(rows, bare)
-        self.use(detector if is_whole else replace(detector, detail=None))
+        self.use(self.detector_for(rows, bare, is_whole=is_whole))
 
-    def detector_for(self, rows: Array, bare: Array | None, enough_bins: int = ENOUGH_BINS) -> Detector:
+    def detector_for(
+        self, rows: Array, bare: Array | None, enough_bins: int = ENOUGH_BINS, is_whole: bool = False
+    ) -> Detector:
         """Finds the spectra's smoothing, how far they can be binned, and their scale if it is free."""
         picks = np.unique(np.linspace(0, len(rows) - 1, SPECTRA_FOR_NOISE).astype(int))
         bare = None if bare is None else bare[picks % len(bare)]
@@ -154,7 +155,7 @@ class Run:
         self.setup = replace(self.setup, detector=Detector(Bins.of(self.wavelength), smoothing))
         cleaned = [self.one_without_spikes(row, None, []) for row in spectra]
         bins = choose_bins(self.wavelength, cleaned, smoothing, self.baseline, enough_bins)
-        return Detector(bins, smoothing, detail(bins, cleaned, smoothing))
+        return Detector(bins, smoothing, detail(bins, cleaned, smoothing) if is_whole else None)
 
     def use(self, detector: Detector) -> None:
         self.setup = replace(self.setup, detector=detector)

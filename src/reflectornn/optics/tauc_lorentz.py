@@ -43,7 +43,7 @@ class TaucLorentz:
         self._quadratic, constant = self._straight_line(*(self._terms[0] + self._terms[1]))
 
         squared = energy * energy
-        self._sides = sides = np.array([energy + self._gap, energy - self._gap])
+        sides = np.array([energy + self._gap, energy - self._gap])
         self._logs = np.log(np.abs(sides) + 1e-30)
         self._logs *= sides
         real = self._logs[0] * sides[0]
@@ -56,10 +56,10 @@ class TaucLorentz:
         self._below += self._damping
         self._strength = amplitude * centre * width / self._below
         real *= self._strength
-        self._above = np.maximum(sides[1], 0)
-        self._onset = self._above * self._strength
+        above = np.maximum(sides[1], 0)
+        self._onset = above * self._strength
         self._onset *= 1 / energy
-        self.real, self.imag = real, self._onset * self._above
+        self.real, self.imag = real, self._onset * above
 
     def permittivity(self) -> Array:
         eps = np.empty(self.real.shape, complex)

@@ -146,14 +146,14 @@ class FittedPlace(NamedTuple):
             else:
                 fit, before = transition.fit, beliefs[self._before(at)][places]
                 apart = filter.advance(layout, (before - transition.before.mean).T, transition.pace)
-                means = fit.prior.mean + apart[: layout.size].T
+                means = fit.prior.mean + apart.T
             fitted = _State(step.measurement, fit).fitted(values[places, at], means)
             beliefs[at][places, : layout.size] = fitted.unknowns
             if transition is not None:
                 cross = filter.advance(
                     layout, transition.before.covariance[:, layout.moving], transition.pace
                 )
-                revised = before[:, layout.moving] + fitted.pull @ cross[: layout.size]
+                revised = before[:, layout.moving] + fitted.pull @ cross
                 beliefs[at][places, layout.size :] = fitted.unknowns[:, layout.moving] - revised
             for row in np.flatnonzero(fitted.is_good).tolist():
                 states = found[places[row]]
