@@ -194,3 +194,14 @@ def test_a_tab_that_loses_its_server_says_so_and_then_finds_the_next(tab, monkey
         expect(tab.get_by_text("40 states")).to_be_visible()
         expect(trusted).to_be_visible()
         assert plotted(tab, "rate", "y") == pytest.approx(planted_results.growth().rate)
+
+
+def test_the_servers_beats_do_not_rebuild_the_text_that_a_user_may_be_copying(tab, monkeypatch):
+    monkeypatch.setattr(connection, "BEAT_MS", 100)
+    beats = "Math.max(...[...Bokeh.documents[0].all_models].map(x => x.tags[1] ?? 0))"
+    with closing(PageServer(Board.of(planted_results.reading(), "run"), port=0, browser=False)) as server:
+        tab.goto(server.directions()[0].split()[-1])
+        until(lambda: tab.get_by_text("Trusted", exact=True).is_visible())
+        verdict, before = tab.get_by_text("Trusted", exact=True).element_handle(), tab.evaluate(beats)
+        until(lambda: tab.evaluate(beats) > before + 3)
+        assert verdict.evaluate("x => x.isConnected")

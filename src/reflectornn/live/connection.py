@@ -4,7 +4,7 @@ Bokeh would reconnect by itself, and then put a new run's data under the old run
 """
 
 from bokeh.document import Document
-from bokeh.models import CustomJS, Div
+from bokeh.models import CustomJS, NumericInput
 
 BEAT_MS, SILENCE_MS = 1000, 6000
 # The styles of what shows only while the tab is current, only once it is stale, and while it is connected
@@ -38,8 +38,8 @@ setInterval(async () => {
 class Heartbeat:
     """Sends regular beats, so a tab can tell a hung server or a lost network from an idle run."""
 
-    def __init__(self, document: Document, beacon: Div) -> None:
-        """The beats travel in the tags of `beacon`, which may be any part of the page."""
+    def __init__(self, document: Document, beacon: NumericInput) -> None:
+        """The beats travel in the tags of `beacon`, and not in a text, which Bokeh rebuilds at any change."""
         self._beacon, beacon.tags = beacon, [False, 0]
         document.config.update(reconnect_session=False, notify_connection_status=False)
         document.js_on_event(

@@ -86,7 +86,7 @@ class Page:
                 styles={"padding": "4px 14px"},
             )
         )
-        self._heartbeat = Heartbeat(document, self._status)
+        self._heartbeat = Heartbeat(document, self._answers)
         self._draw(everything=True)
         self._asked = 0.0
         document.add_periodic_callback(self._poll, POLL_MS)
