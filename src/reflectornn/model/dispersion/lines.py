@@ -170,6 +170,11 @@ def blurred(parameters: Array, share: float) -> Array:
     return wider
 
 
+def shifted(parameters: Array, shares: Array) -> Array:
+    """Return the same lines, each moved by a share of its energy. Their heights stay as they are."""
+    return parameters + np.append(0, np.outer(shares, [1, 1, 0, 0]))
+
+
 def sharp_shapes(parameters: Array, energy: Array) -> Array:
     """Return the permittivity of each line that is sharp enough to stand out from the background."""
     rows = split(parameters)

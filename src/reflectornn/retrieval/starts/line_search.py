@@ -64,6 +64,7 @@ class LineSearch:
     others_prior: tuple[Array, Array] = (NOTHING, NOTHING)  # their means and spreads
     anneals: bool = False
     tries: int = 1  # how many different lines are fitted for each that is added
+    around: tuple[Array, Array] | None = None  # the mean and spread of lines that are roughly known
 
     def grow(
         self, fits: Sequence[LineFit], price: float, least_gain: float, most: int = MOST_LINES
@@ -165,7 +166,7 @@ class LineSearch:
     def _padded(self, fits: Sequence[LineFit]) -> tuple[Array, Array, Array, Array]:
         """Return the films' unknowns padded to equal length, a mask of their lines, and the prior."""
         counts = np.array([fit.count for fit in fits])
-        of_lines = lines.line_prior(counts.max(), self.energy)
+        of_lines = self.around or lines.line_prior(counts.max(), self.energy)
         mean, spread = map(np.concatenate, zip(of_lines, self.others_prior, strict=True))
         points = np.tile(mean, (len(fits), 1))
         for point, fit in zip(points, fits, strict=True):

@@ -1,5 +1,6 @@
 """Implements the methods "physics" and "hybrid". In "hybrid", the network also proposes a start."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from reflectornn.estimation.filter import Transition
 from reflectornn.estimation.prior import Prior
 from reflectornn.estimation.solver import Fit, finished, infer
 from reflectornn.model.dispersion.film import CHANGE
+from reflectornn.model.dispersion.lines import LINES
 from reflectornn.model.instrument.exposure import FLICKER, GAIN
 from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.model.sample.sample import THICKNESS
@@ -18,6 +20,7 @@ from reflectornn.retrieval.budget.bands import moments_of_weights
 from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.start import Start
+from reflectornn.retrieval.starts.moved_lines import moved_lines
 from reflectornn.retrieval.starts.network import Proposal
 from reflectornn.retrieval.tracking import steps
 from reflectornn.retrieval.tracking.direct_fits import ITERATIONS, DirectFits, with_new_line
@@ -30,11 +33,8 @@ from reflectornn.retrieval.tracking.stimulus import Course
 FITS_BEFORE_REUSE, STRIDE_GROWTH, LONGEST_STRIDE = 3, 3, 243
 NETWORK_AGREES = 1.5  # in its own deviations
 LARGE_STEP, ODD_SHARE = 0.05, 0.04
-EXPLANATIONS = (
-    ("carriers", "background"),
-    ("all grow", "all shift", "all damp"),
-    ("shift", "bleach", "broaden"),
-)
+OF_LINES = ("shift", "bleach", "broaden")
+EXPLANATIONS = (("carriers", "background"), ("all grow", "all shift", "all damp"), OF_LINES)
 RIVAL_SLACK, RIVALS_FADE = 5.0, 0.85  # in deviance; in a step
 LAMP_JUMP, LAMP_JUMP_DEVIANCE = 0.1, 8.0
 ANCHOR_EVERY, SLOW_ANCHOR_EVERY = 10, 2  # full fits, to each that is also made from the first state
@@ -132,12 +132,13 @@ class PhysicsFollower(Follower):
         pace = track.pace(stride)
         prior = self.start.step_prior(track, stride, pace, measurement.frame)
         fits = [infer(measurement, prior, prior.mean, ITERATIONS)]
+        fits += self._from_moved_lines(measurement, fits[0])
         memory = None
         if self.start.proposer is not None and not track.mishaps:
             proposed, deviation, memory = self.start.propose(measurement.spectrum, self._memory)
             proposed = proposed + self.start.index - self.start.setup.baseline
-            if rms(film.index(fits[0].point) - proposed) > NETWORK_AGREES * rms(deviation):
-                fits.append(self._from_network(measurement, fits[0], proposed, rms(deviation)))
+            if rms(film.index(min(fits).point) - proposed) > NETWORK_AGREES * rms(deviation):
+                fits.append(self._from_network(measurement, min(fits), proposed, rms(deviation)))
         fits += self._after_lamp_jump(measurement, prior) + self._other_explanations(measurement, min(fits))
         fit, *others = sorted(fits)
         # A rival to the first step stays one, and grows as that step is repeated.
@@ -177,18 +178,27 @@ class PhysicsFollower(Follower):
         near = infer(Proposal(self.model, proposed, 2 * deviation), prior.fixed(weights), prior.mean, 5)
         return infer(measurement, prior, near.unknowns, ITERATIONS, weights)
 
-    def _other_explanations(self, measurement: Measurement, fit: Fit) -> list[Fit]:
-        """Refit a large, unexplained step from starts that favour different components. Each has its peak."""
-        prior, index = fit.prior, self.model.film.index(fit.point)
+    def _is_unexplained(self, fit: Fit) -> bool:
+        """Whether the step is large, and simple kinds of change leave a part of it unexplained."""
+        index = self.model.film.index(fit.point)
         step = rms(index - self.latest.index)
         odd = rms(self.start.odd_change(fit.point, self.step.track.belief.point, index))
-        if step <= LARGE_STEP * rms(index) or odd <= ODD_SHARE * step:
+        return step > LARGE_STEP * rms(index) and odd > ODD_SHARE * step
+
+    def _from_moved_lines(self, measurement: Measurement, fit: Fit) -> list[Fit]:
+        """Refit a step that was hard to follow, from where the film's lines may have gone."""
+        prior = fit.prior
+        if LINES not in prior.layout or (fit.converged and not self._is_unexplained(fit)):
             return []
-        leads = [
-            np.where([x.name in names for x in prior.components], steps.LEAD, -2 * prior.members(CHANGE))
-            for names in EXPLANATIONS
-        ]
-        return [infer(measurement, prior, prior.mean, ITERATIONS, prior.centre + lead) for lead in leads]
+        start = moved_lines(measurement, prior.layout.at(prior.mean))
+        return [infer(measurement, prior, start.vector, ITERATIONS, _led_by(prior, OF_LINES))]
+
+    def _other_explanations(self, measurement: Measurement, fit: Fit) -> list[Fit]:
+        """Refit a large, unexplained step from starts that favour different components. Each has its peak."""
+        prior = fit.prior
+        if not self._is_unexplained(fit):
+            return []
+        return [infer(measurement, prior, prior.mean, ITERATIONS, _led_by(prior, x)) for x in EXPLANATIONS]
 
     def _after_lamp_jump(self, measurement: Measurement, prior: Prior) -> list[Fit]:
         """Return a fit with a free gain, if the spectrum looks like the last one rescaled."""
@@ -208,3 +218,9 @@ class PhysicsFollower(Follower):
                 LAMP_JUMP_DEVIANCE
             )
         ]
+
+
+def _led_by(prior: Prior, names: Collection[str]) -> Array:
+    """Return log weights with which these components are tried before the film's other ways to change."""
+    leads = np.where([x.name in names for x in prior.components], steps.LEAD, -2 * prior.members(CHANGE))
+    return prior.centre + leads
