@@ -12,6 +12,7 @@ from reflectornn.estimation.filter import AT_REST, Belief
 from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.prior import Prior
 from reflectornn.estimation.solver import Fit, finished, infer
+from reflectornn.estimation.tangent import Tangent
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.measurement import Measurement
 from reflectornn.model.sample.sample import THICKNESS
@@ -25,7 +26,6 @@ from reflectornn.retrieval.tracking.mishaps import Marks, Mishap, Suspicion
 from reflectornn.retrieval.tracking.steps import Step, Stride, Track
 
 ITERATIONS = 20
-FIRST_ITERATIONS, FAR_BEHIND = 8, 40.0  # the second in deviance
 ALL_BEHIND = 20.0  # in deviance: more than a fit pays for the mishaps that it does not need
 MANY_STEPS = 2.0  # the log weight from which a whole run's change is sought
 SLACK = 3.0  # in deviance, by which rough fits of one explanation differ
@@ -48,8 +48,6 @@ class DirectFits:
     def __init__(self, start: Start) -> None:
         self._start, self._first = start, start.step.track.belief.point
         self._priors: dict[frozenset[str], Prior] = {}  # of a first step, by the channels that it sees
-        # For a series that is followed again: by the known mishaps and the spectrum, what changed nothing
-        self._rejected: dict[tuple[tuple[Mishap, ...], bytes], Explanations] = {}
         stack = start.setup.stack
         self._price = mishaps.DEVIANCE + UNSURE_START * (
             start.setup.baseline is None and not start.model.members
@@ -60,7 +58,10 @@ class DirectFits:
 
     def anchor(self, step: Step) -> Step:
         """Refit the state directly from the first, without the small biases that add up over many steps."""
-        fit = self._direct_fit(step.measurement, step.track.mishaps, step.track.belief.point)
+        measurement, start = step.measurement, step.track.belief.point
+        prior, weights = mishaps.over_a_run(self._prior(measurement), step.track.mishaps, start)
+        weights = np.minimum(weights + MANY_STEPS * prior.members(CHANGE), [x.most for x in prior.components])
+        fit = self._finished(measurement, infer(measurement, prior, start.vector, ITERATIONS, weights))
         return _afresh(step, fit, step.track.mishaps)
 
     def allowing_for_mishaps(self, step: Step, tested: float) -> tuple[Step, float]:
@@ -72,14 +73,12 @@ class DirectFits:
         marks = self._suspicion.marks(measurement, point)
         if (mark := marks.largest) < max(NOTABLE, RETRIED * tested):
             return step, tested
-        key = known, measurement.spectrum.values.tobytes()
-        if (found := self._rejected.get(key) or self._explanations(measurement, point, known, marks)) is None:
-            return step, mark
+        found = self._explanations(measurement, point, known, marks)
         points, odds, best = [*found.points], found.odds, int(found.odds.argmax())
         if found.taken is None:
-            self._rejected[key], points[0], points[best] = found, point, point
+            points[0], points[best] = point, point
         else:
-            step, mark = _afresh(step, *found.taken), 0.0
+            step, mark, points[best] = _afresh(step, *found.taken), 0.0, found.taken[0].point
         indices = np.array([measurement.model.film.index(x) for x in points])
         nm = np.array([x.number(THICKNESS) for x in points])
         return replace(
@@ -90,59 +89,49 @@ class DirectFits:
 
     def _explanations(
         self, measurement: Measurement, point: Point, known: tuple[Mishap, ...], marks: Marks
-    ) -> Explanations | None:
-        """Fit the state with and without each mishap. Return None if one step cannot reach it."""
-        unchanged = point.moved({name: self._first.raw(name) for name in measurement.model.film_blocks})
+    ) -> Explanations:
+        """Fit the state with and without each mishap.
 
-        def after(amounts: dict[Mishap, float]) -> Point:
-            return unchanged.moved(
+        All share the model's tangent at the filter's state. That is quick, and it is fair: fits of the model
+        itself end at different minima, which differ by more than most mishaps explain.
+        """
+        tangent, nothing = Tangent(measurement, point), Explanations([point], np.ones(1))
+
+        def with_mishaps(amounts: dict[Mishap, float]) -> Fit:
+            start = point.moved(
                 {x.block: point.raw(x.block) + y * x.move(self._first) for x, y in amounts.items()}
             )
+            prior, weights = mishaps.over_a_run(self._prior(measurement), _joined(known, amounts), start)
+            return infer(tangent, prior, point.vector, ITERATIONS, weights)
 
         # What all mishaps together cannot explain, no single one can. That spares most runs the other fits.
-        with_all = self._rough_fit(measurement, _joined(known, marks.together), after(marks.together))
-        if not self._explains(with_all, point):
-            return Explanations([point], np.ones(1))
-        fits = [direct := self._direct_fit(measurement, known, point)]
-        modelled = (measurement.signal(x).values for x in (direct.point, point))
-        if direct.factors is None or not measurement.spectrum.fits_as_well(*modelled):
-            return None
-        is_behind = with_all.converged and with_all.deviance > direct.deviance + ALL_BEHIND
-        if is_behind or not self._explains(with_all, point, direct.point):
-            return Explanations([point], np.ones(1))
+        if not self._explains(with_all := with_mishaps(marks.together), point):
+            return nothing
+        fits = [plain := with_mishaps({})]
+        if with_all.deviance > plain.deviance + ALL_BEHIND or not self._explains(
+            with_all, point, plain.point
+        ):
+            return nothing
         for mishap, amount in marks.alone.items():
-            fit = self._rough_fit(measurement, _joined(known, [mishap]), after({mishap: amount}))
-            if fit.deviance < min(fits).deviance + FAR_BEHIND and self._explains(fit, point, direct.point):
-                fit = self._finished(measurement, fit)
-            price = self._price * (mishap not in known)
-            fits.append(fit.handicapped(price if self._explains(fit, point, direct.point) else np.inf))
+            fit, price = with_mishaps({mishap: amount}), self._price * (mishap not in known)
+            fits.append(fit.handicapped(price if self._explains(fit, point, plain.point) else np.inf))
         odds = np.exp([(min(fits).deviance - fit.deviance) / SLACK for fit in fits])
         best, found = int(odds.argmax()), Explanations([fit.point for fit in fits], odds)
-        if (best and [*marks.alone][best - 1] not in known) or odds[0] < RULED_OUT:
-            return found._replace(
-                taken=(fits[best], _joined(known, compress(marks.alone, odds[1:] > LIKELY)))
-            )
-        return found
+        if not (best and [*marks.alone][best - 1] not in known) and odds[0] >= RULED_OUT:
+            return found
+        rough = fits[best]
+        fit = self._finished(
+            measurement, infer(measurement, rough.prior, rough.unknowns, ITERATIONS, rough.log_weights)
+        )
+        modelled = (measurement.signal(x).values for x in (fit.point, point))
+        if fit.factors is None or not measurement.spectrum.fits_as_well(*modelled):
+            return nothing
+        return found._replace(taken=(fit, _joined(known, compress(marks.alone, odds[1:] > LIKELY))))
 
-    def _rough_fit(
-        self,
-        measurement: Measurement,
-        allowed: tuple[Mishap, ...],
-        start: Point,
-        lead: float = 0.0,
-        iterations: int = FIRST_ITERATIONS,
-    ) -> Fit:
-        """Fit briefly from the first state. `lead` raises the starting log weights of the film's change."""
+    def _prior(self, measurement: Measurement) -> Prior:
         if (seen := frozenset(measurement.frame)) not in self._priors:
             self._priors[seen] = self._start.step_prior(self._start.step.track, Stride(), AT_REST, seen)
-        prior, weights = mishaps.over_a_run(self._priors[seen], allowed, start)
-        weights = np.minimum(weights + lead * prior.members(CHANGE), [x.most for x in prior.components])
-        return infer(measurement, prior, start.vector, iterations, weights)
-
-    def _direct_fit(self, measurement: Measurement, allowed: tuple[Mishap, ...], start: Point) -> Fit:
-        return self._finished(
-            measurement, self._rough_fit(measurement, allowed, start, MANY_STEPS, ITERATIONS)
-        )
+        return self._priors[seen]
 
     def _finished(self, measurement: Measurement, fit: Fit) -> Fit:
         return finished(measurement, with_new_line(self._start, measurement, fit))
