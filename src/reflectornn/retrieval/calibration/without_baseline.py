@@ -48,9 +48,7 @@ def calibrate_without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[F
     clear = next((x for x in solutions if x.model.film.kind == "clear"), None)
     solutions = [x for x in solutions[:FINALISTS] if x.deviance <= solutions[0].deviance + WORTH_FOLLOWING]
     solutions = [able_to_change(setup, replace(x, fit=finished(x.measurement, x.fit))) for x in solutions]
-    deviances = np.array([x.deviance for x in solutions])
-    if len(solutions) > 1:
-        deviances += [WITNESS_WEIGHT * deviance_of_later(x.model, x.fit, witnesses) for x in solutions]
+    deviances = [x.deviance for x in solutions] + WITNESS_WEIGHT * _later_deviances(solutions, witnesses)
     unpriced = deviances.copy()
     deviances += [BEYOND_SEARCH * search.is_beyond(x) + implausibility(setup, x.index) for x in solutions]
     priced = deviances + [handicap(x) for x in solutions]
@@ -92,6 +90,19 @@ def calibrate_without_baseline(setup: Setup, frame: Frame, witnesses: Sequence[F
         found,
         passed_over=_passed_over(chosen, solutions, unpriced - unpriced[priced.argmin()]),
     )
+
+
+def _later_deviances(solutions: Sequence[Calibration], witnesses: Sequence[Frame]) -> Array:
+    """Return each solution's deviance of the later states, up to a constant. Twins are followed only once."""
+
+    def are_twins(one: Calibration, other: Calibration) -> bool:
+        return one.model is other.model and rms(one.index - other.index) < OTHER_FILM * rms(one.index)
+
+    firsts = [next(at for at, x in enumerate(solutions) if x is y or are_twins(x, y)) for y in solutions]
+    if not any(firsts):
+        return np.zeros(len(solutions))
+    found = {at: deviance_of_later(solutions[at].model, solutions[at].fit, witnesses) for at in set(firsts)}
+    return np.array([found[at] for at in firsts])
 
 
 def _flaws(solution: Calibration) -> float:

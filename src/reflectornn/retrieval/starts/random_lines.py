@@ -16,16 +16,17 @@ from reflectornn.retrieval.starts.line_fitting import candidate_lines, crests, t
 from reflectornn.retrieval.starts.line_search import LineFit, LineSearch
 from reflectornn.retrieval.starts.screen import Screen
 
-POINTS, MOST_ANGLES = 140, 2
+FINE, COARSE = (140, 2), (50, 1)  # points and angles, to grow lines and to rank guesses
 GUESSES, GUESSED_LINES = 3000, 3
-WEAKEST, STRONGEST = 0.3, 25  # peak eps of a guessed line
+WEAKEST, STRONGEST = 0.3, 50  # peak eps of a guessed line
 EDGE_GUESSES, EDGE_STARTS = 2000, 6
 CARRIER_GUESSES, CARRIER_STARTS = 600, 3
-STARTS = 48
+RANGES_OF_EPS2, RANGES_OF_EPS1, STARTS_IN_EACH = 6, 4, 2
 FLAT_INDICES = np.arange(1.05, 6, 0.01)
 ROUGHNESS = 2e-3  # of the signal, since the stack is not refined during the search
 THINNEST = 0.3  # nm
 LINE_PRICE = 20.0
+HOPELESS = 2.0, 100.0  # a film is dropped at this multiple of the best one's cost, plus this much
 SAME_FILM = 0.03  # films whose eps differs by less than this share count as one
 # The most lines to grow to; how many films go on; and by what share they must differ from each other
 ROUNDS = ((0, 14, 0.15), (4, 8, 0.15), (6, 6, 0.08), (8, 4, SAME_FILM))
@@ -49,8 +50,6 @@ def search_films(
     assert isinstance(sample, StatedStack)
     smooth = gaussian_filter1d(measurement.spectrum.values, max(2.0, len(energy) / 300))
     candidates = candidate_lines(energy, energy[crests(abs(np.gradient(np.gradient(smooth))), 10)])
-    screen = Screen(measurement, point, telling_points(smooth, POINTS), ROUGHNESS, any_film=True)
-    energy, respond = energy[screen.pixels], sample.responder(point, screen.pixels, MOST_ANGLES)
     logs = np.log(np.maximum(ends, min(ends[1], THINNEST)))
     middle, reach = logs.mean(), np.ptp(logs) / 2
 
@@ -60,36 +59,46 @@ def search_films(
     def unknown_for(nm: Array) -> Array:
         return np.arctanh(np.clip((np.log(nm) - middle) / (reach + 1e-30), -0.95, 0.95))
 
-    def observe(eps: Array, unknown: Array) -> tuple[Array, Array, Array]:
-        nm = thickness(unknown)
-        reflectance, by_eps, by_nm = respond(eps, nm)
-        residual, factor = screen.residual(reflectance)
-        by_unknown = by_nm * factor * (nm * reach * (1 - np.tanh(unknown) ** 2))
-        return residual[:, None], (by_eps * factor)[:, None], by_unknown[:, None, None]
+    def searching(points: int, angles: int) -> LineSearch:
+        screen = Screen(measurement, point, telling_points(smooth, points), ROUGHNESS, any_film=True)
+        seen, respond = energy[screen.pixels], sample.responder(point, screen.pixels, angles)
 
-    shapes, others_prior = lines.line_shapes(candidates, energy), (np.zeros(1), np.ones(1))
-    search = LineSearch(
-        energy, observe, candidates, shapes, lambda rows: screen.nuisance(rows.T).T, others_prior
-    )
+        def observe(eps: Array, unknown: Array) -> tuple[Array, Array, Array]:
+            nm = thickness(unknown)
+            reflectance, by_eps, by_nm = respond(eps, nm)
+            residual, factor = screen.residual(reflectance)
+            by_unknown = by_nm * factor * (nm * reach * (1 - np.tanh(unknown) ** 2))
+            return residual[:, None], (by_eps * factor)[:, None], by_unknown[:, None, None]
+
+        shapes, others_prior = lines.line_shapes(candidates, seen), (np.zeros(1), np.ones(1))
+        return LineSearch(
+            seen, observe, candidates, shapes, lambda rows: screen.nuisance(rows.T).T, others_prior
+        )
+
+    coarse, search = searching(*COARSE), searching(*FINE)
     rng = np.random.default_rng(0)
 
     def thicknesses(count: int) -> Array:
         return np.arctanh(rng.uniform(-0.95, 0.95, (count, 1))) if reach else np.zeros((count, 1))
 
-    starts = _best_carriers(search, np.random.default_rng(1), thicknesses(CARRIER_GUESSES))
+    starts = _best_carriers(coarse, np.random.default_rng(1), thicknesses(CARRIER_GUESSES))
     if not only_carriers:
-        near = [(eps, nm) for eps, nm in clear if ends[0] < nm < ends[1]]
-        starts += [LineFit(np.log([eps]), unknown_for(np.array([nm]))) for eps, nm in near] or _flat_films(
-            search
-        )
-        starts += _best_guesses(search, rng, thicknesses(GUESSES))
-        starts += search.refine(_best_edges(search, rng, thicknesses(EDGE_GUESSES)), 12)
-    fits = search.refine(starts, 8)
+        flat = [
+            LineFit(np.log([eps]), unknown_for(np.array([nm]))) for eps, nm in clear if ends[0] < nm < ends[1]
+        ]
+        starts += flat or _flat_films(search)
+        starts += _best_guesses(coarse, rng, thicknesses(GUESSES))
+        starts += coarse.refine(_best_edges(coarse, rng, thicknesses(EDGE_GUESSES)), 12)
+    fits = search.refine(coarse.refine(starts, 8), 1)  # the second only finds their costs
     for most, survivors, apart in ROUNDS:
         grown = search.prune(search.grow(fits, LINE_PRICE, 0.0, most), LINE_PRICE)
-        fits = _distinct(grown, energy, apart)[:survivors]
-    polished = _distinct(search.refine(fits, 40), energy, SAME_FILM)
-    return [FoundFilm(fit.parameters, thickness(fit.others), fit.cost / len(energy)) for fit in polished]
+        fits = _distinct(grown, search.energy, apart)[:survivors]
+    polished = _distinct(search.refine(fits, 40), search.energy, SAME_FILM)
+    return [
+        FoundFilm(fit.parameters, thickness(fit.others), fit.cost / len(search.energy))
+        for fit in polished
+        if fit.cost < HOPELESS[0] * polished[0].cost + HOPELESS[1]
+    ]
 
 
 def clearest_state(spectra: Iterable[Spectrum]) -> int:
@@ -128,10 +137,14 @@ def _best_guesses(search: LineSearch, rng: np.random.Generator, others: Array) -
         / abs(search.shapes).max(1)[picks]
     )
     background = np.exp(rng.uniform(np.log(1.5), np.log(22), GUESSES))
-    misfit = _misfits(
-        search, background[:, None] + np.einsum("gl,gle->ge", strengths, search.shapes[picks]), others
-    )
-    chosen = _best_of_each_range(background, misfit, STARTS // 3, 3)
+    eps = background[:, None] + np.einsum("gl,gle->ge", strengths, search.shapes[picks])
+    misfit = _misfits(search, eps, others)
+    # A film that absorbs strongly and a clearer one can give the same spectrum, so each kind gets its starts.
+    chosen = [
+        some[at]
+        for some in np.array_split(np.argsort(eps.imag.mean(1)), RANGES_OF_EPS2)
+        for at in _best_of_each_range(eps.real.mean(1)[some], misfit[some], RANGES_OF_EPS1, STARTS_IN_EACH)
+    ]
     rows = search.candidates[picks] + np.log(strengths)[..., None] * np.eye(4)[lines.STRENGTH]
     return [LineFit(np.r_[np.log(background[at]), rows[at].ravel()], others[at]) for at in chosen]
 
