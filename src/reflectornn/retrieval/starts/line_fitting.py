@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from itertools import product
+from operator import attrgetter
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from reflectornn.retrieval.starts.line_search import MOST_LINES, NOTHING, LineFi
 
 TABLE_POINTS, TABLE_TRIES = 90, 3
 ABSURD_WIDTH = 20  # times the highest energy
+STUCK = 0.02  # a fit that misses n + ik by this share has probably run one of its lines to a limit
 TABLE_PRECISION = 2e-4  # closer than this, the free-form term does better than another line
 
 
@@ -61,6 +63,7 @@ def _fit_table(grid: bytes, table: bytes, count: int | None, precision: float) -
     def observe(model: Array, _: Array) -> tuple[Array, Array, Array]:
         return (slope * (eps - model)[:, None]).real, slope[None], np.zeros((1, 0, *slope.shape))
 
+    found = []
     for anneals in (False, True):  # annealing finds lines that are plausible, but fit less closely
         search = LineSearch(
             energy,
@@ -74,7 +77,9 @@ def _fit_table(grid: bytes, table: bytes, count: int | None, precision: float) -
         grown = search.grow(flat, price=len(points), least_gain=0.15, most=count or MOST_LINES)
         while count and grown[0].count < count:
             grown = search.with_another_line(grown)
-        found = search.refine(grown, 30)[0].parameters
-        if np.all(lines.split(found)[:, lines.WIDTH] < np.log(ABSURD_WIDTH * energy.max())):
+        fit = search.refine(grown, 30)[0]
+        is_absurd = np.any(lines.split(fit.parameters)[:, lines.WIDTH] > np.log(ABSURD_WIDTH * energy.max()))
+        found += [fit] * (anneals or not is_absurd)
+        if found and (count or fit.cost < len(points) * (STUCK / precision) ** 2):
             break
-    return found
+    return min(found, key=attrgetter("cost")).parameters

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -36,18 +35,12 @@ UNSURE_START = 8.0  # in deviance. Errors of a film that was found from one spec
 NOTABLE, RETRIED = 0.005, 1.45  # the least mark to test, of n + ik; how much it must grow to be tested again
 
 
-class Explanations(NamedTuple):
-    """Holds the fits of one state: first with no new mishap, and then with each mishap."""
-
-    points: list[Point]
-    odds: Array  # against the likeliest
-    taken: tuple[Fit, tuple[Mishap, ...]] | None = None  # the fit and mishaps that replace the filter's
-
-
 class DirectFits:
     def __init__(self, start: Start) -> None:
         self._start, self._first = start, start.step.track.belief.point
         self._priors: dict[frozenset[str], Prior] = {}  # of a first step, by the channels that it sees
+        # By the spectrum that showed a new mishap, how far its rivals lie. The run is then followed again.
+        self._rivals: dict[bytes, tuple[Array | float, float]] = {}
         stack = start.setup.stack
         self._price = mishaps.DEVIANCE + UNSURE_START * (
             start.setup.baseline is None and not start.model.members
@@ -70,32 +63,49 @@ class DirectFits:
         `tested` is the largest signature that has proved not to be a mishap. Its new value is returned too.
         """
         measurement, point, known = step.measurement, step.track.belief.point, step.track.mishaps
+        if (key := measurement.spectrum.values.tobytes()) in self._rivals:
+            step = _with_rivals(step, *self._rivals[key])
         marks = self._suspicion.marks(measurement, point)
         if (mark := marks.largest) < max(NOTABLE, RETRIED * tested):
             return step, tested
-        found = self._explanations(measurement, point, known, marks)
-        points, odds, best = [*found.points], found.odds, int(found.odds.argmax())
-        if found.taken is None:
-            points[0], points[best] = point, point
-        else:
-            step, mark, points[best] = _afresh(step, *found.taken), 0.0, found.taken[0].point
-        indices = np.array([measurement.model.film.index(x) for x in points])
-        nm = np.array([x.number(THICKNESS) for x in points])
-        return replace(
-            step,
-            rival=np.maximum(step.rival, scatter(indices - indices[best], odds)),
-            rival_nm=float(scatter(nm - nm[best], odds)),
-        ), mark
+        if not (fits := self._on_the_tangent(measurement, point, known, marks)):
+            return step, mark
+        tried, likeliest = [None, *marks.alone], int(_odds(fits).argmax())
 
-    def _explanations(
+        def is_needed() -> bool:
+            is_new = fits[likeliest] < fits[0] and tried[likeliest] not in known
+            return is_new or _odds(fits)[0] < RULED_OUT
+
+        points, best = [point, *(x.point for x in fits[1:])], 0
+        if is_needed():
+            # The tangent misleads after a large change, so the model itself must agree.
+            plain, fit = (self._off_the_tangent(measurement, fits[at]) for at in (0, likeliest))
+            lead = plain.deviance - fit.deviance - self._price * (tried[likeliest] not in known)
+            modelled = (measurement.signal(x).values for x in (fit.point, point))
+            if not (np.isfinite(lead) and measurement.spectrum.fits_as_well(*modelled)):
+                return step, mark
+            fits[0] = min(fits[0], replace(fits[0], deviance=fits[likeliest].deviance + lead))
+            if is_needed():
+                allowed = _joined(known, compress(marks.alone, _odds(fits)[1:] > LIKELY))
+                step, mark, best, points[likeliest] = _afresh(step, fit, allowed), 0.0, likeliest, fit.point
+        if not best:
+            points[_odds(fits).argmax()] = point
+        indices, odds = np.array([measurement.model.film.index(x) for x in points]), _odds(fits)
+        nm = np.array([x.number(THICKNESS) for x in points])
+        step = _with_rivals(step, scatter(indices - indices[best], odds), float(scatter(nm - nm[best], odds)))
+        if step.track.mishaps != known:
+            self._rivals[key] = step.rival, step.rival_nm
+        return step, mark
+
+    def _on_the_tangent(
         self, measurement: Measurement, point: Point, known: tuple[Mishap, ...], marks: Marks
-    ) -> Explanations:
-        """Fit the state with and without each mishap.
+    ) -> list[Fit]:
+        """Fit the state with no new mishap, and then with each. Return nothing if none can explain it.
 
         All share the model's tangent at the filter's state. That is quick, and it is fair: fits of the model
-        itself end at different minima, which differ by more than most mishaps explain.
+        itself end at different minima, which can differ by more than a mishap explains.
         """
-        tangent, nothing = Tangent(measurement, point), Explanations([point], np.ones(1))
+        tangent = Tangent(measurement, point)
 
         def with_mishaps(amounts: dict[Mishap, float]) -> Fit:
             start = point.moved(
@@ -106,27 +116,20 @@ class DirectFits:
 
         # What all mishaps together cannot explain, no single one can. That spares most runs the other fits.
         if not self._explains(with_all := with_mishaps(marks.together), point):
-            return nothing
+            return []
         fits = [plain := with_mishaps({})]
-        if with_all.deviance > plain.deviance + ALL_BEHIND or not self._explains(
-            with_all, point, plain.point
-        ):
-            return nothing
+        is_behind = with_all.deviance > plain.deviance + ALL_BEHIND
+        if plain.factors is None or is_behind or not self._explains(with_all, point, plain.point):
+            return []
         for mishap, amount in marks.alone.items():
             fit, price = with_mishaps({mishap: amount}), self._price * (mishap not in known)
             fits.append(fit.handicapped(price if self._explains(fit, point, plain.point) else np.inf))
-        odds = np.exp([(min(fits).deviance - fit.deviance) / SLACK for fit in fits])
-        best, found = int(odds.argmax()), Explanations([fit.point for fit in fits], odds)
-        if not (best and [*marks.alone][best - 1] not in known) and odds[0] >= RULED_OUT:
-            return found
-        rough = fits[best]
-        fit = self._finished(
-            measurement, infer(measurement, rough.prior, rough.unknowns, ITERATIONS, rough.log_weights)
+        return fits
+
+    def _off_the_tangent(self, measurement: Measurement, fit: Fit) -> Fit:
+        return self._finished(
+            measurement, infer(measurement, fit.prior, fit.unknowns, ITERATIONS, fit.log_weights)
         )
-        modelled = (measurement.signal(x).values for x in (fit.point, point))
-        if fit.factors is None or not measurement.spectrum.fits_as_well(*modelled):
-            return nothing
-        return found._replace(taken=(fit, _joined(known, compress(marks.alone, odds[1:] > LIKELY))))
 
     def _prior(self, measurement: Measurement) -> Prior:
         if (seen := frozenset(measurement.frame)) not in self._priors:
@@ -161,6 +164,15 @@ def with_new_line(start: Start, measurement: Measurement, fit: Fit) -> Fit:
         return fit
     prior = replace(fit.prior, components=[*fit.prior.components, component])
     return min(fit, infer(measurement, prior, fit.unknowns, ITERATIONS, np.r_[fit.log_weights, 0]))
+
+
+def _with_rivals(step: Step, rival: Array | float, rival_nm: float) -> Step:
+    return replace(step, rival=np.maximum(step.rival, rival), rival_nm=max(step.rival_nm, rival_nm))
+
+
+def _odds(fits: list[Fit]) -> Array:
+    """Return each fit's odds against the likeliest."""
+    return np.exp([(min(fits).deviance - fit.deviance) / SLACK for fit in fits])
 
 
 def _joined(known: Iterable[Mishap], more: Iterable[Mishap]) -> tuple[Mishap, ...]:
