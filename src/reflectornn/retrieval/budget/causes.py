@@ -52,8 +52,10 @@ class Causes:
     def budget(self, step: Step, belief: Belief, index: Array, by_film: Array, odd: Array) -> Budget:
         """Return a state's budget. `odd` is the part of its change that no simple kind of change explains."""
         place, is_first = self._model.film_place, step.measurement is self._calibration.measurement
-        factor = widening(USUAL_ODDNESS if is_first else rms(odd) / (rms(index - self._index) + 1e-12))
         noise = bands.bands(bands.eps_moments(by_film, belief.covariance[place, place]), index)
+        # A change that looks simple may hide an odd part as large as what the spectra leave open.
+        seen, hidden = (rms(x) / (rms(index - self._index) + 1e-12) for x in (odd, noise))
+        factor = widening(USUAL_ODDNESS if is_first else max(seen, min(hidden, USUAL_ODDNESS)))
         misreading, rival = self.misreading(index), bands.evenly(step.rival)
         of_steps = {
             "kind of change": factor * bands.bands(step.of_weights + np.zeros(self._pinned.shape), index),
