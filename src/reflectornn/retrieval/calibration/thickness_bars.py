@@ -4,6 +4,7 @@ import numpy as np
 
 from reflectornn.arrays import Array
 from reflectornn.estimation.solver import Fit, infer
+from reflectornn.estimation.tangent import Tangent
 from reflectornn.model.dispersion.film import CHANGE
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.retrieval.calibration.calibration import Calibration
@@ -26,7 +27,7 @@ def nm_of_weights(calibration: Calibration) -> dict[str, float]:
         prior.members(CHANGE) | [x.name == THICKNESS for x in prior.components], fit.log_weights, raised(fit)
     )
     other, counted = (
-        infer(calibration.measurement, prior.fixed(weights), fit.unknowns, 3),
+        infer(Tangent(calibration.measurement, fit.point), prior.fixed(weights), fit.unknowns, 1),
         fit.covariance_of_weights,
     )
     for name, place in ((name, layout.places[name]) for name in gained if name in layout):

@@ -26,19 +26,18 @@ def search_wafers(
     cone = Cone.of(stack.wavelength[every])
     admittances = _admittances(cone)
     of_bare = _misfits(cone.reflectance(admittances), bare[every])[0]
-    best, found = np.inf, []
-    for wafer in (at for at in np.argsort(of_bare)[:KEPT] if of_bare[at] < FITS):
-        under, nm = admittances[wafer], trial_nm * stack.scale
-        with_film = cone.reflectance(cone.through([(index[every] ** 2, nm[:, None])], under))
-        both = np.hstack([with_film, np.broadcast_to(cone.reflectance(under), with_film.shape)])
-        misfits, strays = _misfits(both, np.r_[spectrum[every], bare[every]])
-        if misfits[at := misfits.argmin()] < min(best, FITS):
-            reflection = np.interp(stack.wavelength, cone.wavelength, cone.mean(cone.amplitude(under)))
-            best = misfits[at]
-            found = [
-                {THICKNESS: np.log(nm[[at]]), ECHOES: stack.amplitudes(reflection, 0.03), STRAY: strays[[at]]}
-            ]
-    return found
+    wafers = [at for at in np.argsort(of_bare)[:KEPT] if of_bare[at] < FITS]
+    if not wafers:
+        return []
+    under, nm = admittances[wafers, None], trial_nm * stack.scale
+    with_film = cone.reflectance(cone.through([(index[every] ** 2, nm[:, None])], under))
+    both = np.concatenate(np.broadcast_arrays(with_film, cone.reflectance(under)), -1)
+    misfits, strays = _misfits(both.reshape(-1, both.shape[-1]), np.r_[spectrum[every], bare[every]])
+    if not misfits[best := misfits.argmin()] < FITS:
+        return []
+    wafer, at = divmod(best, len(nm))
+    reflection = np.interp(stack.wavelength, cone.wavelength, cone.mean(cone.amplitude(under[wafer, 0])))
+    return [{THICKNESS: np.log(nm[[at]]), ECHOES: stack.amplitudes(reflection, 0.03), STRAY: strays[[best]]}]
 
 
 def _admittances(cone: Cone) -> Array:

@@ -25,6 +25,7 @@ from reflectornn.retrieval.tracking.mishaps import Marks, Mishap, Suspicion
 from reflectornn.retrieval.tracking.steps import Step, Stride, Track
 
 ITERATIONS = 20
+FIRST_ITERATIONS, FAR_BEHIND = 8, 40.0  # the second in deviance
 ALL_BEHIND = 20.0  # in deviance: more than a fit pays for the mishaps that it does not need
 MANY_STEPS = 2.0  # the log weight from which a whole run's change is sought
 SLACK = 3.0  # in deviance, by which rough fits of one explanation differ
@@ -79,7 +80,8 @@ class DirectFits:
         points, best = [point, *(x.point for x in fits[1:])], 0
         if is_needed():
             # The tangent misleads after a large change, so the model itself must agree.
-            plain, fit = (self._off_the_tangent(measurement, fits[at]) for at in (0, likeliest))
+            plain = self._off_the_tangent(measurement, fits[0])
+            fit = self._off_the_tangent(measurement, fits[likeliest], plain.deviance)
             lead = plain.deviance - fit.deviance - self._price * (tried[likeliest] not in known)
             modelled = (measurement.signal(x).values for x in (fit.point, point))
             if not (np.isfinite(lead) and measurement.spectrum.fits_as_well(*modelled)):
@@ -126,10 +128,10 @@ class DirectFits:
             fits.append(fit.handicapped(price if self._explains(fit, point, plain.point) else np.inf))
         return fits
 
-    def _off_the_tangent(self, measurement: Measurement, fit: Fit) -> Fit:
-        return self._finished(
-            measurement, infer(measurement, fit.prior, fit.unknowns, ITERATIONS, fit.log_weights)
-        )
+    def _off_the_tangent(self, measurement: Measurement, fit: Fit, rival: float = np.inf) -> Fit:
+        """Repeat a fit with the model itself. Give up early if it is far behind the deviance of a `rival`."""
+        fit = infer(measurement, fit.prior, fit.unknowns, FIRST_ITERATIONS, fit.log_weights)
+        return self._finished(measurement, fit) if fit.deviance < rival + FAR_BEHIND else fit
 
     def _prior(self, measurement: Measurement) -> Prior:
         if (seen := frozenset(measurement.frame)) not in self._priors:
