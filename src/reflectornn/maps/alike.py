@@ -7,8 +7,8 @@ import numpy as np
 from reflectornn.arrays import Array
 
 # How far two places' spectra lie apart beyond their noise, as a share of their size:
-ALIKE, WORTH_TRYING = 0.012, 0.04
-MOST_TRIES = 4  # of one place, after which it gets a full fit
+ALIKE, WORTH_TRYING = 0.006, 0.03
+MOST_TRIES = 16  # of one place, after which it gets a full fit. That costs as much as a hundred tries.
 
 
 class Waiting:

@@ -26,8 +26,8 @@ from reflectornn.tables.variables import holds_variables, read_variables
 DIMENSIONS = ("y", "x", "state", "wavelength")
 SPECTRAL = re.compile(rf"wl\b|nm\b|ev\b|{NAMES_AXIS.pattern}", re.IGNORECASE)
 MOST_PLACES, MOST_VALUES_A_PLACE = 4_000_000, 5_000_000
-TILE_SIDE, TILE_VALUES, FEWEST_TILES = 16, 1_000_000, 16
-QUICK_TILE_SIDE, FEWEST_QUICK_TILES = 32, 4
+TILE_SIDE, TILE_VALUES, FEWEST_TILES = 32, 2_100_000, 8
+FEWEST_QUICK_TILES = 4
 
 Tile = tuple[slice, slice]
 
@@ -46,8 +46,10 @@ class Cube:
     def tile_side(self) -> int:
         """A tile is small enough to keep all workers busy, and their memory low."""
         rows, columns, states, pixels = self.data.shape
-        widest, fewest = (QUICK_TILE_SIDE, FEWEST_QUICK_TILES) if self.is_quick else (TILE_SIDE, FEWEST_TILES)
-        return int(np.clip(np.sqrt(min(rows * columns / fewest, TILE_VALUES / states / pixels)), 1, widest))
+        fewest = FEWEST_QUICK_TILES if self.is_quick else FEWEST_TILES
+        return int(
+            np.clip(np.sqrt(min(rows * columns / fewest, TILE_VALUES / states / pixels)), 1, TILE_SIDE)
+        )
 
     def tiles(self) -> Iterator[Tile]:
         side = self.tile_side
