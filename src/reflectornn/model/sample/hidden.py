@@ -18,8 +18,8 @@ ECHOES, FOCUS = "echoes", "oblique rays"
 BRIGHTENING = "substrate brightening"  # the share by which the echo from under an oxide grows, as with heat
 OXIDE_SURFACE = -0.19
 # Optical depths in nm, for a window centred like 400-800 nm. They scale with the window.
-DEPTHS = np.arange(0, 9000, 20.0)
-DEPTH_GROUPS = (150, 500, 1500, 4000)
+DEPTH_STEP, USUAL_DEPTH, GREATEST_DEPTH = 20.0, 9000, 20_000
+DEPTH_GROUPS = (150, 500, 1500, 4000, USUAL_DEPTH)
 TYPICAL_SURFACE = -0.3
 MOST_MODES, FAINTEST_MODE = 160, 2e-9  # the second is a power at each pixel
 TYPICAL_NM, LOG_NM_SPREAD = 30.0, 1.3
@@ -35,15 +35,15 @@ def window_scale(wavelength: Array) -> float:
 class HiddenStack:
     """If the stack is `focused`, two more rays are added, with echoes deeper and shallower by DEPTH_BLUR.
 
-    That triples the work, so it is tried only when one ray will not do.
+    That triples the work, so it is tried only when one ray will not do. So too is a greater `depth`.
     """
 
     is_in_air = True
 
-    def __init__(self, wavelength: Array, focused: bool = False) -> None:
+    def __init__(self, wavelength: Array, focused: bool = False, depth: int = USUAL_DEPTH) -> None:
         self.wavelength, self._cone, self._focused = wavelength, Cone.of(wavelength), focused
         self.scale = window_scale(wavelength)
-        self._rays, self._groups = _echo_modes(wavelength.tobytes(), self.scale, focused)
+        self._rays, self._groups = _echo_modes(wavelength.tobytes(), self.scale, focused, depth)
         self.modes = self._rays[0]
         self._parts = np.concatenate([self._rays.real, self._rays.imag]).swapaxes(0, 1).copy()
         self._cold = Memo()
@@ -134,14 +134,14 @@ def _under_oxide(reflection: Array) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _echo_modes(grid: bytes, scale: float, focused: bool) -> tuple[Array, list[Array]]:
+def _echo_modes(grid: bytes, scale: float, focused: bool, depth: int) -> tuple[Array, list[Array]]:
     """Return each ray's modes, whose amplitudes have unit variance, and each depth group's share of that."""
-    wavelength = np.frombuffer(grid)
-    size = 0.13 / (1 + (DEPTHS / 500) ** 1.6)
+    wavelength, depths = np.frombuffer(grid), np.arange(0, depth, DEPTH_STEP)
+    size = 0.13 / (1 + (depths / 500) ** 1.6)
     size[0] = 0.25
     stretches = 1 + DEPTH_BLUR * np.array([0, 1, -1] if focused else [0])[:, None]
-    phases = np.ones((len(DEPTHS), len(stretches), len(wavelength)), complex)
-    phases[1:] = np.exp(4j * np.pi * scale * DEPTHS[1] * stretches / wavelength)
+    phases = np.ones((len(depths), len(stretches), len(wavelength)), complex)
+    phases[1:] = np.exp(4j * np.pi * scale * DEPTH_STEP * stretches / wavelength)
     np.cumprod(phases, 0, out=phases)
     # Far fewer modes show than there are depths, so a factor of low rank is found first.
     least, overlaps = (
@@ -152,7 +152,7 @@ def _echo_modes(grid: bytes, scale: float, focused: bool) -> tuple[Array, list[A
     factor = np.tril(factor[:, :rank])[np.argsort(order)]
     power, turns = np.linalg.eigh(factor.T @ factor)
     directions = (factor @ (turns[:, power > least] / np.sqrt(power[power > least])))[:, -MOST_MODES:]
-    groups = np.digitize(DEPTHS, DEPTH_GROUPS)
+    groups = np.digitize(depths, DEPTH_GROUPS)
     shares = [directions[groups == group].T @ directions[groups == group] for group in np.unique(groups)]
-    modes = (size * directions.T) @ phases.reshape(len(DEPTHS), -1).view(float)
+    modes = (size * directions.T) @ phases.reshape(len(depths), -1).view(float)
     return modes.view(complex).reshape(-1, *phases.shape[1:]).transpose(1, 2, 0).copy(), shares

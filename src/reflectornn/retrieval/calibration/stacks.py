@@ -16,7 +16,7 @@ from reflectornn.model.dispersion.clear import Clear
 from reflectornn.model.dispersion.film import Film
 from reflectornn.model.instrument.chain import STRAY
 from reflectornn.model.measurement import Frame, Measurement
-from reflectornn.model.sample.hidden import ECHOES, HiddenStack
+from reflectornn.model.sample.hidden import ECHOES, GREATEST_DEPTH, HiddenStack
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.stated import StatedStack
 from reflectornn.networks.inference import Proposer
@@ -38,7 +38,11 @@ from reflectornn.retrieval.starts.wafers import search_wafers
 
 FRINGES = 3  # of a stated stack, that are fitted
 MORE_NOISE = (10.0, 3.0)
-FIRST_STARTS, ALL_STARTS, FINALISTS = 6, 8, 2
+FIRST_STARTS, BEST_STARTS, ALL_STARTS, FINALISTS = 6, 3, 7, 2
+STILL_ECHOES, DEEPER_GAINS = (
+    -3.0,
+    10.0,
+)  # the log weight of the deepest echoes, from which more are tried; deviance
 NOT_CLEAR = 3.0  # a misfit at which a clear film would lead the layers astray
 WINDOW_LIGHT = 0.06  # the stray light under which a hidden stack is sought again
 MISFIT_TO_SEARCH_ON = 0.25  # of the noise
@@ -158,14 +162,35 @@ def fit_hidden(setup: Setup, frame: Frame, proposer: Proposer | None) -> tuple[M
         rough += roughly(
             list(takewhile(is_other_fringe, scanned(trial_nm, min(rough).point[STRAY])))[:FINALISTS]
         )
-    fits = _finish(measurement, stack, rough)
-    if measurement.misfit(fits[0].point) < MISFIT_TO_SEARCH_ON and not needs_large_flaws(fits[0]):
-        return measurement, fits
+
+    def finished(focused: bool) -> tuple[Measurement, list[Fit]]:
+        usual = setup.measurement(frame, HiddenStack(setup.wavelength, focused), film)
+        fits = _finish(usual, stack, rough)
+        if fits[0].weights[stack.components()[-1].name] < STILL_ECHOES:
+            return usual, fits
+        deep = HiddenStack(setup.wavelength, focused, GREATEST_DEPTH)
+        starts = [x.point.named() | {ECHOES: deep.amplitudes(stack.reflection(x.point), 0.01)} for x in fits]
+        deeper = setup.measurement(frame, deep, film)
+        refits = sorted(fit_from(deeper, first_prior(deeper.model), x, 15) for x in starts)
+        return (deeper, refits) if refits[0].deviance < fits[0].deviance - DEEPER_GAINS else (usual, fits)
+
+    sharp, fits = finished(focused=False)
+    if sharp.misfit(fits[0].point) < MISFIT_TO_SEARCH_ON and not needs_large_flaws(fits[0]):
+        return sharp, fits
     strays = [0.0, WINDOW_LIGHT] if min(x.values.min() for x in frame.values()) > WINDOW_LIGHT / 2 else [0.0]
-    rough += roughly([*wafers, *scanned(trial_nm, strays)[:ALL_STARTS]])
-    focused = setup.measurement(frame, HiddenStack(setup.wavelength, focused=True), film)
-    blurred = _finish(focused, stack, rough)
-    return (focused, blurred) if blurred[0] < fits[0] else (measurement, fits)
+    rough += roughly([*wafers, *_varied(scanned(trial_nm, strays))])
+    return min((sharp, fits), finished(focused=True), key=lambda x: x[1][0])
+
+
+def _varied(starts: list[Unknowns]) -> list[Unknowns]:
+    """Return the best few starts, and then the best at other thicknesses. Neighbours end at the same fit."""
+    chosen = starts[:BEST_STARTS]
+    for start in starts:
+        if len(chosen) < ALL_STARTS and all(
+            abs(start[THICKNESS] - x[THICKNESS]) > OTHER_FRINGE for x in chosen
+        ):
+            chosen.append(start)
+    return chosen
 
 
 def _finish(measurement: Measurement, stack: HiddenStack, rough: list[Fit]) -> list[Fit]:

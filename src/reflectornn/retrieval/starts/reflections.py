@@ -3,7 +3,7 @@
 import numpy as np
 
 from reflectornn.arrays import Array
-from reflectornn.model.sample.hidden import DEPTHS, ECHOES, TYPICAL_SURFACE, HiddenStack
+from reflectornn.model.sample.hidden import ECHOES, TYPICAL_SURFACE, USUAL_DEPTH, HiddenStack
 from reflectornn.model.sample.sample import THICKNESS
 
 THIN_NM = np.r_[0.5, 1, 2, 3.5, np.arange(5, 112, 3.0), np.arange(114, 200, 6.0)]
@@ -17,7 +17,7 @@ def all_thicknesses(stack: HiddenStack, index: Array) -> Array:
     wavelength, n = stack.wavelength / stack.scale, index.real.clip(1)
     opaque = np.log(1 / OPAQUE) / (4 * np.pi * (index.imag / wavelength).min() + 1e-12)
     step = float(np.median(wavelength / n)) * 0.7 / (2 * STEPS_A_FRINGE)
-    return np.r_[THIN_NM, np.arange(THIN_NM[-1] + step, min(DEPTHS[-1] / n.mean(), opaque), step)]
+    return np.r_[THIN_NM, np.arange(THIN_NM[-1] + step, min(USUAL_DEPTH / n.mean(), opaque), step)]
 
 
 def search_reflections(
