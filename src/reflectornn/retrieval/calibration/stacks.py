@@ -172,7 +172,9 @@ def fit_hidden(setup: Setup, frame: Frame, proposer: Proposer | None) -> tuple[M
         starts = [x.point.named() | {ECHOES: deep.amplitudes(stack.reflection(x.point), 0.01)} for x in fits]
         deeper = setup.measurement(frame, deep, film)
         refits = sorted(fit_from(deeper, first_prior(deeper.model), x, 15) for x in starts)
-        return (deeper, refits) if refits[0].deviance < fits[0].deviance - DEEPER_GAINS else (usual, fits)
+        # They can also take up a baseline's error, so they count only if they leave nothing odd.
+        is_better = refits[0].deviance < fits[0].deviance - DEEPER_GAINS and not needs_large_flaws(refits[0])
+        return (deeper, refits) if is_better else (usual, fits)
 
     sharp, fits = finished(focused=False)
     if sharp.misfit(fits[0].point) < MISFIT_TO_SEARCH_ON and not needs_large_flaws(fits[0]):
