@@ -12,6 +12,7 @@ from reflectornn.estimation.parameters import Point
 from reflectornn.estimation.prior import Prior
 from reflectornn.model.dispersion import free_form
 from reflectornn.model.dispersion.film import applied, of_index
+from reflectornn.model.instrument.exposure import GAIN
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.spot import OFF_FILM
 from reflectornn.optics.oscillators import refractive_index
@@ -127,6 +128,8 @@ class Estimator:
         growth = max(growth, 1.0) if self.setup.baseline is None else growth
         doubts += trust.amount_doubts(growth, point.number(OFF_FILM))
         doubts += trust.fit_doubts(spectrum, modelled, without_film=self.without_film, given=self.setup.given)
+        brightening = spectrum.gain_over(self.step.measurement.spectrum.values)
+        doubts += trust.lamp_doubts(float(np.exp(point.number(GAIN))), brightening)
         if step.transition is None:
             return doubts
         before = step.transition.before.point

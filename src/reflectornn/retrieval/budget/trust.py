@@ -87,6 +87,16 @@ def gain_doubts(gain: float, what: str) -> list[str]:
     ]
 
 
+def lamp_doubts(gain: float, brightening: float) -> list[str]:
+    """Check a later state's gain. It may be large only if the whole spectrum has brightened as much."""
+    if any(GAINS[0] < x < GAINS[1] for x in (gain, gain / brightening)):
+        return []
+    return [
+        f"The fit needs a lamp {gain:.2g} times as bright as at the start, so it has probably lost the film. "
+        "Measure in smaller steps."
+    ]
+
+
 def index_doubts(index: Array, deviation: Array) -> list[str]:
     doubts = []
     if index.real.min() < -0.05 or -index.imag.min() > 0.03 * abs(index).mean() + 3 * deviation.imag.mean():

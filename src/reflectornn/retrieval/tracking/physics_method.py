@@ -92,22 +92,23 @@ class PhysicsFollower(Follower):
         every = ANCHOR_EVERY if self._frames == 1 else SLOW_ANCHOR_EVERY
         if (self._fitted + 1) % every or estimate.doubts:
             return estimate, step, memory
-        # Over many steps, small biases add up in what the spectra hardly show. A fit straight from
-        # the first state has no such drift, and takes over when the two have parted.
+        return *(self.anchored(step, estimate) or (estimate, step)), memory
+
+    def anchored(self, step: Step, estimate: Estimate, apart: float = PARTED) -> tuple[Estimate, Step] | None:
+        """Return a fit straight from the first state, if it should replace the filter's.
+
+        Over many steps, small biases add up in what the spectra hardly show. Such a fit has no drift, and
+        takes over when the two have parted.
+        """
         direct = self._direct.anchor(step)
         anchored = self.start.estimate(direct)
         ours, its = rms(estimate.deviation), rms(anchored.deviation)
-        parted = rms(anchored.index - estimate.index) > PARTED * its
+        parted = rms(anchored.index - estimate.index) > apart * its
         # Drift leads away from the first state. A direct fit that strays farther has lost its way.
         nearer = rms(anchored.index - self.start.index) < 1.1 * rms(estimate.index - self.start.index)
         is_better = (parted and nearer and its < 2 * ours) or (self._frames > 1 and its < SURER * ours)
-        if (
-            is_better
-            and not anchored.doubts
-            and measurement.spectrum.fits_as_well(anchored.modelled, estimate.modelled)
-        ):
-            return anchored, direct, memory
-        return estimate, step, memory
+        fits = step.measurement.spectrum.fits_as_well(anchored.modelled, estimate.modelled)
+        return (anchored, direct) if is_better and fits and not anchored.doubts else None
 
     def _stride(self, measurement: Measurement, stimulus: float) -> Stride:
         """Return the step's length by the stimulus, or by time if the film clearly does not follow it."""

@@ -32,6 +32,7 @@ FOLLOWERS: dict[str, type[Follower]] = {"network": NetworkFollower, "tauc-lorent
 SMOOTHED_TOGETHER = 24  # states: memory stays flat however long the run
 FEWEST_FULL_FITS = 100  # in a finished series. Only a longer one has fixed-gain updates between them.
 SIMPLER = 0.75  # how far the mean log weight must fall for a series to be followed again
+DRIFT_BEGINS = 0.2  # in the deviations of a fit straight from the first state
 SLOW_CREEP, CREEP_SHOWN, CREEP_MARGIN = 0.002, 2.5, 2.0  # in a step; in log weight; in deviance
 
 Found = tuple[int, Estimate]
@@ -87,6 +88,8 @@ def run_series(
                 may_reweigh = pending[0][1].track is began and not began.weights_known
                 if weights := (yield from _smoothed(start, pending, may_reweigh)):
                     return replace(began, log_weights=weights, weights_known=True)
+                if afresh and isinstance(follower, PhysicsFollower) and longest_stride(len(stimulus)) <= 1:
+                    yield from _without_drift(follower, pending[1:])
                 pending = newest if afresh else pending[-1:]
         return None
 
@@ -123,6 +126,14 @@ def _smoothed(
         if fits and not estimate.doubts and np.isfinite(estimate.deviation).all():
             yield place, estimate
     return None
+
+
+def _without_drift(follower: PhysicsFollower, steps: list[tuple[int, Step, Estimate]]) -> Iterator[Found]:
+    """Once the filter is found to have drifted, refit the states before, back to where that began."""
+    for place, step, estimate in reversed(steps):
+        if not (found := follower.anchored(step, estimate, DRIFT_BEGINS)):
+            return
+        yield place, found[0]
 
 
 def _better_weights(first: Fit, later: Later) -> Weights:
