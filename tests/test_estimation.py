@@ -17,9 +17,10 @@ from reflectornn.estimation.filter import Belief, Pace, Transition
 from reflectornn.estimation.linearisation import Linearisation, PriorRoot
 from reflectornn.estimation.parameters import Block, Dynamics, Layout
 from reflectornn.estimation.prior import Component, Prior, independent
-from reflectornn.estimation.problem import Trial
+from reflectornn.estimation.problem import Piece, Trial
 from reflectornn.estimation.smoother import Later
 from reflectornn.estimation.solver import finished, infer
+from reflectornn.estimation.tangent import Tangent
 from reflectornn.estimation.transforms import POSITIVE, SHARE, Between, Floored, Within
 from reflectornn.model.dispersion.clear import PoleEnergy
 
@@ -239,3 +240,23 @@ def test_eliminating_the_unweighted_unknowns_changes_nothing(seed, fixed, rows):
     weighted = np.linalg.solve(spread, problem.design[:, first:]).T
     assert pull == pytest.approx(weighted @ (problem.data - problem.design @ prior.mean), abs=1e-4)
     assert precision == pytest.approx(weighted @ problem.design[:, first:], abs=1e-4)
+
+
+@given(st.integers(0, 10**6))
+def test_a_tangent_agrees_with_its_problem_to_first_order(seed):
+    rng = np.random.default_rng(seed)
+    dense_part, piece, columns = rng.normal(size=(5, SIZE)), rng.normal(size=(3, 2)), np.array([4, 1])
+
+    class Curved(Linear):
+        def __call__(self, point):
+            inner = np.r_[dense_part @ point.vector, piece @ point.vector[columns]]
+            slope = np.cos(inner)[:, None]
+            return Trial(
+                self.data - np.sin(inner),
+                lambda: (np.arange(5), slope[:5] * dense_part),
+                lambda: [Piece(slice(5, 8), columns, slope[5:] * piece)],
+            )
+
+    problem, at = Curved(None, rng.normal(size=8)), rng.normal(size=SIZE)
+    near = LAYOUT.at(at + 1e-5 * rng.normal(size=SIZE))
+    assert Tangent(problem, LAYOUT.at(at))(near).residual == pytest.approx(problem(near).residual, abs=1e-7)

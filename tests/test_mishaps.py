@@ -9,6 +9,7 @@ from planted import assert_honest, by_tmm, error, noisy
 
 import reflectornn as rr
 from reflectornn.retrieval.calibration import start
+from reflectornn.simulation.heating import heat
 
 OXIDE, SHEET = ("SiO2", 287), "film 0.65 / SiO2 287 / Si"
 PROGRESS = np.linspace(0, 1, 6)
@@ -181,3 +182,12 @@ def test_no_state_is_trusted_if_the_starting_one_is_not():
     *spectra, bare = noisy([by_tmm(W, [(nk, 10)], 1.46) for nk in [*truth, truth[0]]])
     result = rr.retrieve(W, spectra, bare=bare, baseline=1.46, stack="film =10 / 1.46; backside 0", na=0)
     assert all("hardly shows" in reason for reason in result.reasons)
+
+
+def test_a_film_that_only_heats_is_given_no_mishap():
+    truth = heat(rr.material("WSe2:Zotev-o"), np.linspace(20, 140, 5), W)
+    for nm, oxide in ((15, 134), (15, 252), (11, 269), (41, 98)):
+        *spectra, bare = noisy(
+            [by_tmm(W, [*x, ("SiO2", oxide)]) for x in (*([(nk, nm)] for nk in truth), [])], 0.002
+        )
+        assert rr.retrieve(W, spectra, bare=bare, baseline=truth[0]).settings["unstated"] is None
