@@ -95,7 +95,7 @@ def mirror_reflectance_of(
     if not np.all((values > 0) & (values <= 1.02)):
         raise InputError(
             f"A mirror's reflectance is a fraction from 0 to 1, but {source} gives "
-            f"{np.nanmin(values):.3g}-{np.nanmax(values):.3g}. If it is a table in percent, head its column "
+            f"{np.nanmin(values):.3g}-{np.nanmax(values):.3g}. If it is a table in percent, label its column "
             "'R (%)'."
         )
     return values

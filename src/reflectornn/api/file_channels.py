@@ -48,7 +48,7 @@ def _channel(experiment: Experiment, whole: Prepared, sample: str | None) -> Cha
     if not angle and (angular or (series.angle is None and series.polarisation)):
         raise InputError(
             f"The {series.channel_name} needs its angle of incidence. Give the option angle, or put it "
-            "in the heads, as in 'Psi 70 deg', or in a column named AOI."
+            "in the column headers, as in 'Psi 70 deg', or in a column named AOI."
         )
     errors = series.noise_on(prepared.wavelength)
     if errors is not None:

@@ -78,7 +78,7 @@ def _alone(experiment: Experiment, whole: Prepared, options: dict[str, Any]) -> 
     notes = prepared.account + of_time * (result.rate is not None)
     if re.fullmatch("deg|\u00b0", unit) and experiment.stimulus_unit is None:
         notes.append(
-            "The angles were taken as a stimulus. If they are of incidence, head them as in 'R AOI 45'."
+            "The angles were taken as a stimulus. If they are of incidence, label them as in 'R AOI 45'."
         )
     result.settings.update(state_names=state_names(experiment, series), preparation=notes)
     left_out = merged(prepared.left_out, result.left_out)

@@ -69,5 +69,5 @@ def _matched(parts: list[Spectra], bares: list[Spectra], path: Path) -> list[Spe
             ", ".join(x.channel_name if x.quantity_known else "unnamed values" for x in some[:6])
             for some in (bares, parts)
         )
-        raise InputError(f"{path} holds {theirs}, but the series holds {ours}. Head their columns alike.")
+        raise InputError(f"{path} holds {theirs}, but the series holds {ours}. Label their columns alike.")
     return [bares[row.index(True)] if any(row) else None for row in pairs]

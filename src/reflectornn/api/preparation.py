@@ -172,7 +172,7 @@ def _with_references(
     ):
         raise InputError(
             f"A transmittance is a fraction from 0 to 1, but most of the series is above {HIGHEST}. If it "
-            "is in percent, head it 'T (%)', or give the quantity percent-transmittance (for a file of R "
+            "is in percent, label it 'T (%)', or give the quantity percent-transmittance (for a file of R "
             "and T, percent). Counts need open_beam."
         )
     found |= {role: read_role(experiment, files[name], "counts") for role, name in roles.items()}

@@ -45,8 +45,8 @@ def _of_all(experiment: Experiment, series: Spectra) -> Stimulus:
         return chosen
     if series.stimulus is None or series.stimulus_unit not in ("", unit):
         raise InputError(
-            f"The heads and file names do not give one value in {unit} for each state. Give the option "
-            "stimulus."
+            f"The column headers and file names do not give one value in {unit} for each state. Give the "
+            "option stimulus."
         )
     return series.stimulus, unit
 

@@ -16,7 +16,8 @@ class Tangent:
 
     def __call__(self, point: Point) -> Trial:
         residual, moved = self._residual.copy(), point.vector - self._at
-        for rows, columns, jacobian in [(self._dense[0], slice(None), self._dense[1]), *self._pieces]:
+        residual[self._dense[0]] -= self._dense[1] @ moved
+        for rows, columns, jacobian in self._pieces:
             residual[rows] -= jacobian @ moved[columns]
         return Trial(residual, *self._derivatives)
 

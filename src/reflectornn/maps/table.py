@@ -41,10 +41,10 @@ def cube_from_table(path: Path, unit: str | None, columns: Chosen | None) -> xar
         plain = (lines[at][0], separator.join(["column"] * len(heads)))
         table = _one_table(path, [plain, *lines[at + 1 :]])
         if not table.places and len(table.heads) != len(heads):
-            raise InputError(f"{path} has {len(heads)} heads, but {len(table.heads)} columns of numbers.")
+            raise InputError(f"{path} has {len(heads)} headers, but {len(table.heads)} columns of numbers.")
         heads = [heads[place] for place in table.places or range(len(heads)) if place < len(heads)]
         if len(heads) != len(table.heads):
-            raise InputError(f"{path} has more columns of numbers than heads.")
+            raise InputError(f"{path} has more columns of numbers than headers.")
         if "%" in lines[-1][1]:  # such cells were divided by 100 as they were read
             heads = [PERCENT.sub("", head) for head in heads]
         notes = [line for _, line in lines[:at]] + table.notes

@@ -243,5 +243,5 @@ def _check_degrees(path: Path, found: list[Spectra], traces: list[_Trace]) -> No
     if small and not (heads.DEGREES.search(words) or heads.RADIANS.search(words)):
         raise InputError(
             f"In {path}, psi and delta are too small for degrees. If they are in radians, add (rad) to their "
-            "heads. If they are tan(psi) and cos(delta), which leave the sign of delta open, export those."
+            "headers. If they are tan(psi) and cos(delta), which leave the sign of delta open, export those."
         )

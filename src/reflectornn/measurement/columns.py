@@ -110,7 +110,7 @@ def state_columns(path: Path, columns: list[Column], quantity: str | None) -> li
         ellipsometric = {"psi", "delta"} <= {direct_quantity(column.head) for column in columns}
         raise UnclearColumns(
             f"{path} does not make clear which columns are the spectra. It has {_listed(columns)}. Give the "
-            "option columns: their heads, their numbers, or all."
+            "option columns: their headers, their numbers, or all."
             + " Psi and delta together are channels, for a joint retrieval with a stack."
             * ellipsometric
         )

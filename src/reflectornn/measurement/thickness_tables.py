@@ -62,7 +62,7 @@ class Thicknesses:
             return list(range(len(spectra)))
         if not all(spectra):
             raise InputError(
-                f"{self.path} names its rows, but the spectra have no heads. Head them, or leave out the "
+                f"{self.path} names its rows, but the spectra have no headers. Label them, or leave out the "
                 "names, to match them by position."
             )
         found = [self._rows_named_in(head) for head in spectra]
@@ -108,7 +108,7 @@ def read_thicknesses(path: Path) -> Thicknesses:
     columns = _value_columns(path, heads, rows)
     nm = [_thickness(path, line, [(heads[at], cells[at]) for at in columns]) for line, cells in rows]
     if all(isinstance(x, float) and x < THINNEST for x in nm) and not _size(" ".join(heads)):
-        raise InputError(f"The thicknesses in {path} are too small for nm. Head them, as in thickness_um.")
+        raise InputError(f"The thicknesses in {path} are too small for nm. Label them, as in thickness_um.")
     others = [at for at in range(len(heads)) if at not in columns and all(cells[at] for _, cells in rows)]
     named = [at for at in others if _NAMES.search(heads[at])] or [
         at for at in others if at < columns[0] and not _size(heads[at])
@@ -194,7 +194,7 @@ def _value_columns(path: Path, heads: list[str], rows: list[Row]) -> list[int]:
         if some:
             break
     raise InputError(
-        f"{path} does not make clear which column holds the film's thickness. Head one thickness_nm, or two "
+        f"{path} does not make clear which column holds the film's thickness. Label one thickness_nm, or two "
         f"min_nm and max_nm. {COMMA_HINT}"
     )
 

@@ -41,7 +41,7 @@ class HiddenStack:
     is_in_air = True
 
     def __init__(self, wavelength: Array, focused: bool = False, depth: int = USUAL_DEPTH) -> None:
-        self.wavelength, self._cone, self._focused = wavelength, Cone.of(wavelength), focused
+        self.wavelength, self._cone, self.focused = wavelength, Cone.of(wavelength), focused
         self.scale = window_scale(wavelength)
         self._rays, self._groups = _echo_modes(wavelength.tobytes(), self.scale, focused, depth)
         self.modes = self._rays[0]
@@ -99,7 +99,7 @@ class HiddenStack:
                 BRIGHTENING: weights @ (by_reflection * _under_oxide(cold)).real,
                 ECHOES: np.vecmat(np.hstack([slopes.real, -slopes.imag]), self._parts),
             }
-            return found | ({FOCUS: [-1, 0.5, 0.5] @ reflectance} if self._focused else {})
+            return found | ({FOCUS: [-1, 0.5, 0.5] @ reflectance} if self.focused else {})
 
         return Reflected(weights @ reflectance, weights @ by_eps, by_block)
 
@@ -112,7 +112,7 @@ class HiddenStack:
     def _reflections(self, point: Point) -> tuple[Array, Array]:
         """Return the stack's complex reflection for each ray, and the rays' weights."""
         oblique = point.number(FOCUS)
-        weights = [1 - oblique, oblique / 2, oblique / 2] if self._focused else [1.0]
+        weights = [1 - oblique, oblique / 2, oblique / 2] if self.focused else [1.0]
         cold = self._before_heating(point)
         return cold + point[BRIGHTENING] * _under_oxide(cold), np.array(weights)
 

@@ -27,9 +27,10 @@ from reflectornn.retrieval.calibration.calibration import (
     with_omission,
 )
 from reflectornn.retrieval.calibration.families import around_baseline
+from reflectornn.retrieval.calibration.hidden_stack import fit_hidden
 from reflectornn.retrieval.calibration.omissions import NOTHING, possible_omissions
 from reflectornn.retrieval.calibration.skew import toward_the_mean
-from reflectornn.retrieval.calibration.stacks import fit_hidden, fit_stated
+from reflectornn.retrieval.calibration.stacks import fit_stated
 from reflectornn.retrieval.calibration.thickness_bars import nm_of_weights
 from reflectornn.retrieval.setup import Setup
 

@@ -71,33 +71,26 @@ class DirectFits:
             return step, tested
         if not (fits := self._on_the_tangent(measurement, point, known, marks)):
             return step, mark
-        tried, likeliest = [None, *marks.alone], int(_odds(fits).argmax())
-
-        def is_needed() -> bool:
-            is_new = fits[likeliest] < fits[0] and tried[likeliest] not in known
-            return is_new or _odds(fits)[0] < RULED_OUT
-
-        points, best = [point, *(x.point for x in fits[1:])], 0
-        if is_needed():
+        best, points = int(_odds(fits).argmax()), [point, *(x.point for x in fits[1:])]
+        is_new = best > 0 and [*marks.alone][best - 1] not in known
+        if _calls_for(fits, best, is_new):
             # The tangent misleads after a large change, so the model itself must agree.
             plain = self._off_the_tangent(measurement, fits[0])
-            fit = self._off_the_tangent(measurement, fits[likeliest], plain.deviance)
-            lead = plain.deviance - fit.deviance - self._price * (tried[likeliest] not in known)
+            fit = self._off_the_tangent(measurement, fits[best], plain.deviance)
+            lead = plain.deviance - fit.deviance - self._price * is_new
             modelled = (measurement.signal(x).values for x in (fit.point, point))
             if not (np.isfinite(lead) and measurement.spectrum.fits_as_well(*modelled)):
                 return step, mark
-            fits[0] = min(fits[0], replace(fits[0], deviance=fits[likeliest].deviance + lead))
-            if is_needed():
+            fits[0] = min(fits[0], replace(fits[0], deviance=fits[best].deviance + lead))
+            if _calls_for(fits, best, is_new):
                 allowed = _joined(known, compress(marks.alone, _odds(fits)[1:] > LIKELY))
-                step, mark, best, points[likeliest] = _afresh(step, fit, allowed), 0.0, likeliest, fit.point
-        if not best:
-            points[_odds(fits).argmax()] = point
-        indices, odds = np.array([measurement.model.film.index(x) for x in points]), _odds(fits)
-        nm = np.array([x.number(THICKNESS) for x in points])
-        step = _with_rivals(step, scatter(indices - indices[best], odds), float(scatter(nm - nm[best], odds)))
-        if step.track.mishaps != known:
-            self._rivals[key] = step.rival, step.rival_nm
-        return step, mark
+                points[best] = fit.point
+                step = _among(_afresh(step, fit, allowed), points, _odds(fits))
+                if allowed != known:
+                    self._rivals[key] = step.rival, step.rival_nm
+                return step, 0.0
+        points[_odds(fits).argmax()] = point
+        return _among(step, points, _odds(fits)), mark
 
     def _on_the_tangent(
         self, measurement: Measurement, point: Point, known: tuple[Mishap, ...], marks: Marks
@@ -166,6 +159,20 @@ def with_new_line(start: Start, measurement: Measurement, fit: Fit) -> Fit:
         return fit
     prior = replace(fit.prior, components=[*fit.prior.components, component])
     return min(fit, infer(measurement, prior, fit.unknowns, ITERATIONS, np.r_[fit.log_weights, 0]))
+
+
+def _calls_for(fits: list[Fit], best: int, is_new: bool) -> bool:
+    """Whether the fit with a mishap, at `best`, should replace the first, which has none."""
+    return (is_new and fits[best] < fits[0]) or _odds(fits)[0] < RULED_OUT
+
+
+def _among(step: Step, points: list[Point], odds: Array) -> Step:
+    """Return the step with its rms distance to these other explanations."""
+    film, own = step.measurement.model.film, step.track.belief.point
+    indices, nm = np.array([film.index(x) for x in points]), np.array([x.number(THICKNESS) for x in points])
+    return _with_rivals(
+        step, scatter(indices - film.index(own), odds), float(scatter(nm - own.number(THICKNESS), odds))
+    )
 
 
 def _with_rivals(step: Step, rival: Array | float, rival_nm: float) -> Step:

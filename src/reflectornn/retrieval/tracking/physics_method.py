@@ -1,6 +1,5 @@
 """Implements the methods "physics" and "hybrid". In "hybrid", the network also proposes a start."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +7,7 @@ import numpy as np
 from reflectornn.arrays import Array
 from reflectornn.estimation import filter
 from reflectornn.estimation.filter import Transition
-from reflectornn.estimation.prior import Prior
-from reflectornn.estimation.solver import Fit, finished, infer
-from reflectornn.model.dispersion.film import CHANGE
-from reflectornn.model.dispersion.lines import LINES
-from reflectornn.model.instrument.exposure import FLICKER, GAIN
+from reflectornn.estimation.solver import finished, infer
 from reflectornn.model.measurement import Frame, Measurement
 from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.spectrum import Spectrum
@@ -20,23 +15,17 @@ from reflectornn.retrieval.budget.bands import moments_of_weights
 from reflectornn.retrieval.budget.estimates import Estimate
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.start import Start
-from reflectornn.retrieval.starts.moved_lines import moved_lines
-from reflectornn.retrieval.starts.network import Proposal
 from reflectornn.retrieval.tracking import steps
-from reflectornn.retrieval.tracking.direct_fits import ITERATIONS, DirectFits, with_new_line
+from reflectornn.retrieval.tracking.direct_fits import DirectFits, with_new_line
 from reflectornn.retrieval.tracking.fixed_gain import FixedGain, is_slow
 from reflectornn.retrieval.tracking.follower import Follower
 from reflectornn.retrieval.tracking.mishaps import sudden_doubts
+from reflectornn.retrieval.tracking.step_fits import StepFits
 from reflectornn.retrieval.tracking.steps import Step, Stride
 from reflectornn.retrieval.tracking.stimulus import Course
 
 FITS_BEFORE_REUSE, STRIDE_GROWTH, LONGEST_STRIDE = 3, 3, 243
-NETWORK_AGREES = 1.5  # in its own deviations
-LARGE_STEP, ODD_SHARE = 0.05, 0.04
-OF_LINES = ("shift", "bleach", "broaden")
-EXPLANATIONS = (("carriers", "background"), ("all grow", "all shift", "all damp"))
 RIVAL_SLACK, RIVALS_FADE = 5.0, 0.85  # in deviance; in a step
-LAMP_JUMP, LAMP_JUMP_DEVIANCE = 0.1, 8.0
 ANCHOR_EVERY, SLOW_ANCHOR_EVERY = 10, 2  # full fits, to each that is also made from the first state
 SURER = 0.8  # bands this much narrower
 PARTED = 0.5  # in the stated deviations of such a fit
@@ -45,7 +34,7 @@ MISLEADING = 2.0  # a stimulus is passed over if it foretells a spectrum this ma
 
 
 class PhysicsFollower(Follower):
-    """Fits each spectrum from the predicted state, and then from other starts if the result needs them."""
+    """Follows the film with the iterated Kalman filter, and checks it against fits from the first state."""
 
     def __init__(self, start: Start, longest_stride: int, course: Course) -> None:
         super().__init__(start)
@@ -132,16 +121,11 @@ class PhysicsFollower(Follower):
         film, track = self.model.film, self.step.track
         pace = track.pace(stride)
         prior = self.start.step_prior(track, stride, pace, measurement.frame)
-        fits = [infer(measurement, prior, prior.mean, ITERATIONS)]
-        fits += self._from_moved_lines(measurement, fits[0])
-        memory = None
+        proposal = memory = None
         if self.start.proposer is not None and not track.mishaps:
             proposed, deviation, memory = self.start.propose(measurement.spectrum, self._memory)
-            proposed = proposed + self.start.index - self.start.setup.baseline
-            if rms(film.index(min(fits).point) - proposed) > NETWORK_AGREES * rms(deviation):
-                fits.append(self._from_network(measurement, min(fits), proposed, rms(deviation)))
-        fits += self._after_lamp_jump(measurement, prior) + self._other_explanations(measurement, min(fits))
-        fit, *others = sorted(fits)
+            proposal = proposed + self.start.index - self.start.setup.baseline, rms(deviation)
+        fit, *others = StepFits(self.start, measurement, prior, track.belief.point, self.latest).all(proposal)
         # A rival to the first step stays one, and grows as that step is repeated.
         growth = min(1 + abs(pace.driven) / max(track.steps, 1), 2) * RIVALS_FADE
         rival, rival_nm = growth * self.step.rival, growth * self.step.rival_nm
@@ -171,57 +155,3 @@ class PhysicsFollower(Follower):
         of_weights = self.step.of_weights + moments_of_weights(self.model, fit)
         after = steps.after(track, stride, transition)
         return Step(measurement, after, transition, rival, of_weights, converged, rival_nm), memory
-
-    def _from_network(self, measurement: Measurement, fit: Fit, proposed: Array, deviation: float) -> Fit:
-        """Return a second fit, which starts from the network's answer."""
-        prior = fit.prior
-        weights = np.maximum(fit.log_weights, prior.centre)
-        near = infer(Proposal(self.model, proposed, 2 * deviation), prior.fixed(weights), prior.mean, 5)
-        return infer(measurement, prior, near.unknowns, ITERATIONS, weights)
-
-    def _is_unexplained(self, fit: Fit) -> bool:
-        """Whether the step is large, and simple kinds of change leave a part of it unexplained."""
-        index = self.model.film.index(fit.point)
-        step = rms(index - self.latest.index)
-        odd = rms(self.start.odd_change(fit.point, self.step.track.belief.point, index))
-        return step > LARGE_STEP * rms(index) and odd > ODD_SHARE * step
-
-    def _from_moved_lines(self, measurement: Measurement, fit: Fit) -> list[Fit]:
-        """Refit a step that was hard to follow, from where the film's lines may have gone."""
-        prior = fit.prior
-        if LINES not in prior.layout or (fit.converged and not self._is_unexplained(fit)):
-            return []
-        start = moved_lines(measurement, prior.layout.at(prior.mean))
-        return [infer(measurement, prior, start.vector, ITERATIONS, _led_by(prior, OF_LINES))]
-
-    def _other_explanations(self, measurement: Measurement, fit: Fit) -> list[Fit]:
-        """Refit a large, unexplained step from starts that favour different components. Each has its peak."""
-        prior = fit.prior
-        if not self._is_unexplained(fit):
-            return []
-        return [infer(measurement, prior, prior.mean, ITERATIONS, _led_by(prior, x)) for x in EXPLANATIONS]
-
-    def _after_lamp_jump(self, measurement: Measurement, prior: Prior) -> list[Fit]:
-        """Return a fit with a free gain, if the spectrum looks like the last one rescaled."""
-        values = measurement.spectrum.values
-        before = self.latest.modelled / np.exp(self.step.track.belief.point.number(GAIN))
-        jump = measurement.spectrum.gain_over(before)
-        if not (
-            jump > 0
-            and abs(jump - 1) > LAMP_JUMP
-            and rms(values - jump * before) < 0.4 * rms(values - before)
-        ):
-            return []
-        start = prior.layout.at(prior.mean).moved({GAIN: np.log([jump])})
-        expected = {**prior.expected, GAIN: 2 * np.log(abs(np.log(jump)) / FLICKER)}
-        return [
-            infer(measurement, replace(prior, expected=expected), start.vector, ITERATIONS).handicapped(
-                LAMP_JUMP_DEVIANCE
-            )
-        ]
-
-
-def _led_by(prior: Prior, names: Collection[str]) -> Array:
-    """Return log weights with which these components are tried before the film's other ways to change."""
-    leads = np.where([x.name in names for x in prior.components], steps.LEAD, -2 * prior.members(CHANGE))
-    return prior.centre + leads
