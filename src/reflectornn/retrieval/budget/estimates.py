@@ -17,7 +17,7 @@ from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.spot import OFF_FILM
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval.budget import bands, trust
-from reflectornn.retrieval.budget.causes import Causes
+from reflectornn.retrieval.budget.causes import UNEXPLAINED, Causes
 from reflectornn.retrieval.budget.readouts import Readouts
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import Calibration
@@ -90,6 +90,8 @@ class Estimator:
         )
         deviation.imag *= absorbs
         of_change.imag *= absorbs
+        # Bands that are wide because a change is unexplained must not excuse that change.
+        of_fit = bands.beyond(deviation, terms[UNEXPLAINED], 0.0)
         seen = filter(model.others.__contains__, step.measurement.frame)
         others = {name: step.measurement.signal(fitted, channel=name).values for name in seen}
         variances = self.readouts.variances(belief.covariance) + self._readings_set_aside
@@ -103,7 +105,7 @@ class Estimator:
             float(np.hypot(self._thickness_std(belief), step.rival_nm)),
             self.readouts.weights @ point.vector,
             np.sqrt(abs(variances)),
-            self._doubts(step, point, index, deviation, modelled) + self._doubts_of_others(step, others),
+            self._doubts(step, point, index, of_fit, modelled) + self._doubts_of_others(step, others),
             step.track.mishaps,
             others,
             rms(odd) / (rms(index - self.index) + 1e-12),

@@ -25,6 +25,7 @@ NETWORK_AGREES = 1.5  # in its own deviations
 LARGE_STEP, ODD_SHARE = 0.05, 0.04
 OF_LINES = ("shift", "bleach", "broaden")
 EXPLANATIONS = (("carriers", "background"), ("all grow", "all shift", "all damp"))
+DECISIVE = 60.0  # in deviance
 LAMP_JUMP, LAMP_JUMP_DEVIANCE = 0.1, 8.0
 
 
@@ -46,7 +47,8 @@ class StepFits:
             fits.append(self._from(start.vector, self._led_by(OF_LINES)))
         if proposal is not None:
             fits += self._from_network(min(fits), *proposal)
-        if self._is_unexplained(min(fits)):  # the marginal likelihood has a peak for each kind of change
+        # The marginal likelihood has a peak for each kind of change, and lines can mimic another kind.
+        if any(self._is_unexplained(x) for x in fits if x.deviance < min(fits).deviance + DECISIVE):
             fits += [self._from(prior.mean, self._led_by(names)) for names in EXPLANATIONS]
         return sorted(fits + self._after_lamp_jump())
 
