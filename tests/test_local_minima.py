@@ -73,13 +73,7 @@ def test_the_states_before_a_drift_was_found_are_mended():
     assert error(result, truth) < 0.01
 
 
-def test_only_a_broad_unexplained_change_widens_the_bands():
-    def widening(change):
-        truth = lorentzian((4, 3.3, 0.6))
-        result = hidden(np.array([truth, np.sqrt(truth**2 + change)]), 30, [("SiO2", 90)])
-        return result.budget["unexplained change"][1] / np.sqrt(
-            np.mean(result.dn[1] ** 2 + result.dk[1] ** 2)
-        )
-
-    assert widening(lorentzian((3, 2.0, 1.2), background=0) ** 2) > 0.1
-    assert widening(lorentzian((0.1, 2.0, 0.06), background=0) ** 2) < 0.01
+@pytest.mark.parametrize(("line", "doubt"), [((3, 2.0, 1.2), "smaller steps"), ((0.1, 2.0, 0.06), None)])
+def test_a_line_that_appears_at_once_is_followed_or_doubted_if_it_is_broad(line, doubt):
+    truth = np.array([lorentzian((4, 3.3, 0.6), *added) for added in ([], [line])])
+    assert_honest(hidden(truth, 30, [("SiO2", 90)]), truth, or_doubted=doubt)

@@ -80,7 +80,6 @@ CAUSES = {
     "calibration": "What the starting spectra leave open of the baseline, the stack and the instrument.",
     "rival solutions": "Other films, stacks or explanations that fit nearly as well.",
     "kind of change": "The spectra do not fix which ways the film changes in, nor how much in each.",
-    "unexplained change": "A large, broad change goes on outside the window. A wider window helps.",
     "model error": "What the model of the film cannot describe.",
     "drift of the stack": "The stack may change too. A bare spectrum of each state helps.",
     "network": "The network's own estimate of its error.",

@@ -21,7 +21,6 @@ from reflectornn.retrieval.tracking.steps import Step
 WIDENING, USUAL_ODDNESS, ODDNESS_RANGE = 1.35, 0.04, (0.002, 0.3)
 LEAST_NEW = 0.25  # the share of a state's variance that it does not have in common with the first, at least
 OF_CHANGE, LARGEST_UNSEEN, HIDING_NOISE = 0.1, 0.003, 0.002  # of the film's change; of n + ik; of the signal
-UNEXPLAINED, LARGE_AND_BROAD = "unexplained change", 0.02  # the second of n + ik
 DRAWS = 4
 
 
@@ -61,7 +60,6 @@ class Causes:
         of_steps = {
             "kind of change": factor * bands.bands(step.of_weights + np.zeros(self._pinned.shape), index),
             "drift of the stack": bands.evenly(0.0 if is_first else self._drift(step, belief.point, index)),
-            UNEXPLAINED: bands.evenly(_broad_part(odd, index) + np.zeros(len(index))),
         }
         of_index = {
             "noise": factor * noise,
@@ -106,16 +104,6 @@ def widening(oddness: float) -> float:
     """
     least, most = ODDNESS_RANGE
     return WIDENING * (min(oddness + least, most) / USUAL_ODDNESS) ** 0.25
-
-
-def _broad_part(odd: Array, index: Array) -> float:
-    """Return the error that a large, broad and unexplained change brings.
-
-    Causality fixes a line from its spectrum. A broad change goes on outside the window, where nothing fixes
-    it, so a fit finds only the smallest change that would do.
-    """
-    broad = float(np.median(abs(odd)))
-    return broad * (broad / (rms(odd) + 1e-30)) ** 2 * min(broad / (LARGE_AND_BROAD * rms(index)), 1.0) ** 2
 
 
 def _unseen_drift(spectrum: Spectrum, index: Array, change: float) -> float:

@@ -17,7 +17,7 @@ from reflectornn.model.sample.sample import THICKNESS
 from reflectornn.model.sample.spot import OFF_FILM
 from reflectornn.optics.oscillators import refractive_index
 from reflectornn.retrieval.budget import bands, trust
-from reflectornn.retrieval.budget.causes import UNEXPLAINED, Causes
+from reflectornn.retrieval.budget.causes import Causes
 from reflectornn.retrieval.budget.readouts import Readouts
 from reflectornn.retrieval.budget.trust import rms
 from reflectornn.retrieval.calibration.calibration import Calibration
@@ -26,6 +26,7 @@ from reflectornn.retrieval.tracking.mishaps import THINNEST_TO_SWELL, Mishap
 from reflectornn.retrieval.tracking.steps import Step, Stride, Track, step_prior
 
 PINNED = 0.002  # of n + ik
+BESIDE_CARRIERS = 1 / 3  # the most of a leap that they may leave, if they are to explain it
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,6 @@ class Estimator:
         )
         deviation.imag *= absorbs
         of_change.imag *= absorbs
-        # Bands that are wide because a change is unexplained must not excuse that change.
-        of_fit = bands.beyond(deviation, terms[UNEXPLAINED], 0.0)
         seen = filter(model.others.__contains__, step.measurement.frame)
         others = {name: step.measurement.signal(fitted, channel=name).values for name in seen}
         variances = self.readouts.variances(belief.covariance) + self._readings_set_aside
@@ -105,7 +104,7 @@ class Estimator:
             float(np.hypot(self._thickness_std(belief), step.rival_nm)),
             self.readouts.weights @ point.vector,
             np.sqrt(abs(variances)),
-            self._doubts(step, point, index, of_fit, modelled) + self._doubts_of_others(step, others),
+            self._doubts(step, point, index, deviation, modelled) + self._doubts_of_others(step, others),
             step.track.mishaps,
             others,
             rms(odd) / (rms(index - self.index) + 1e-12),
@@ -134,14 +133,20 @@ class Estimator:
         doubts += trust.lamp_doubts(float(np.exp(point.number(GAIN))), brightening)
         if step.transition is None:
             return doubts
-        before = step.transition.before.point
-        if not trust.leap_doubts(self.odd_change(fitted, before, index), index, deviation):
+        # Only what was uncertain before may excuse a leap, and not the bands that the leap itself brings.
+        before, deviation = step.transition.before.point, self.first.deviation
+        if not (
+            of_leap := trust.leap_doubts(leap := self.odd_change(fitted, before, index), index, deviation)
+        ):
             return doubts
         # Carriers that appear, as in a transition to a metal, are a simple change too.
         no_carriers = fitted.moved(
             {name: before[name] for name in (free_form.BACKGROUND, free_form.CARRIERS)}
         )
-        return doubts + trust.leap_doubts(self.odd_change(no_carriers, before, index), index, deviation)
+        rest = self.odd_change(no_carriers, before, index)
+        if rms(rest) > BESIDE_CARRIERS * rms(leap):
+            return doubts + of_leap
+        return doubts + trust.leap_doubts(rest, index, deviation)
 
     def _doubts_of_others(self, step: Step, modelled: dict[str, Array]) -> list[str]:
         """Check the other channels in a later state. In the first state, the joint fit compares them."""

@@ -97,7 +97,7 @@ def search_films(
     return [
         FoundFilm(fit.parameters, thickness(fit.others), fit.cost / len(search.energy))
         for fit in polished
-        if fit.cost < HOPELESS[0] * polished[0].cost + HOPELESS[1]
+        if fit.cost <= HOPELESS[0] * polished[0].cost + HOPELESS[1]
     ]
 
 

@@ -72,9 +72,7 @@ def over_a_run(prior: Prior, allowed: Sequence[Mishap], start: Point) -> tuple[P
     if first.number(THICKNESS) < THINNEST_TO_SWELL:  # a sheet that grows as a whole is more of that sheet
         components = [x._replace(most=0.0) if x.name == GROWS else x for x in components]
     amounts = [x.amount(first, start) for x in allowed]
-    weights = np.r_[
-        np.minimum(prior.centre, [x.most for x in components]), 2 * np.log(np.maximum(amounts, 1))
-    ]
+    weights = np.r_[prior.centre, 2 * np.log(np.maximum(amounts, 1))]
     return replace(prior, components=components + [x.component(first, 1) for x in allowed]), weights
 
 
