@@ -12,14 +12,13 @@ class Tangent:
         trial = problem(point)
         self._at, self._residual, self._noise = point.vector, trial.residual, problem.noise(trial.residual)
         self._dense, self._pieces = trial.jacobian(), list(trial.pieces())
-        self._derivatives = (lambda: self._dense), (lambda: self._pieces)
 
     def __call__(self, point: Point) -> Trial:
         residual, moved = self._residual.copy(), point.vector - self._at
         residual[self._dense[0]] -= self._dense[1] @ moved
         for rows, columns, jacobian in self._pieces:
             residual[rows] -= jacobian @ moved[columns]
-        return Trial(residual, *self._derivatives)
+        return Trial(residual, lambda: self._dense, lambda: self._pieces)
 
     def noise(self, residual: Array) -> Array:
         return self._noise

@@ -133,20 +133,19 @@ class Estimator:
         doubts += trust.lamp_doubts(float(np.exp(point.number(GAIN))), brightening)
         if step.transition is None:
             return doubts
-        # Only what was uncertain before may excuse a leap, and not the bands that the leap itself brings.
-        before, deviation = step.transition.before.point, self.first.deviation
-        if not (
-            of_leap := trust.leap_doubts(leap := self.odd_change(fitted, before, index), index, deviation)
-        ):
-            return doubts
+        return doubts + self._leap_doubts(fitted, step.transition.before.point, index)
+
+    def _leap_doubts(self, after: Point, before: Point, index: Array) -> list[str]:
+        """Only what was uncertain before may excuse a leap, and not the bands that the leap itself brings."""
+        leap, deviation = self.odd_change(after, before, index), self.first.deviation
+        if not (doubts := trust.leap_doubts(leap, index, deviation)):
+            return []
         # Carriers that appear, as in a transition to a metal, are a simple change too.
-        no_carriers = fitted.moved(
-            {name: before[name] for name in (free_form.BACKGROUND, free_form.CARRIERS)}
-        )
+        no_carriers = after.moved({name: before[name] for name in (free_form.BACKGROUND, free_form.CARRIERS)})
         rest = self.odd_change(no_carriers, before, index)
-        if rms(rest) > BESIDE_CARRIERS * rms(leap):
-            return doubts + of_leap
-        return doubts + trust.leap_doubts(rest, index, deviation)
+        return (
+            doubts if rms(rest) > BESIDE_CARRIERS * rms(leap) else trust.leap_doubts(rest, index, deviation)
+        )
 
     def _doubts_of_others(self, step: Step, modelled: dict[str, Array]) -> list[str]:
         """Check the other channels in a later state. In the first state, the joint fit compares them."""

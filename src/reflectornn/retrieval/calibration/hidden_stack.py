@@ -76,17 +76,13 @@ def fit_hidden(setup: Setup, frame: Frame, proposer: Proposer | None) -> tuple[M
         rough += roughly(
             list(takewhile(is_other_fringe, scanned(trial_nm, min(rough).point[STRAY])))[:FINALISTS]
         )
-
-    def finished(focused: bool) -> tuple[Measurement, list[Fit]]:
-        usual = setup.measurement(frame, HiddenStack(setup.wavelength, focused), film)
-        return _or_deeper(usual, _finish(usual, stack, rough))
-
-    sharp, fits = finished(focused=False)
+    sharp, fits = _or_deeper(measurement, _finish(measurement, stack, rough))
     if sharp.misfit(fits[0].point) < MISFIT_TO_SEARCH_ON and not needs_large_flaws(fits[0]):
         return sharp, fits
     strays = [0.0, WINDOW_LIGHT] if min(x.values.min() for x in frame.values()) > WINDOW_LIGHT / 2 else [0.0]
     rough += roughly([*wafers, *_varied(scanned(trial_nm, strays))])
-    return min((sharp, fits), finished(focused=True), key=lambda x: x[1][0])
+    focused = setup.measurement(frame, HiddenStack(setup.wavelength, focused=True), film)
+    return min((sharp, fits), _or_deeper(focused, _finish(focused, stack, rough)), key=lambda x: x[1][0])
 
 
 def _or_deeper(usual: Measurement, fits: list[Fit]) -> tuple[Measurement, list[Fit]]:

@@ -59,8 +59,8 @@ class StepFits:
         """Whether the step is large, and simple kinds of change leave a part of it unexplained."""
         index = self._start.model.film.index(fit.point)
         step = rms(index - self._latest.index)
-        odd = rms(self._start.odd_change(fit.point, self._before, index))
-        return step > LARGE_STEP * rms(index) and odd > ODD_SHARE * step
+        is_large = step > LARGE_STEP * rms(index)
+        return is_large and rms(self._start.odd_change(fit.point, self._before, index)) > ODD_SHARE * step
 
     def _led_by(self, names: Collection[str]) -> Array:
         """Return log weights with which these components are tried before the film's other changes."""
