@@ -61,9 +61,13 @@ class Cube:
             stored = self.data[place].to_numpy()
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"The cube cannot be read: {error}.") from None
-        values = np.where(stored == self.data.attrs.get("blank", np.nan), np.nan, stored.astype(float))
+        # In place, since each copy of a tile takes megabytes.
+        values = stored.astype(float)
+        values[stored == self.data.attrs.get("blank", np.nan)] = np.nan
+        del stored
         values[..., self.data.attrs.get("bad_bands", [])] = np.nan
-        values = values[..., self.order] / self.divisor
+        values = values[..., self.order]
+        values /= self.divisor
         if len(self.order) == len(self.wavelength):
             return values
         return np.add.reduceat(values, self.starts, -1) / np.diff(self.starts, append=len(self.order))
